@@ -1,0 +1,137 @@
+"""Which matches are open. After a patch, only attempts that looked at what changed are redone.
+
+An attempt's `depends_on` holds these keys:
+    name                 the value's producer and facts
+    ("readers", name)    who reads it
+    (op_type, name)      its readers of that op
+    a signature or fact  the nodes that have it
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+
+from engine.model.graph import Graph, Node, Position
+from engine.pattern.attempt import Attempt
+from engine.rewrite.patch import Patch
+from engine.rewrite.rule import Rule
+
+_CROWD = 64  # one reader more or less changes nothing for a value that has this many
+
+Task = tuple[bool, int]  # (whether for the late rules, node id)
+
+
+class Agenda:
+    """Matches come in a fixed order: late rules last, then by node, then as the rules are listed."""
+
+    def __init__(self, graph: Graph, rules: Sequence[Rule]) -> None:
+        self.graph, self.rules = graph, tuple(rules)
+        self.left_out: set[Hashable] = set()  # places, see Attempt.place
+        self._rules_by_kind: dict[tuple[bool, str], list[Rule]] = {}
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget everything; the next question starts from scratch."""
+        self._started = False
+        self._found: dict[Task, list[Attempt]] = {}  # matches, and attempts of faulty rules
+        self._watchers: dict[Hashable, set[Task]] = defaultdict(set)
+        self._queue: list[tuple[bool, Position, int]] = []  # tasks to do, and those with finds
+        self._queued: dict[Task, Position] = {}
+        self._stale: set[Task] = set()
+
+    def first(self) -> Attempt | None:
+        """The next match, or the attempt of a faulty rule if that comes first."""
+        self._start()
+        while self._queue:
+            late, order, id = self._queue[0]
+            task = (late, id)
+            if self._queued.get(task) == order:
+                if id in self.graph.nodes and (attempt := next(self._try(task), None)):
+                    return attempt
+                del self._queued[task]
+                self._stale.discard(task)
+                self._found.pop(task, None)
+            heapq.heappop(self._queue)
+        return None
+
+    def all(self) -> list[Attempt]:
+        """Every match, and every attempt of a faulty rule. Their patches may be out of date."""
+        self._start()
+        for task in self._stale:
+            self._found.pop(task, None)
+            if task[1] in self.graph.nodes and (found := list(self._try(task))):
+                self._found[task] = found
+            else:
+                self._queued.pop(task, None)
+        self._stale.clear()
+        tasks = sorted(self._found, key=lambda task: (task[0], self._queued[task]))
+        return [attempt for task in tasks for attempt in self._found[task]]
+
+    def changed(self, patch: Patch) -> None:
+        """Note that `patch` was just applied or undone."""
+        if not self._started:
+            return
+        graph, nodes = self.graph, [*patch.old_nodes, *patch.new_nodes]
+        keys: set[Hashable] = set(patch.facts_before)
+        touched = {node.id for node in nodes}
+        for node in nodes:
+            keys.update(node.outputs)
+            for name in (*node.inputs, *(n for body in node.bodies.values() for n in body.outputs)):
+                keys.add((node.op_type, name))
+                if len(graph.readers(name)) <= _CROWD + len(nodes):
+                    keys.add(("readers", name))
+            if node.tensor:  # its readers' signatures have changed
+                touched.update(graph.readers(node.outputs[0]))
+            scope = node.scope
+            while scope.parent:  # what a body holds decides what its owner is
+                touched.add(scope.owner)
+                scope = scope.parent
+            if node.id in graph.nodes and node.bodies:
+                touched.update(each.id for each in graph.nested(graph.nodes[node.id]))
+        keys.update(graph.by_signature.key(graph.nodes[id]) for id in touched if id in graph.nodes)
+        keys.update(fact for name in list(keys) if (fact := graph.facts.get(name)) and fact.content)  # type: ignore[call-overload]
+        self._redo((late, id) for id in touched for late in (False, True))
+        for key in keys:
+            self._redo(self._watchers.pop(key, ()))
+
+    def redo_node(self, node: Node) -> None:
+        if self._started:
+            self._redo([(False, node.id), (True, node.id)])
+
+    def _start(self) -> None:
+        if not self._started:
+            self._started = True
+            self._redo((late, id) for id in self.graph.nodes for late in (False, True))
+
+    def _redo(self, tasks: Iterable[Task]) -> None:
+        for task in tasks:
+            late, id = task
+            node = self.graph.nodes.get(id)
+            if node is None:
+                self._found.pop(task, None)
+            elif self._rules_for(late, node):
+                self._stale.add(task)
+                order = self.graph.order(node)
+                if self._queued.get(task) != order:
+                    self._queued[task] = order
+                    heapq.heappush(self._queue, (late, order, id))
+
+    def _rules_for(self, late: bool, node: Node) -> list[Rule]:
+        key = (late, node.kind)
+        if key not in self._rules_by_kind:
+            fitting = [rule for rule in self.rules if rule.late == late and rule.starts_at(node)]
+            self._rules_by_kind[key] = fitting
+        return self._rules_by_kind[key]
+
+    def _try(self, task: Task) -> Iterator[Attempt]:
+        node = self.graph.nodes[task[1]]
+        for rule in self._rules_for(task[0], node):
+            if (rule.name, node.outputs) not in self.left_out:
+                attempt = rule.attempt(self.graph, node)
+                for key in attempt.depends_on:
+                    self._watchers[key].add(task)
+                attempt.depends_on.clear()
+                if attempt.fired or attempt.is_error:
+                    yield attempt

@@ -1,0 +1,189 @@
+"""The original model's inputs and outputs, against which later versions are judged."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from engine.check.compare import Difference, Outcome, Verdict, compare, conclude, unchecked
+from engine.check.input_guesses import Guesser, InputSet
+from engine.check.input_settings import InputSettings
+from engine.model.graph import Graph
+from engine.model.tensor import Array, is_float
+from engine.runtime import runner
+from engine.runtime.fragment import Fragment
+from engine.runtime.runner import Failure, Result
+
+NOISE_MARGIN = 10  # outputs may move this many times as far as one ulp on the inputs moves them
+_TOO_NOISY = 0.1  # of an output's scale
+_FLAT = 1e-4
+_ABOUT_THE_MODEL = ("not a registered function", "is under development", "Unsupported model IR")
+
+
+def whole_model(graph: Graph) -> Fragment:
+    return Fragment(graph, graph.walk(), graph.main.outputs)
+
+
+class Baseline:
+    """Making one searches for inputs that run, which takes a few runs of the whole model."""
+
+    def __init__(self, original: Fragment, guesser: Guesser) -> None:
+        self.original = original
+        self.input_sets: list[InputSet] = []
+        self.outputs: list[list[Any]] = []
+        self.failure: Failure | None = None
+        self.warnings: list[str] = []
+        self.reference = False
+        self._search(guesser)
+        if self.failure and self.failure.no_kernel:
+            kernel_failure, self.reference = self.failure, True
+            self._search(guesser)
+            self.failure = self.failure and kernel_failure
+            self.reference = not self.failure
+        if self.failure:  # the part before the failing node can still be checked
+            self.input_sets = [next(guesser.guesses(n)) for n in range(guesser.set_count)]
+        elif self.reference:
+            self.warnings.append("onnxruntime lacks a kernel, so onnx.reference runs this model.")
+
+    @property
+    def problem(self) -> str:
+        """Why the model cannot be run, and what to try; empty if it runs."""
+        if self.failure is None:
+            return ""
+        text = f"The model cannot be run: {self.failure.reason}"
+        if _is_hopeless(self.failure) and not self.failure.fatal:
+            return text
+        advice = "Set its dim sizes or value ranges, or give real inputs as an .npz file."
+        return f"{text.rstrip('.')}. Tried: {self.input_sets[0].label}. {advice}"
+
+    def _search(self, guesser: Guesser) -> None:
+        failures = []
+        with runner.held(self.original, reference=self.reference) as run:
+            for number in range(guesser.set_count):
+                found = _first_that_runs(run, guesser.guesses(number))
+                if isinstance(found, Failure):
+                    failures.append(found)
+                    if _is_hopeless(found):
+                        break
+                    continue
+                if number == 0 and any(map(_is_flat, found[1])):
+                    louder = _first_that_runs(run, guesser.guesses(number, loud=True))
+                    if not isinstance(louder, Failure) and not any(map(_is_flat, louder[1])):
+                        found = louder
+                self.input_sets.append(found[0])
+                self.outputs.append(found[1])
+        self.failure = None if self.input_sets else failures[0]
+        if self.input_sets and failures:
+            self.warnings.append(f"One input set did not run: {failures[0].reason}")
+        for name, *results in zip(self.original.outputs, *self.outputs, strict=True):
+            if results and all(map(_is_flat, results)):
+                self.warnings.append(
+                    f'The output "{name}" is flat on these inputs, so it shows little. '
+                    "Steps are still checked at the values that they rewrite."
+                )
+
+    def judge(self, model: Fragment) -> Outcome:
+        """Compare the outputs of `model` with the original's."""
+        if self.failure:
+            return unchecked(self.problem)
+        results = self._run(model, self.input_sets)
+        if failure := next((each for each in results if isinstance(each, Failure)), None):
+            return Outcome(Verdict.DIFFERS, f"the model no longer runs: {failure.reason}")
+        differences = self._compare(results)
+        if all(each.verdict is not Verdict.DIFFERS for each in differences):
+            return self._conclude(differences, "run by onnx.reference" * self.reference)
+        floors = self.noise_floor
+        differences = self._compare(results, [NOISE_MARGIN * each.max_abs for each in floors])
+        drowned = [each for each in floors if NOISE_MARGIN * each.max_rel > _TOO_NOISY]
+        pairs = zip(differences, floors, strict=True)
+        if drowned and not any(d.verdict is Verdict.DIFFERS and f not in drowned for d, f in pairs):
+            moved = drowned[0].problem or f"it moves by {drowned[0].max_abs:.2g}"
+            reason = f'the output "{drowned[0].value}" is too sensitive to judge: on a one-ulp nudge, {moved}'
+            return Outcome(Verdict.UNCHECKED, reason, tuple(differences))
+        floor = max(each.max_abs for each in floors)
+        return self._conclude(
+            differences, f"within {NOISE_MARGIN} times the noise floor of {floor:.2g}"
+        )
+
+    def _conclude(self, differences: list[Difference], note: str) -> Outcome:
+        outcome = conclude(differences, note)
+        if outcome.verdict is Verdict.DIFFERS and self.original.draws_unseeded:
+            return Outcome(
+                Verdict.UNCHECKED, "a function draws random numbers", outcome.differences
+            )
+        return outcome
+
+    @cached_property
+    def noise_floor(self) -> list[Difference]:
+        """How far the original's outputs move when its inputs and weights move by one ulp."""
+        rng = np.random.default_rng(0)
+        weights = {
+            name: _nudge(array, rng) if array.ndim > 1 else array
+            for name, array in self.original.weights.items()
+        }
+        nudged = [
+            InputSet(each.label, {name: _nudge(value, rng) for name, value in each.values.items()})
+            for each in self.input_sets
+        ]
+        results = self._run(self.original, nudged, weights)
+        pairs = zip(results, self.outputs, strict=True)
+        return self._compare([old if isinstance(new, Failure) else new for new, old in pairs])
+
+    def _run(self, model: Fragment, sets: list[InputSet], weights: Any = None) -> list[Result]:
+        with runner.held(model, weights, self.reference) as run:
+            return [run(each.values) for each in sets]
+
+    def _compare(self, results: list[Any], noises: list[float] | None = None) -> list[Difference]:
+        triples = [
+            (name, inputs.label, before, after)
+            for inputs, old, new in zip(self.input_sets, self.outputs, results, strict=True)
+            for name, before, after in zip(self.original.outputs, old, new, strict=True)
+        ]
+        allowed = noises or [0.0] * len(triples)
+        return [compare(*each, noise=noise) for each, noise in zip(triples, allowed, strict=True)]
+
+
+def prepare(graph: Graph, settings: InputSettings) -> Callable[[], Baseline]:
+    """Validate the settings and capture the graph as it is now. The slow part is the call."""
+    original, guesser = whole_model(graph), Guesser(graph, settings)
+    next(guesser.guesses(0))
+    return lambda: Baseline(original, guesser)
+
+
+def _first_that_runs(
+    run: Callable[[runner.Values], Result], guesses: Iterator[InputSet]
+) -> tuple[InputSet, list[Any]] | Failure:
+    failures = []
+    for guess in guesses:
+        result = run(guess.values)
+        if not isinstance(result, Failure):
+            return guess, result
+        if _is_hopeless(result):
+            return result
+        failures.append(result)
+    return failures[0]
+
+
+def _is_hopeless(failure: Failure) -> bool:
+    """Whether other inputs are not worth trying."""
+    return failure.fatal or failure.no_kernel or any(s in failure.reason for s in _ABOUT_THE_MODEL)
+
+
+def _is_flat(output: Any) -> bool:
+    if not isinstance(output, np.ndarray) or output.dtype.kind != "f" or output.size < 8:
+        return False
+    finite = output[np.isfinite(output)]
+    return not finite.size or float(finite.max()) - float(finite.min()) < _FLAT
+
+
+def _nudge(value: Any, rng: np.random.Generator) -> Any:
+    if not isinstance(value, np.ndarray) or not is_float(value.dtype):
+        return value
+    signs: Array = np.resize(rng.choice(np.array([-1, 1], np.int8), 1009), value.shape)
+    return np.asarray(value + value * signs * ml_dtypes.finfo(value.dtype).eps).astype(
+        value.dtype, copy=False
+    )

@@ -1,0 +1,139 @@
+"""Check one step: run the nodes before it and the nodes after it on the same real values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from engine import limits
+from engine.check import baseline
+from engine.check.activations import Activations, Unavailable
+from engine.check.compare import Outcome, Verdict, compare, conclude, scale_of, unchecked
+from engine.check.input_settings import InputSettings
+from engine.check.probes import probes
+from engine.check.sides import sides
+from engine.model.graph import Graph
+from engine.rewrite.patch import Patch
+from engine.runtime import runner
+from engine.runtime.fragment import Fragment
+from engine.runtime.runner import Failure, Result
+
+Cases = dict[str, dict[str, Any]]  # input sets by label
+
+
+class Checker:
+    """Make it while `graph` is the original model. It runs nothing until it is asked."""
+
+    def __init__(self, graph: Graph, settings: InputSettings) -> None:
+        self.graph, self.settings = graph, settings
+        self._make_baseline = baseline.prepare(graph, settings)
+        self._activations: list[Activations] = []
+
+    @cached_property
+    def baseline(self) -> baseline.Baseline:
+        return self._make_baseline()
+
+    @property
+    def has_started(self) -> bool:
+        """Whether `baseline` is there already, so that asking for it costs nothing."""
+        return "baseline" in vars(self)
+
+    @property
+    def activations(self) -> list[Activations]:
+        if not self._activations:
+            sets = self.baseline.input_sets
+            budget = limits.ACTIVATION_BYTES // len(sets)
+            self._activations = [
+                Activations(self.graph, each, budget, iteration=0 if index == 1 else 2)
+                for index, each in enumerate(sets)
+            ]
+        return self._activations
+
+    def forget(self, names: Iterable[str] | None = None) -> None:
+        """Drop recorded values, or all of them, because the names may come to mean others."""
+        if names is None:
+            self._activations = []
+        elif self._activations:
+            names = list(names)
+            for each in self._activations:
+                each.forget(names)
+
+    def check_outputs(self) -> Outcome:
+        """The model as it is now, against the original."""
+        return self.baseline.judge(baseline.whole_model(self.graph))
+
+    def check(self, patch: Patch) -> Outcome:
+        """Call this before the patch is applied."""
+        if not patch.replaced:
+            return Outcome(Verdict.IDENTICAL, "nothing read the values that are removed")
+        before, after = sides(self.graph, patch)
+        if before.is_random or after.is_random:
+            return unchecked("a random op is involved")
+        if (failure := self.baseline.failure) and failure.fatal:
+            return unchecked(f"the model cannot be run: {failure.reason}")
+        try:
+            cases = self.cases(patch, before, after)
+        except Unavailable as reason:
+            return unchecked(str(reason))
+        return compare_sides(before, after, cases | probes(before, after, [*cases.values()][-1]))
+
+    def cases(self, patch: Patch, before: Fragment, after: Fragment) -> Cases:
+        """The real values that the two sides read, on each input set that reaches them."""
+        names = list(dict.fromkeys([*before.inputs, *after.inputs]))
+        cases, reasons = {}, []
+        for each in self.activations:
+            try:
+                cases[each.label] = each.get(names, patch.scope)
+            except Unavailable as reason:
+                reasons.append(reason)
+        if not cases:
+            raise reasons[0]
+        return cases
+
+
+def compare_sides(before: Fragment, after: Fragment, cases: Cases) -> Outcome:
+    note = ""
+    old, new = runner.run([before, after], list(cases.values()))
+    if isinstance(old[0], Failure) and old[0].fatal:  # a probe, or the new nodes, may be to blame
+        cases = {label: each for label, each in cases.items() if not label.startswith("probe")}
+        old, new = (runner.run([side], list(cases.values()))[0] for side in (before, after))
+    elif isinstance(old[0], Failure) and old[0].no_kernel:
+        note = "run by onnx.reference, as onnxruntime has no kernel"
+        second_old, second_new = runner.run([before, after], list(cases.values()), reference=True)
+        if isinstance(second_old[0], Failure) or isinstance(second_new[0], Failure):
+            return unchecked(f"no kernel: {old[0].reason}")
+        old, new = second_old, second_new
+    return _verdict(before, list(cases), old, new, note)
+
+
+def _verdict(
+    before: Fragment, labels: list[str], old: list[Result], new: list[Result], note: str
+) -> Outcome:
+    differences = []
+    weight_scale = None
+    for label, olds, news in zip(labels, old, new, strict=True):
+        if isinstance(olds, Failure):
+            continue
+        if isinstance(news, Failure):
+            if news.timed_out:
+                return unchecked(f"on the new nodes, {news.reason}")
+            return Outcome(Verdict.DIFFERS, f"the new nodes do not run: {news.reason}")
+        for name, a, b in zip(before.outputs, olds, news, strict=True):
+            difference = compare(name, label, a, b)
+            if difference.verdict is Verdict.DIFFERS and label.startswith("probe"):
+                # On a flat probe, weights may cancel and leave nothing but their rounding.
+                weight_scale = weight_scale or _weight_scale(before)
+                difference = compare(name, label, a, b, least_scale=weight_scale)
+            differences.append(difference)
+    if not differences:
+        assert isinstance(old[0], Failure)
+        return unchecked(f"the old nodes do not run: {old[0].reason}")
+    return conclude(differences, note)
+
+
+def _weight_scale(fragment: Fragment) -> float:
+    weights = (each for each in fragment.weights.values() if each.size > 1)
+    return max((scale_of(np.asarray(each, np.float32)) for each in weights), default=0.0)

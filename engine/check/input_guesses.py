@@ -1,0 +1,222 @@
+"""Guess inputs on which a model might run, the likeliest first."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+
+from engine import limits
+from engine.check.input_settings import InputSettings, dim_name, fixed_dims
+from engine.errors import BadInput
+from engine.model.graph import Graph, Node
+from engine.model.op_classes import RESHAPING
+from engine.model.tensor import Array, is_float
+from engine.shapes.fact import Fact, declared_fact
+
+_LONG_SIZES = (32, 64, 128, 224, 256, 288, 320, 384, 416, 512, 576, 640, 1024, 3000, 4096, 16000)
+_MOST_GUESSED_ELEMENTS = 2**23
+_MOST_SETS = 4
+_PASS_ON = RESHAPING | {"Cast", "Identity", "Transpose", "Slice", "Expand"}
+
+
+@dataclass(frozen=True)
+class InputSet:
+    label: str
+    values: dict[str, Any]
+
+
+class Guesser:
+    """Set 0 gives distinct dims unequal sizes; set 1 uses size 1; more cover the If branches."""
+
+    def __init__(self, graph: Graph, settings: InputSettings) -> None:
+        self.settings, self.defaults = settings, graph.main.defaults
+        self.fixed = fixed_dims(graph, settings)
+        self.facts = {name: graph.fact(name) for name in graph.main.inputs}
+        readers = {name: list(_readers(graph, name)) for name in self.facts}
+        self.rows = {name: _table_rows(graph, each) for name, each in readers.items()}
+        self.choices = {
+            name: choices
+            for name, fact in self.facts.items()
+            if name not in (*settings.arrays, *settings.ranges)
+            and (choices := _choices(graph, fact, readers[name]))
+        }
+        self.set_count = min(_MOST_SETS, max(2, math.prod(map(len, self.choices.values()))))
+        self.roles: dict[str, str] = {}
+        for fact in self.facts.values():
+            for axis, size in enumerate(shape := fact.shape or ()):
+                if not isinstance(size, int) and dim_name(size) not in self.fixed:
+                    spatial = len(shape) > 3 and axis > 0
+                    last = axis == len(shape) - 1 and axis > 0
+                    role = "spatial" if spatial else "length" if last else "batch"
+                    self.roles.setdefault(dim_name(size), role)
+
+    def guesses(self, number: int, loud: bool = False) -> Iterator[InputSet]:
+        """Candidates for input set `number`. `loud` makes floats 30 times as large."""
+        tried = []
+        for sizes in self._sizes(number):
+            if sizes not in tried:
+                tried.append(sizes)
+                elements = sum(math.prod(self._shape(name, sizes)) for name in self.facts)
+                if len(tried) == 1 and elements * 4 > limits.MAX_INPUT_BYTES:
+                    raise BadInput(f"The inputs would be over {limits.MAX_INPUT_BYTES >> 20} MB.")
+                if len(tried) == 1 or elements <= _MOST_GUESSED_ELEMENTS:
+                    yield self._input_set(number, sizes, loud, plain=False)
+                    if len(tried) <= 4 and any(map(_is_integer, self.facts.values())):
+                        yield self._input_set(number, sizes, loud, plain=True)
+
+    def _sizes(self, number: int) -> Iterator[dict[str, int]]:
+        def sized(batch: int, length: int, spatial: int, step: int) -> dict[str, int]:
+            sizes, following = {}, {"batch": batch, "length": length, "spatial": spatial}
+            for name, role in self.roles.items():
+                sizes[name] = following[role]
+                following[role] += step * (32 if role == "spatial" else 1)
+            return sizes
+
+        batch = (2, 1, 3, 2)[number]
+        if number == 1:
+            yield sized(1, 1, 32, 0)
+        else:
+            yield sized(batch, 7, 32, 1)
+        for each in dict.fromkeys([batch, 1]):
+            yield sized(each, 5, 64, 0)
+            yield from (sized(each, size, size, 0) for size in _LONG_SIZES)
+        yield from (sized(size, size, size, 0) for size in (1, 2, 3, 4, 8, 32, 256))
+
+    def _shape(self, name: str, sizes: dict[str, int]) -> tuple[int, ...]:
+        if name in (given := self.settings.given_shapes()):
+            return given[name]
+        declared, known = self.facts[name].shape, sizes | self.fixed
+        if declared is None:
+            return (2, 3)
+        return tuple(size if isinstance(size, int) else known[dim_name(size)] for size in declared)
+
+    def _input_set(self, number: int, sizes: dict[str, int], loud: bool, plain: bool) -> InputSet:
+        rng = np.random.default_rng([self.settings.seed, number])
+        values: dict[str, Any] = {}
+        said = [f"{name}={size}" for name, size in (self.fixed | sizes).items()]
+        turn = number
+        for name, fact in self.facts.items():
+            shape = self._shape(name, sizes)
+            if name in self.settings.arrays:
+                values[name] = self.settings.arrays[name]
+            elif name in self.defaults and name not in self.settings.ranges:
+                values[name] = _override(self.defaults[name].array, number)
+            elif choices := self.choices.get(name):
+                # Counting up through the choices, but so that sets 0 and 1 differ in all of them.
+                choice = choices[turn % len(choices)]
+                turn = turn // len(choices) + turn % len(choices)
+                values[name] = np.full(shape, choice, fact.dtype)
+                said.append(f"{name}={choice}")
+            elif fact.container:
+                values[name] = _container(onnx.TypeProto.FromString(fact.container), rng)
+            else:
+                values[name] = self._random(name, shape, rng, loud, plain, sizes)
+        return InputSet(", ".join([f"set {number + 1}", *said]), values)
+
+    def _random(
+        self,
+        name: str,
+        shape: tuple[int, ...],
+        rng: np.random.Generator,
+        loud: bool,
+        plain: bool,
+        sizes: dict[str, int],
+    ) -> Array:
+        dtype = self.facts[name].dtype or np.dtype(np.float32)
+        given = self.settings.ranges.get(name)
+        if dtype == object:
+            return rng.choice(np.array(["cat", "Dog", "a b", "é"], object), shape + (1,))[..., 0]
+        if _is_integer(self.facts[name]) or dtype.kind == "b":
+            low, high = given or self._integer_range(name, plain, sizes)
+            values = rng.integers(int(low), int(high), shape, endpoint=True)
+            if "mask" in name.lower() and not given and len(shape) > 1 and shape[0] > 1 < shape[-1]:
+                values[-1, ..., -1] = 0  # as padding does
+        elif given:
+            values = rng.uniform(*given, shape)
+        elif len(shape) <= 1 and math.prod(shape) <= 3 and self._is_knob(name):
+            values = rng.uniform(0.8, 1.2, shape)
+        else:
+            values = rng.standard_normal(shape) * (30 if loud else 1)
+        return np.asarray(values).astype(dtype)
+
+    def _is_knob(self, name: str) -> bool:
+        """A few floats beside the real input, such as a speed or a temperature."""
+        shape = self.facts[name].shape
+        return len(self.facts) > 1 and shape is not None and shape.is_static
+
+    def _integer_range(self, name: str, plain: bool, sizes: dict[str, int]) -> tuple[int, int]:
+        dtype, lower = self.facts[name].dtype, name.lower()
+        known = self.fixed | sizes
+        lengths = [size for dim, size in known.items() if self.roles.get(dim) != "batch"]
+        if plain or "mask" in lower:
+            return (1, 1) if "mask" in lower or self.rows[name] is None else (0, 0)
+        if rows := self.rows[name]:
+            return 0, rows - 1
+        if "len" in lower and lengths:
+            return max(lengths), max(lengths)
+        if dtype is not None and dtype.itemsize == 1:
+            return (0, 1) if dtype.kind == "b" else (0, 127)
+        return 1, 9
+
+
+def _is_integer(fact: Fact) -> bool:
+    return fact.dtype is not None and fact.dtype.kind in "iu"
+
+
+def _override(default: Array, number: int) -> Array:
+    """A caller may replace a default, so one set does."""
+    if number == 1 and is_float(default.dtype) and default.size <= 4096:
+        return np.asarray(default * 1.25 + (default == 0) * 0.25).astype(default.dtype)
+    return default
+
+
+def _container(proto: onnx.TypeProto, rng: np.random.Generator) -> Any:
+    if proto.HasField("optional_type"):
+        return _container(proto.optional_type.elem_type, rng)
+    if proto.HasField("sequence_type"):
+        return [_container(proto.sequence_type.elem_type, rng) for _ in range(3)]
+    if proto.HasField("map_type"):
+        return {}
+    return (rng.standard_normal((2, 3)) * 3).astype(declared_fact(proto, None).dtype)
+
+
+def _readers(graph: Graph, name: str, depth: int = 6) -> Iterator[tuple[Node, int]]:
+    """The nodes that get the elements of `name` more or less as they are, and at which input."""
+    for node in graph.readers(name).values():
+        yield node, node.inputs.index(name)
+        if depth and node.kind in _PASS_ON and node.inputs[0] == name:
+            yield from _readers(graph, node.outputs[0], depth - 1)
+
+
+def _table_rows(graph: Graph, readers: list[tuple[Node, int]]) -> int | None:
+    """The rows of the smallest table that an input indexes."""
+    rows = [
+        shape[axis]
+        for node, index in readers
+        if node.kind == "Gather" and index == 1 and (shape := graph.fact(node.inputs[0]).shape)
+        if -len(shape) <= (axis := node.attrs.get("axis", 0)) < len(shape)
+    ]
+    return min((count for count in rows if isinstance(count, int)), default=None)
+
+
+def _choices(graph: Graph, fact: Fact, readers: list[tuple[Node, int]]) -> list[Any]:
+    """Values of a one-element input that lead into different branches."""
+    if fact.dtype is None or fact.shape is None or not all(size == 1 for size in fact.shape):
+        return []
+    if fact.dtype.kind == "b":
+        return [True, False]
+    compared = {
+        tensor.array.item()
+        for node, index in readers
+        if node.kind == "Equal" and (tensor := graph.constant(node.inputs[1 - index]))
+        if tensor.array.size == 1 and tensor.array.dtype.kind in "iu"
+    }
+    if not compared or not _is_integer(fact):
+        return []
+    other = next(v for v in (min(compared) // 2, 1, max(compared) + 1) if v not in compared)
+    return [*sorted(compared), other]

@@ -1,0 +1,55 @@
+"""The two tiny models of a patch: the nodes before it, and the nodes after it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from engine.model.graph import Graph, Node
+from engine.model.tensor import is_float
+from engine.rewrite.patch import Patch
+from engine.runtime.fragment import Fragment
+
+_MOST_WIDENINGS = 8
+
+
+def sides(graph: Graph, patch: Patch) -> tuple[Fragment, Fragment]:
+    """Call this before the patch is applied.
+
+    A rule may reach past its pattern, as to an earlier twin. The sides then grow upward until
+    they start from the same floats, so that both can be given other numbers.
+    """
+    nodes = set(patch.matched)
+    first = before, after = _sides(graph, patch, nodes)
+    for _ in range(_MOST_WIDENINGS):
+        old, new = float_inputs(before), float_inputs(after)
+        if new <= old:
+            return before, after
+        producers = [node for name in old ^ new if (node := graph.producer(name))]
+        if not producers:
+            break
+        nodes.add(max(producers, key=graph.order))
+        before, after = _sides(graph, patch, nodes)
+    return first
+
+
+def float_inputs(fragment: Fragment) -> set[str]:
+    facts = fragment.input_facts
+    return {name for name, fact in facts.items() if fact.dtype is None or is_float(fact.dtype)}
+
+
+def _sides(graph: Graph, patch: Patch, nodes: set[Node]) -> tuple[Fragment, Fragment]:
+    old, new = zip(*patch.replaced, strict=True)
+    made = {name for node in patch.planned for name in node.outputs}
+    read = {*new, *(name for node in patch.planned for name in node.inputs)} - made
+    before = Fragment(graph, _leading_to(graph, old, nodes), old)
+    return before, Fragment(graph, [*_leading_to(graph, read, nodes), *patch.planned], new)
+
+
+def _leading_to(graph: Graph, values: Iterable[str], nodes: set[Node]) -> list[Node]:
+    """Those of `nodes` that `values` depend on, in running order and with their bodies."""
+    wanted, kept = set(values) - {""}, []
+    for node in sorted(nodes, key=graph.order, reverse=True):
+        if wanted.intersection(node.outputs):
+            kept.append(node)
+            wanted.update(graph.reads(node))
+    return [each for node in reversed(kept) for each in (node, *graph.nested(node))]

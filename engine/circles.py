@@ -1,0 +1,60 @@
+"""Notice when a run comes back to a model that it has had, names aside."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from engine.history import Step
+from engine.model.graph import Graph, Node
+from engine.model.opsets import stated_attributes
+from engine.stepper import Stepper
+
+_RECENT = 4  # a circle comes by again, so only the last steps with a fingerprint need a look
+
+
+class CircleWatch:
+    """A cheap fingerprint is kept up to date; only when it repeats are whole graphs compared."""
+
+    def __init__(self, stepper: Stepper) -> None:
+        self.stepper = stepper
+        self.fingerprint = 0
+        self.steps: dict[int, list[Step]] = {0: [stepper.current]}
+        self.structures: dict[Step, int] = {}
+
+    def seen_before(self, step: Step) -> Step | None:
+        """The earlier step with the same model as `step`, which was just applied."""
+        self.fingerprint += self._mark(step.patch.new_nodes) - self._mark(step.patch.old_nodes)
+        alike = self.steps.setdefault(self.fingerprint, [])
+        same = (each for each in alike[-_RECENT:] if self._structure(each) == self._structure(step))
+        earlier = next(same, None)
+        alike.append(step)
+        return earlier
+
+    def _mark(self, nodes: Iterable[Node]) -> int:
+        lasting = self.stepper.graph.loaded_names
+        return sum(
+            hash((node.kind, *(name in lasting and name for name in (*node.inputs, *node.outputs))))
+            for node in nodes
+            if not node.tensor
+        )
+
+    def _structure(self, step: Step) -> int:
+        if step not in self.structures:
+            here = self.stepper.current
+            self.stepper.goto(step)
+            self.structures[step] = structure(self.stepper.graph)
+            self.stepper.goto(here)
+        return self.structures[step]
+
+
+def structure(graph: Graph) -> int:
+    """A hash of what the graph computes, and how, whatever its nodes and values are called."""
+    values: dict[str, int] = {}
+    total = 0
+    for node in graph.walk():
+        operands = tuple(values.get(name) or name for name in node.inputs)
+        content = node.tensor and node.tensor.key
+        mark = hash((node.kind, content, stated_attributes(node, graph.opsets), operands))
+        values.update((name, hash((mark, index))) for index, name in enumerate(node.outputs))
+        total += 0 if node.tensor else mark
+    return hash((total, *(values.get(name) for name in graph.main.outputs)))

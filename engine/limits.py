@@ -1,0 +1,22 @@
+"""Every limit in one place. docs/limits.md explains them."""
+
+MAX_FILE_BYTES = 2**31 - 1  # protobuf's own; larger models keep their weights as external data
+MAX_TEXT_BYTES = 64 * 2**20
+MAX_NODES = 500_000
+MAX_NESTING = 24
+MIN_OPSET = 7
+
+MAX_PATTERN_CHARS = 4_000
+MAX_PATTERN_DEPTH = 30
+MAX_MATCH_TRIES = 20_000
+MAX_SIBLINGS = 256
+
+MAX_GROWTH_BYTES = 4_096
+MIN_STEP_LIMIT = 1_000
+STEPS_PER_NODE = 20
+
+MAX_INPUT_BYTES = 2**30
+ACTIVATION_BYTES = 256 * 2**20
+STEP_SECONDS = 20.0
+MODEL_SECONDS = 20.0
+SECONDS_PER_GIGABYTE = 120.0

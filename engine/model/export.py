@@ -1,0 +1,137 @@
+"""Our graph to an ONNX ModelProto."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+import onnx
+from onnx import AttributeProto, TensorProto, helper
+
+from engine.model import attributes
+from engine.model.graph import Graph, Node, Scope
+from engine.model.importer import each_node
+from engine.model.tensor import Tensor, onnx_type
+
+WriteTensor = Callable[[Tensor, TensorProto], None]
+
+
+def write_inline(tensor: Tensor, proto: TensorProto) -> None:
+    if tensor.array.dtype.kind in "fiub":  # one copy of the weights fewer than `to_proto`
+        proto.dims.extend(tensor.array.shape)
+        proto.data_type = onnx_type(tensor.array.dtype)
+        proto.raw_data = tensor.array.tobytes()
+    else:
+        proto.MergeFrom(tensor.to_proto(proto.name))
+
+
+def to_proto(graph: Graph, write_tensor: WriteTensor = write_inline) -> onnx.ModelProto:
+    """The model as it is now. The same graph always gives the same bytes."""
+    model = onnx.ModelProto()
+    model.CopyFrom(graph.header)
+    _Exporter(graph, write_tensor).fill(model.graph, graph.main)
+    del model.functions[:]
+    model.functions.extend(called_functions(graph, model.graph.node))
+    imported = {each.domain for each in model.opset_import}
+    used = {node.domain for node in graph.nodes.values()} - imported - {""}
+    for domain in sorted(used & graph.opsets.keys()):  # came in with an inlined function
+        model.opset_import.add(domain=domain, version=graph.opsets[domain])
+    return model
+
+
+def write_node(
+    node: Node, proto: onnx.NodeProto, rename: Callable[[str], str] = str, metadata: bool = True
+) -> None:
+    """Fill `proto` with all of `node` but its name and bodies."""
+    if node.extras and (metadata or node.domain):  # a call may name an overload there
+        proto.MergeFromString(node.extras)
+    proto.op_type = node.op_type
+    if node.domain:
+        proto.domain = node.domain
+    proto.input.extend([name and rename(name) for name in node.inputs])
+    proto.output.extend([name and rename(name) for name in node.outputs])
+    for name, value in node.attrs.items():
+        proto.attribute.append(attributes.to_proto(name, value))
+
+
+def called_functions(graph: Graph, nodes: Iterable[onnx.NodeProto]) -> list[onnx.FunctionProto]:
+    called = set()
+    waiting = list(nodes) if graph.functions else []
+    while waiting:
+        for proto in each_node([waiting.pop()]):
+            key = (proto.domain, proto.op_type, proto.overload)
+            if key in graph.functions and key not in called:
+                called.add(key)
+                waiting += graph.functions[key].node
+    return [function for key, function in graph.functions.items() if key in called]
+
+
+class _Exporter:
+    def __init__(self, graph: Graph, write_tensor: WriteTensor) -> None:
+        self.graph = graph
+        self.write_tensor = write_tensor
+        self.node_names: set[str] = set()
+        self.constants: dict[Scope, list[Node]] = defaultdict(list)
+        bodies = (body for node in graph.nodes.values() for body in node.bodies.values())
+        self.leaving: dict[str, set[Scope]] = defaultdict(set)
+        for scope in (graph.main, *bodies):
+            for name in scope.outputs:
+                self.leaving[name].add(scope)
+        for node in graph.members(graph.main):
+            if node.tensor:
+                self.constants[self._home(node)].append(node)
+
+    def _home(self, constant: Node) -> Scope:
+        """The innermost scope that every reader can see."""
+        graph, name = self.graph, constant.outputs[0]
+        scopes = {reader.scope for reader in graph.readers(name).values()} | self.leaving[name]
+        if graph.header.ir_version < 4 or not scopes:
+            return graph.main
+        levels = zip(*(scope.lineage() for scope in scopes), strict=False)
+        return [level[0] for level in levels if len(set(level)) == 1][-1]
+
+    def fill(self, proto: onnx.GraphProto, scope: Scope) -> None:
+        proto.MergeFrom(scope.header)
+        for name, tensor in scope.defaults.items():
+            self.write_tensor(tensor, proto.initializer.add(name=name))
+        for node in self.constants[scope]:
+            self._constant(node, proto)
+        members = [node for node in self.graph.members(scope) if not node.tensor]
+        for node in members:
+            self._node(node, proto)
+        if scope.parent:
+            made = {name for node in members + self.constants[scope] for name in node.outputs}
+            pass_outer_values_through(proto, made)
+
+    def _constant(self, node: Node, proto: onnx.GraphProto) -> None:
+        assert node.tensor
+        if self.leaving[node.outputs[0]] - {self.graph.main} and self.graph.opset >= 9:
+            made = proto.node.add(op_type="Constant", output=node.outputs)
+            value = made.attribute.add(name="value", type=AttributeProto.TENSOR)
+            self.write_tensor(node.tensor, value.t)
+            return
+        weight = proto.initializer.add(name=node.outputs[0])
+        self.write_tensor(node.tensor, weight)
+        if self.graph.header.ir_version < 4:
+            proto.input.append(
+                helper.make_tensor_value_info(weight.name, weight.data_type, weight.dims)
+            )
+
+    def _node(self, node: Node, graph_proto: onnx.GraphProto) -> None:
+        proto = graph_proto.node.add()
+        write_node(node, proto)
+        if node.name:  # onnxruntime refuses a repeated node name
+            proto.name = f"{node.name}_{node.id}" if node.name in self.node_names else node.name
+            self.node_names.add(proto.name)
+        for name, body in node.bodies.items():
+            self.fill(proto.attribute.add(name=name, type=AttributeProto.GRAPH).g, body)
+
+
+def pass_outer_values_through(body: onnx.GraphProto, made_inside: set[str]) -> None:
+    """A body must make its outputs itself: give any other one a node of its own."""
+    own = made_inside | {info.name for info in body.input}
+    for index, info in enumerate(body.output):
+        if info.name not in own:
+            copy = f"{info.name}_as_output_{index}"
+            body.node.append(helper.make_node("Identity", [info.name], [copy]))
+            info.name = copy

@@ -1,0 +1,229 @@
+"""The graph: immutable nodes in a few tables.
+
+A change takes nodes out and puts nodes in, so swapping the two lists undoes it exactly.
+Value names are unique in the whole model, so the bodies of If, Loop and Scan share the tables.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import onnx
+
+from engine.model.node_index import NodeIndex
+from engine.model.opsets import stated_attributes
+from engine.model.tensor import Tensor
+from engine.shapes.fact import NOTHING_KNOWN, Fact
+
+Position = tuple[int, ...]
+_INSIDE = -(2**62)  # sorts a body before any node that was placed right behind its owner
+
+
+@dataclass(eq=False)
+class Scope:
+    """The main graph, or one body of a control-flow node."""
+
+    header: onnx.GraphProto  # name, declared inputs and outputs; no nodes and no weights
+    parent: Scope | None = None
+    owner: int = -1
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    defaults: dict[str, Tensor] = field(default_factory=dict)  # inputs that a caller may leave out
+
+    def lineage(self) -> list[Scope]:
+        """The scopes from the main graph down to this one."""
+        return [*self.parent.lineage(), self] if self.parent else [self]
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """One op. Never changed once in a graph: a rewired copy keeps the `id`.
+
+    Every constant, whether it was a Constant node or an initializer, is a node with a `tensor`.
+    Constants belong to the main graph; saving moves them to where they are read.
+    """
+
+    id: int
+    name: str
+    op_type: str
+    inputs: tuple[str, ...]  # "" is an optional input that was left out
+    outputs: tuple[str, ...]
+    scope: Scope
+    position: Position  # within the scope, producers sort before their readers
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    domain: str = ""
+    bodies: Mapping[str, Scope] = field(default_factory=dict)
+    tensor: Tensor | None = None
+    extras: bytes = b""  # a NodeProto with the doc string, metadata and overload
+
+    @property
+    def kind(self) -> str:
+        return f"{self.domain}.{self.op_type}" if self.domain else self.op_type
+
+    @property
+    def label(self) -> str:
+        """What messages call this node."""
+        return self.name or next(filter(None, self.outputs), self.op_type)
+
+    def __repr__(self) -> str:
+        return f"{', '.join(self.outputs)} = {self.kind}({', '.join(self.inputs)})"
+
+
+class Graph:
+    """A whole model. Only `engine.rewrite.patch` changes one after it is loaded."""
+
+    def __init__(self, header: onnx.ModelProto, main: Scope) -> None:
+        self.header = header  # opsets, functions and metadata; no graph
+        self.main = main
+        imports = [*(i for f in header.functions for i in f.opset_import), *header.opset_import]
+        self.opsets = {_domain(each.domain): each.version for each in imports}
+        self.opset = self.opsets.get("", 0)
+        self.functions = {(f.domain, f.name, f.overload): f for f in header.functions}
+        self.nodes: dict[int, Node] = {}
+        self.facts: dict[str, Fact] = {}
+        self.declared: dict[str, Fact] = {}  # the file's own types, for ops that we do not know
+        self.loaded_names: set[str] = set()
+        self.next_id = 0
+        self.node_count = 0  # constants not counted
+        self.version = 0  # rises with every change, also with an undo
+        self.by_signature = NodeIndex()  # equal op, attributes and operands
+        self.by_sizes = NodeIndex()  # the result is the same vector of symbolic sizes
+        self._producers: dict[str, Node] = {}
+        self._readers: dict[str, dict[int, Node]] = {}
+        self._members: dict[Scope, dict[int, Node]] = {}
+        self._outputs: Counter[str] = Counter(main.outputs)
+        self._siblings: dict[tuple[str, str], list[Node]] = {}
+
+    def producer(self, value: str) -> Node | None:
+        return self._producers.get(value)
+
+    def constant(self, value: str) -> Tensor | None:
+        node = self._producers.get(value)
+        return node.tensor if node else None
+
+    def fact(self, value: str) -> Fact:
+        return self.facts.get(value, NOTHING_KNOWN)
+
+    def readers(self, value: str) -> Mapping[int, Node]:
+        """The nodes that read `value`, by id and in no fixed order, those in bodies included."""
+        return self._readers.get(value, {})
+
+    def is_output(self, value: str) -> bool:
+        """Whether `value` leaves the main graph or a body."""
+        return self._outputs.get(value, 0) > 0
+
+    def output_count(self, value: str) -> int:
+        return self._outputs.get(value, 0)
+
+    def is_read(self, value: str) -> bool:
+        return value in self._readers or self.is_output(value)
+
+    def members(self, scope: Scope) -> list[Node]:
+        """The nodes directly in `scope`, in running order."""
+        return sorted(self._members.get(scope, {}).values(), key=lambda node: node.position)
+
+    def walk(self, scope: Scope | None = None) -> Iterator[Node]:
+        """Every node in running order, each followed by the nodes of its bodies."""
+        for node in self.members(scope or self.main):
+            yield node
+            yield from self.nested(node)
+
+    def nested(self, node: Node) -> Iterator[Node]:
+        for body in node.bodies.values():
+            yield from self.walk(body)
+
+    def order(self, node: Node) -> Position:
+        """A key that sorts nodes of any scopes as `walk` yields them."""
+        if node.scope.parent is None:
+            return node.position
+        owner = self.nodes[node.scope.owner]
+        body = list(owner.bodies.values()).index(node.scope)
+        return (*self.order(owner), _INSIDE, body, *node.position)
+
+    def lift(self, node: Node, scope: Scope) -> Node | None:
+        """The member of `scope` that is `node` or holds it in a body."""
+        while node.scope is not scope:
+            if node.scope.parent is None:
+                return None
+            node = self.nodes[node.scope.owner]
+        return node
+
+    def reads(self, node: Node) -> list[str]:
+        """The node's inputs, and the outer values that its bodies read."""
+        names = [name for name in node.inputs if name]
+        for body in node.bodies.values():
+            members = self.members(body)
+            inner = {*body.inputs, *(name for each in members for name in each.outputs)}
+            wanted = [*(name for each in members for name in self.reads(each)), *body.outputs]
+            names += [name for name in wanted if name not in inner]
+        return names
+
+    def siblings(self, value: str, op_type: str) -> Sequence[Node]:
+        """The readers of `value` that are of one op, in order."""
+        if (value, op_type) not in self._siblings:
+            readers = (node for node in self.readers(value).values() if node.op_type == op_type)
+            self._siblings[value, op_type] = sorted(readers, key=self.order)
+        return self._siblings[value, op_type]
+
+    def exchange(self, removed: Sequence[Node], added: Sequence[Node]) -> None:
+        self.version += 1
+        for node in removed:
+            self._remove(node)
+        for node in added:
+            self._add(node)
+        constants = [node.outputs[0] for node in (*removed, *added) if node.tensor]
+        readers = (node for name in constants for node in self.readers(name).values())
+        for node in {*added, *readers}:  # last, because signatures look up constants
+            self.by_signature.put(node, self._signature(node))
+
+    def index_sizes(self, values: Iterable[str]) -> None:
+        """Call this once the facts of `values` are up to date."""
+        for name in values:
+            if (node := self._producers.get(name)) and len(node.outputs) == 1 and not node.tensor:
+                fact = self.fact(name)
+                self.by_sizes.put(node, fact if fact.content else None)
+
+    def _add(self, node: Node) -> None:
+        self.nodes[node.id] = node
+        self.node_count += node.tensor is None
+        self._members.setdefault(node.scope, {})[node.id] = node
+        for name in filter(None, node.outputs):
+            self._producers[name] = node
+        for name in filter(None, node.inputs):
+            self._readers.setdefault(name, {})[node.id] = node
+            self._siblings.pop((name, node.op_type), None)
+        for body in node.bodies.values():
+            self._outputs.update(body.outputs)
+
+    def _remove(self, node: Node) -> None:
+        del self.nodes[node.id]
+        self.node_count -= node.tensor is None
+        _discard(self._members, node.scope, node)
+        self.by_signature.put(node, None)
+        self.by_sizes.put(node, None)
+        for name in node.outputs:
+            self._producers.pop(name, None)
+        for name in set(node.inputs) - {""}:
+            _discard(self._readers, name, node)
+            self._siblings.pop((name, node.op_type), None)
+        for body in node.bodies.values():
+            self._outputs.subtract(body.outputs)
+
+    def _signature(self, node: Node) -> Hashable:
+        operands = [self.constant(name) or name for name in node.inputs]
+        stated = stated_attributes(node, self.opsets)
+        return (node.op_type, node.domain, node.tensor, stated, len(node.outputs), *operands)
+
+
+def _discard(table: dict[Any, dict[int, Node]], key: Hashable, node: Node) -> None:
+    entry = table[key]
+    del entry[node.id]
+    if not entry:
+        del table[key]
+
+
+def _domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name

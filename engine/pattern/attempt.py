@@ -1,0 +1,79 @@
+"""The record of trying one rule at one node: a match, or a near miss."""
+
+from __future__ import annotations
+
+import linecache
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, NamedTuple
+
+from engine.model.graph import Node
+from engine.pattern.tree import Part
+
+if TYPE_CHECKING:
+    from engine.rewrite.patch import Patch
+    from engine.rewrite.rule import Rule
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    UNKNOWN = "unknown"  # cannot be told, so the rule does not fire
+    ERROR = "error"  # the rule raised, or built an invalid graph
+
+
+class Source(NamedTuple):
+    file: str
+    line: int
+
+    @property
+    def code(self) -> str:
+        return linecache.getline(self.file, self.line).strip()
+
+
+class Check(NamedTuple):
+    """One thing that was wanted. Its words are made on demand: most are never read."""
+
+    status: Status
+    describe: Callable[[], str]
+    cause: str = ""  # what was wanted, without this place's values; near misses group by it
+    part: Part | None = None  # of the pattern
+    node: Node | None = None  # of the graph
+    source: Source | None = None
+
+    @property
+    def text(self) -> str:
+        return self.describe()
+
+
+@dataclass(eq=False)
+class Attempt:
+    rule: Rule
+    node: Node  # where the search started
+    checks: tuple[Check, ...]
+    matched: tuple[Node, ...] = ()  # as far as the pattern got
+    patch: Patch | None = None
+    notes: tuple[Check, ...] = ()  # siblings that were left out of a group
+    depends_on: set[Hashable] = field(default_factory=set)  # see engine.agenda
+
+    @property
+    def fired(self) -> bool:
+        return self.patch is not None
+
+    @property
+    def failure(self) -> Check | None:
+        return None if self.fired else self.checks[-1]
+
+    @property
+    def is_error(self) -> bool:
+        return not self.fired and self.checks[-1].status is Status.ERROR
+
+    @property
+    def place(self) -> tuple[str, tuple[str, ...]]:
+        """Names this rule at this node, in a way that outlasts other steps."""
+        return self.rule.name, self.node.outputs
+
+    def __str__(self) -> str:
+        where = f"{self.rule.name} at {self.node.label}"
+        return f"{where}: {self.failure.text}" if self.failure else where

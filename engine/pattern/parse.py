@@ -1,0 +1,294 @@
+"""Pattern text to a tree. The text is parsed with `ast` and never executed."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+import textwrap
+import warnings
+from functools import cache
+from typing import Any
+
+import onnx
+
+from engine import limits
+from engine.errors import BadInput
+from engine.model import opsets
+from engine.model.op_classes import OP_CLASSES
+from engine.pattern import tree
+from engine.pattern.tree import Part, Pattern
+
+
+class PatternError(BadInput):
+    """A mistake in a pattern or an equation. `line` and `column` count from 1."""
+
+    def __init__(self, problem: str, line: int = 1, column: int = 1) -> None:
+        super().__init__(f"line {line}, column {column}: {problem}")
+        self.problem, self.line, self.column = problem, line, column
+
+
+def error_at(where: Any, problem: str) -> PatternError:
+    return PatternError(problem, where.lineno, where.col_offset + 1)
+
+
+def nearest(name: str, known: Any) -> str:
+    """A hint for a mistyped name, to go after a full stop."""
+    by_lower = {each.lower(): each for each in known}
+    close = [by_lower[each] for each in difflib.get_close_matches(name.lower(), by_lower, n=3)]
+    return f" Did you mean {' or '.join(close)}?" if close else ""
+
+
+def parse_syntax(text: str) -> ast.Module:
+    if len(text) > limits.MAX_PATTERN_CHARS:
+        raise PatternError(f"the text is longer than {limits.MAX_PATTERN_CHARS:,} characters")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            module = ast.parse(text)
+    except SyntaxError as error:
+        raise PatternError(error.msg, error.lineno or 1, error.offset or 1) from error
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise PatternError("the text cannot be parsed") from error
+    level: list[ast.AST] = [module]
+    for _ in range(limits.MAX_PATTERN_DEPTH):
+        level = [child for each in level for child in ast.iter_child_nodes(each)]
+    if level:
+        raise PatternError(f"the text is nested more than {limits.MAX_PATTERN_DEPTH} deep")
+    return module
+
+
+def parse_pattern(text: str) -> Pattern:
+    text = textwrap.dedent(text).strip()
+    return Pattern(text, _Parser().roots(parse_syntax(text).body))
+
+
+@cache
+def standard_ops() -> frozenset[str]:
+    return frozenset(each.name for each in onnx.defs.get_all_schemas() if not each.domain)
+
+
+class _Parser:
+    def __init__(self) -> None:
+        self.defined: dict[str, Part] = {}
+        self.roles: dict[str, str] = {}
+        self.used: set[Part] = set()
+
+    def roots(self, statements: list[ast.stmt]) -> tuple[Part, ...]:
+        if not statements:
+            raise PatternError("the pattern is empty")
+        made = [(part, each) for each in statements for part in self.statement(each)]
+        roots = [(part, each) for part, each in made if part not in self.used]
+        for part, statement in roots:
+            if not _is_op(part):
+                raise error_at(statement, f"{part} must be an op, such as Relu(x)")
+            if isinstance(part, tree.Many) and len(roots) > 1:
+                raise error_at(statement, "many(...) must be the pattern's only result")
+        _check_connected(roots)
+        pattern = Pattern("", tuple(part for part, _ in roots))
+        _find_lists(pattern)
+        return pattern.roots
+
+    def statement(self, statement: ast.stmt) -> list[Part]:
+        match statement:
+            case ast.Expr(value) if _calls(value, "many"):
+                return [self.many("", value)]
+            case ast.Expr(value):
+                return [self.part(value)]
+            case ast.Assign([ast.Name(name)], value) if _calls(value, "many"):
+                return [self.define(statement, name, self.many(name, value))]
+            case ast.Assign([ast.Name(name)], value):
+                return [self.define(statement, name, tree.Named(self.part(value), name, text=name))]
+            case ast.Assign([ast.Tuple(targets) | ast.List(targets)], value):
+                return self.outputs(statement, targets, self.part(value))
+        raise error_at(statement, "expected an op or an assignment, such as y = Relu(x)")
+
+    def outputs(self, statement: ast.stmt, targets: list[ast.expr], op: Part) -> list[Part]:
+        if not isinstance(op, tree.Op) or not targets:
+            raise error_at(statement, "only an op can have several outputs")
+        if isinstance(first := targets[0], ast.Starred) and len(targets) == 1:
+            name = self.name(first.value)
+            return [self.define(statement, name, tree.Outputs(op, name, text=name))]
+        names = [(index, self.name(each)) for index, each in enumerate(targets)]
+        if not any(name for _, name in names):
+            raise error_at(statement, "name at least one output")
+        return [self.define(statement, n, tree.Named(op, n, i, text=n)) for i, n in names if n]
+
+    def define(self, where: ast.AST, name: str, part: Part) -> Part:
+        if name in self.roles:
+            raise error_at(where, f"{name} is already used above")
+        self.roles[name] = "a value"
+        self.defined[name] = part
+        return part
+
+    def name(self, node: ast.expr, role: str = "") -> str:
+        if not isinstance(node, ast.Name):
+            raise error_at(node, "expected a name")
+        if node.id == "_":
+            return ""
+        if role and self.roles.setdefault(node.id, role) != role:
+            raise error_at(node, f"{node.id} is {self.roles[node.id]}, so it cannot be {role} too")
+        return node.id
+
+    def part(self, node: ast.expr, starred: bool = False) -> Part:
+        text = ast.unparse(node)
+        match node:
+            case ast.Name(name) if name in self.defined:
+                part = self.defined[name]
+                if isinstance(part, tree.Many) or (isinstance(part, tree.Outputs) and not starred):
+                    raise error_at(node, f"{name} is a list of values")
+                self.used.add(part)
+                return part
+            case ast.Name():
+                return tree.Wildcard(self.name(node, "a value"), text=text)
+            case ast.BinOp(left, ast.BitOr(), right):
+                sides = (self.part(left), self.part(right))
+                options = [
+                    o for s in sides for o in (s.options if isinstance(s, tree.Either) else [s])
+                ]
+                return tree.Either(tuple(options), text=text)
+            case ast.Call(ast.Name("const" | "opt" | "full" | "about" as word), args, keywords):
+                if len(args) != 1 or keywords:
+                    raise error_at(node, f"{word}(...) takes one argument")
+                return self.modifier(word, args[0], text)
+            case ast.Call() if _calls(node, "many"):
+                raise error_at(node, "many(...) must stand alone, as in y = many(...)")
+            case ast.Call():
+                return self.op(node, text)
+            case ast.Constant(int() | float()) | ast.UnaryOp():
+                raise error_at(node, f"write full({text}) for a tensor filled with {text}")
+        raise error_at(node, "expected a name or an op, such as Add(a, b)")
+
+    def modifier(self, word: str, argument: ast.expr, text: str) -> Part:
+        if word == "const":
+            return tree.Const(self.name(argument, "a constant"), text=text)
+        if word == "opt":
+            return tree.Optional(self.part(argument), text=text)
+        if word == "full" and isinstance(argument, ast.Name):
+            return tree.Full(self.name(argument, "a number"), None, text=text)
+        number = _literal(argument)
+        if not isinstance(number, int | float) or abs(number) > 2**1023:
+            raise error_at(argument, f"{word}(...) takes a number")
+        return tree.Full("", number, word == "full", text=text)
+
+    def op(self, call: ast.Call, text: str) -> tree.Op:
+        label = ast.unparse(call.func)
+        kinds = _kinds(call.func, label)
+        inputs = [
+            tree.Star(self.part(each.value, starred=True), text=ast.unparse(each))
+            if isinstance(each, ast.Starred)
+            else self.part(each)
+            for each in call.args
+        ]
+        if any(isinstance(each, tree.Star) for each in inputs[:-1]):
+            raise error_at(call, "a starred input must come last")
+        keywords = {}
+        for keyword in call.keywords:
+            if keyword.arg is None:
+                raise error_at(keyword, "** is not part of a pattern")
+            if isinstance(keyword.value, ast.Name):
+                keywords[keyword.arg] = tree.Keyword(self.name(keyword.value, "a setting"))
+            else:
+                keywords[keyword.arg] = tree.Keyword(literal=_literal(keyword.value))
+        op = tree.Op(label, kinds, tuple(inputs), keywords, text=text)
+        _check_against_schemas(op, call)
+        return op
+
+    def many(self, name: str, call: Any) -> tree.Many:
+        options = {keyword.arg: keyword.value for keyword in call.keywords}
+        if len(call.args) != 1 or "share" not in options or options.keys() - _MANY_OPTIONS:
+            raise error_at(call, "write many(Op(x, ...), share=x, least=2, agree=[...])")
+        branch, share = self.part(call.args[0]), self.name(options["share"])
+        if not _is_op(branch) or any(tree.ANYTHING in op.kinds for op in tree.top_ops(branch)):
+            raise error_at(call.args[0], "the branch of many(...) must be an op")
+        if self.roles.get(share) != "a value" or share not in tree.names_in(branch):
+            raise error_at(options["share"], "share must name a value of the branch")
+        least = _literal(options["least"]) if "least" in options else 2
+        agree = options.get("agree", ast.List([]))
+        if not isinstance(least, int) or least < 1 or not isinstance(agree, ast.List):
+            raise error_at(call, "least must be a positive number, and agree a list")
+        return tree.Many(branch, name, share, least, tuple(agree.elts), text=name or "many(...)")
+
+
+_MANY_OPTIONS = {"share", "least", "agree"}
+
+
+def _calls(node: ast.expr, word: str) -> bool:
+    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == word
+
+
+def _is_op(part: Part) -> bool:
+    if isinstance(part, tree.Named | tree.Outputs | tree.Many | tree.Either):
+        return all(map(_is_op, part.children))
+    return isinstance(part, tree.Op)
+
+
+def _literal(node: ast.expr) -> Any:
+    try:
+        value = ast.literal_eval(node)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise error_at(node, "expected a name, a number, a string or a list of them") from error
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _kinds(function: ast.expr, label: str) -> frozenset[str]:
+    match function:
+        case ast.BinOp(left, ast.BitOr(), right):
+            return _kinds(left, ast.unparse(left)) | _kinds(right, ast.unparse(right))
+        case ast.Name("anything"):
+            return frozenset([tree.ANYTHING])
+        case ast.Name(name) if name in OP_CLASSES:
+            return OP_CLASSES[name]
+        case ast.Name(name) if name in standard_ops():
+            return frozenset([name])
+        case ast.Attribute() if all(word.isidentifier() for word in label.split(".")):
+            return frozenset([label])  # of another domain, such as com.microsoft.Gelu
+    hint = nearest(label, [*standard_ops(), *OP_CLASSES, "const", "opt", "full", "about", "many"])
+    raise error_at(function, f"there is no op {label}.{hint}")
+
+
+def _check_against_schemas(op: tree.Op, call: ast.Call) -> None:
+    versions = [version for kind in op.kinds for version in opsets.versions(kind)]
+    if not versions or not all(map(str.isidentifier, op.kinds)):
+        return
+    settings = {name for each in versions for name in (*each.attribute_types, *each.inputs)}
+    for keyword in call.keywords:
+        if keyword.arg not in settings:
+            hint = nearest(keyword.arg or "", settings)
+            raise error_at(keyword, f"{op.label} has no attribute or input {keyword.arg}.{hint}")
+    given = sum(not isinstance(each, tree.Star) for each in op.inputs)
+    most = max(each.input_counts[-1] for each in versions)
+    if given > most:
+        raise error_at(call, f"{op.label} takes at most {most} inputs, not {given}")
+    left_out = [
+        [
+            each.inputs[i]
+            for i in each.required_inputs
+            if i >= given and each.inputs[i] not in op.keywords
+        ]
+        for each in versions
+        if each.source.since_version >= limits.MIN_OPSET
+        or each is opsets.schema(each.source.name, limits.MIN_OPSET)
+    ]
+    if given == len(op.inputs) and left_out and all(left_out):
+        raise error_at(call, f"{op.label} also needs its input {left_out[-1][0]}")
+
+
+def _check_connected(roots: list[tuple[Part, ast.stmt]]) -> None:
+    """Further results are searched for from the values that are already matched."""
+    seen: set[object] = set()
+    for part, statement in roots:
+        values = (p for p in part.walk() if isinstance(p, tree.Wildcard | tree.Named) and p.name)
+        links = {*tree.top_ops(part), *(each.name for each in values)}
+        if seen and not seen & links:
+            raise error_at(statement, f"{part} shares no value with the lines above it")
+        seen |= links
+
+
+def _find_lists(pattern: Pattern) -> None:
+    parts = pattern.parts()
+    for star in parts:
+        if isinstance(star, tree.Star):
+            inside = set(star.walk())
+            outside = {
+                name for part in parts if part not in inside for name in tree.own_names(part)
+            }
+            star.lists = tuple(name for name in tree.names_in(star) if name not in outside)

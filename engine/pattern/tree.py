@@ -1,0 +1,168 @@
+"""The parts of a parsed pattern. `str(part)` writes one as it was typed."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from engine.model.graph import Node
+
+ANYTHING = "*"
+
+
+@dataclass(eq=False)
+class Part:
+    text: str = field(kw_only=True, default="")
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def children(self) -> tuple[Part, ...]:
+        return ()
+
+    def walk(self) -> Iterator[Part]:
+        """This part and all below it, each once."""
+        waiting, seen = [self], {self}
+        while waiting:
+            part = waiting.pop()
+            yield part
+            waiting += [child for child in reversed(part.children) if child not in seen]
+            seen.update(part.children)
+
+
+@dataclass(eq=False)
+class Wildcard(Part):
+    """`x`: any value. Used twice, the same value. `_` binds nothing."""
+
+    name: str
+
+
+@dataclass(eq=False)
+class Const(Part):
+    """`const(w)`: a constant, bound as a numpy array."""
+
+    name: str
+
+
+@dataclass(eq=False)
+class Full(Part):
+    """`full(1)`: filled with that number. `full(c)` binds it. `about(1.414214)` allows rounding."""
+
+    name: str
+    number: float | None
+    exact: bool = True
+
+
+@dataclass(eq=False)
+class Wrapper(Part):
+    inner: Part
+
+    @property
+    def children(self) -> tuple[Part, ...]:
+        return (self.inner,)
+
+
+@dataclass(eq=False)
+class Optional(Wrapper):
+    """`opt(b)`: an input that may be absent; its names are then None."""
+
+
+@dataclass(eq=False)
+class Star(Wrapper):
+    """`*xs`: all remaining inputs. Names that occur nowhere else are bound to lists."""
+
+    lists: tuple[str, ...] = ()
+
+
+@dataclass(eq=False)
+class Named(Wrapper):
+    """`c = Conv(x, w)`: names a value. After `a, b = Split(x)`, b has `output` 1."""
+
+    name: str
+    output: int = 0
+
+
+@dataclass(eq=False)
+class Outputs(Wrapper):
+    """`[*ys] = Split(x)`: names the list of all of a node's outputs."""
+
+    name: str
+
+
+@dataclass(eq=False)
+class Either(Part):
+    """`A | B`."""
+
+    options: tuple[Part, ...]
+
+    @property
+    def children(self) -> tuple[Part, ...]:
+        return self.options
+
+
+@dataclass(frozen=True)
+class Keyword:
+    """`axis=a` binds a setting to `name`; `axis=1` demands the `literal`."""
+
+    name: str | None = None
+    literal: Any = None
+
+
+@dataclass(eq=False)
+class Op(Part):
+    """`Conv(x, w, group=1)`. `anything(...)` has the kind ANYTHING: any node but a constant."""
+
+    label: str
+    kinds: frozenset[str]
+    inputs: tuple[Part, ...]
+    keywords: Mapping[str, Keyword]
+
+    def accepts(self, node: Node) -> bool:
+        return node.kind in self.kinds or (ANYTHING in self.kinds and node.tensor is None)
+
+    @property
+    def children(self) -> tuple[Part, ...]:
+        return self.inputs
+
+
+@dataclass(eq=False)
+class Many(Wrapper):
+    """`y = many(Conv(x, w), share=x)`: sibling branches. All names but `share` are lists."""
+
+    name: str
+    share: str
+    least: int
+    agree: tuple[ast.expr, ...]
+
+
+@dataclass(eq=False)
+class Pattern:
+    text: str
+    roots: tuple[Part, ...]  # the values to replace; the search starts at the first
+
+    def parts(self) -> list[Part]:
+        return list(dict.fromkeys(part for root in self.roots for part in root.walk()))
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(name for root in self.roots for name in names_in(root)))
+
+
+def names_in(part: Part) -> list[str]:
+    return list(dict.fromkeys(name for each in part.walk() for name in own_names(each)))
+
+
+def own_names(part: Part) -> list[str]:
+    if isinstance(part, Op):
+        return [keyword.name for keyword in part.keywords.values() if keyword.name]
+    return [name] if (name := getattr(part, "name", "")) else []
+
+
+def top_ops(part: Part) -> list[Op]:
+    """The ops that may produce the value which `part` stands for."""
+    if isinstance(part, Op):
+        return [part]
+    return [op for child in part.children for op in top_ops(child)]

@@ -1,0 +1,73 @@
+"""A patch: nodes out, nodes in. The only code that changes a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from engine.model.graph import Graph, Node, Scope
+from engine.shapes.fact import NOTHING_KNOWN, Fact
+from engine.shapes.infer import Changes, infer_changes
+
+
+@dataclass(eq=False)
+class Patch:
+    """Valid for the graph as it was when the patch was made, and for no other."""
+
+    scope: Scope
+    matched: Sequence[Node]  # what the rule looked at, in running order
+    removed: Sequence[Node]  # the replaced nodes and all that they leave dead, constants included
+    added: Sequence[Node]
+    rewired: Sequence[tuple[Node, Node]]  # (old, new): nodes that stay, reading other names
+    replaced: Sequence[tuple[str, str]]  # (a value, the value that takes its place)
+    planned: Sequence[Node]  # `added`, in the names that `replaced` uses
+    next_ids: tuple[int, int]
+    graph_version: int
+    facts_before: Changes = field(default_factory=dict)
+    facts_after: Changes | None = None
+
+    @property
+    def old_nodes(self) -> list[Node]:
+        return [*self.removed, *(old for old, _ in self.rewired)]
+
+    @property
+    def new_nodes(self) -> list[Node]:
+        return [*self.added, *(new for _, new in self.rewired)]
+
+    def apply(self, graph: Graph) -> None:
+        old_nodes, new_nodes = self.old_nodes, self.new_nodes
+        graph.exchange(old_nodes, new_nodes)
+        graph.next_id = self.next_ids[1]
+        if self.facts_after is not None:
+            _restore(graph, self.facts_after, new_nodes)
+            return
+        gone = _values(old_nodes) - _values(new_nodes)
+        # A formula may know more of a constant than its fact says, as with Resize's scales.
+        constants = (node.outputs[0] for node in self.added if node.tensor)
+        readers = (node for name in constants for node in graph.readers(name).values())
+        self.facts_before = infer_changes(graph, gone, {*new_nodes, *readers})
+        self.facts_after = {name: graph.facts.get(name) for name in self.facts_before}
+        graph.index_sizes([*self.facts_after, *_values(new_nodes)])
+
+    def undo(self, graph: Graph) -> None:
+        graph.exchange(self.new_nodes, self.old_nodes)
+        graph.next_id = self.next_ids[0]
+        _restore(graph, self.facts_before, self.old_nodes)
+
+    def fact_before(self, graph: Graph, name: str) -> Fact:
+        """What was known of a value just before this patch, while `graph` is just after it."""
+        return self.facts_before.get(name, graph.facts.get(name)) or NOTHING_KNOWN
+
+
+def _values(nodes: list[Node]) -> set[str]:
+    inner = (name for node in nodes for body in node.bodies.values() for name in body.inputs)
+    return {name for node in nodes for name in node.outputs if name}.union(inner)
+
+
+def _restore(graph: Graph, facts: Changes, nodes: list[Node]) -> None:
+    for name, fact in facts.items():
+        if fact is None:
+            graph.facts.pop(name, None)
+        else:
+            graph.facts[name] = fact
+    graph.index_sizes([*facts, *_values(nodes)])

@@ -1,0 +1,159 @@
+"""A rule: a pattern, and a function from what it matched to the replacement."""
+
+from __future__ import annotations
+
+import inspect
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engine.errors import BadInput, CannotTell, Decline, InvalidRewrite, brief
+from engine.model.graph import Graph, Node
+from engine.pattern import tree
+from engine.pattern.attempt import Attempt, Check, Source, Status
+from engine.pattern.matcher import Matcher, State
+from engine.pattern.parse import nearest, parse_pattern
+from engine.pattern.search import search
+from engine.pattern.value import Site, Value
+from engine.rewrite.guard import GuardFailed, recorded_checks
+from engine.rewrite.patch import Patch
+from engine.rewrite.patch_maker import PatchMaker
+from engine.rewrite.plan import Plan
+
+_ENGINE = str(Path(__file__).parents[1])
+
+
+class Rule:
+    """`bypass`: may fire although something else keeps a matched node alive.
+
+    `late`: waits until no other rule has a match, as it could break up their patterns.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        reason: str,
+        pattern: tree.Pattern,
+        body: Callable[..., Any],
+        parameters: Sequence[str],
+        source: Source | None = None,
+        *,
+        bypass: bool = False,
+        late: bool = False,
+    ) -> None:
+        self.name, self.reason, self.pattern, self.source = name, reason, pattern, source
+        self.body, self.parameters = body, parameters
+        self.bypass, self.late = bypass, late
+        self._last_ops = tree.top_ops(pattern.roots[0])
+
+    def __repr__(self) -> str:
+        return f"<rule {self.name}>"
+
+    @property
+    def source_text(self) -> str:
+        try:
+            return inspect.getsource(self.body)
+        except (OSError, TypeError):
+            return self.pattern.text
+
+    def starts_at(self, node: Node) -> bool:
+        """Whether the pattern's last op is of this node's kind."""
+        return any(op.accepts(node) for op in self._last_ops)
+
+    def attempt(self, graph: Graph, node: Node) -> Attempt:
+        """Try this rule at `node`. The graph stays as it is."""
+        site = Site(graph)
+        matcher = Matcher(site, node, across_bodies=self.bypass)
+        with np.errstate(all="ignore"):
+            try:
+                for state in search(matcher, self.pattern):
+                    state, patch = self._finish(site, node, state)
+                    if patch:
+                        return self._record(site, node, state, patch)
+                    if state.checks[-1].status is Status.ERROR:
+                        return self._record(site, node, state)
+                    matcher.miss(state._replace(checks=state.checks[:-1]), state.checks[-1])
+            except Exception as error:  # from an `agree` expression, or the search's limit
+                stopped = matcher.nearest._replace(checks=(self._check_for(error, None),))
+                return self._record(site, node, stopped)
+        return self._record(site, node, matcher.nearest)
+
+    def _record(self, site: Site, node: Node, state: State, patch: Patch | None = None) -> Attempt:
+        matched = tuple(state.ops.values())
+        return Attempt(self, node, state.checks, matched, patch, state.notes, site.depends_on)
+
+    def _finish(self, site: Site, node: Node, state: State) -> tuple[State, Patch | None]:
+        """Run the body on a structural match, and make the patch."""
+        checks = list(state.checks)
+        token = recorded_checks.set(checks)
+        plan = patch = None
+        try:
+            returned = self.body(**{name: state.names.get(name) for name in self.parameters})
+            results = self._results(returned, state.roots)
+            staying = {site.graph.producer(name) for name in state.roots if name not in results}
+            plan, ops = Plan(site, node.scope), set(state.ops.values()) - staying
+            maker = PatchMaker(plan, list(results), [*ops, *state.context])
+            patch = maker.make(list(results.values()), consumed=() if self.bypass else ops)
+        except GuardFailed:
+            pass
+        except Exception as error:
+            checks.append(self._check_for(error, plan.source if plan else None))
+        finally:
+            recorded_checks.reset(token)
+        return state._replace(checks=tuple(checks)), patch
+
+    def _results(self, returned: Any, roots: Sequence[str]) -> dict[str, Any]:
+        """What replaces each root. A root that is returned as its own replacement stays."""
+        count = len(roots)
+        if returned is None:
+            raise InvalidRewrite("the rule returned nothing; to decline, call need(...)")
+        listed = count > 1 or isinstance(self.pattern.roots[0], tree.Outputs | tree.Many)
+        results = returned if listed and isinstance(returned, list | tuple) else [returned]
+        if len(results) != count:
+            raise InvalidRewrite(f"the rule returned {len(results)} values for {count} results")
+        pairs = zip(roots, results, strict=True)
+        changes = {r: new for r, new in pairs if not (isinstance(new, Value) and new.name == r)}
+        if not changes:
+            raise Decline("the replacement is what is there already")
+        return changes
+
+    def _check_for(self, error: Exception, building: Source | None) -> Check:
+        frames = [
+            Source(frame.f_code.co_filename, line)
+            for frame, line in traceback.walk_tb(error.__traceback__)
+        ]
+        own = [each for each in frames if self.source and each.file == self.source.file]
+        if building and building.file.startswith(_ENGINE):
+            building = None
+        source = own[-1] if own else building or self.source
+        text = str(error)
+        if isinstance(error, Decline):
+            status = Status.UNKNOWN if isinstance(error, CannotTell) else Status.FAILED
+            return Check(status, lambda: text, error.cause, source=source)
+        if not isinstance(error, InvalidRewrite):
+            text = f"{type(error).__name__}: {brief(error)}"
+        return Check(Status.ERROR, lambda: text, "the rule is at fault", source=source)
+
+
+def rule(
+    pattern: str, *, bypass: bool = False, late: bool = False
+) -> Callable[[Callable[..., Any]], Rule]:
+    """Make a function a rule. Its parameters are names from `pattern`, its docstring the reason."""
+    parsed = parse_pattern(pattern)
+
+    def make(body: Callable[..., Any]) -> Rule:
+        parameters = list(inspect.signature(body).parameters)
+        for name in parameters:
+            if name not in parsed.names:
+                hint = nearest(name, parsed.names)
+                raise BadInput(f"The pattern of {body.__name__} has no name {name}.{hint}")
+        reason = " ".join((inspect.getdoc(body) or "").split("\n\n")[0].split())
+        source = Source(body.__code__.co_filename, body.__code__.co_firstlineno)
+        return Rule(
+            body.__name__, reason, parsed, body, parameters, source, bypass=bypass, late=late
+        )
+
+    return make

@@ -1,0 +1,175 @@
+"""What a few general rules need beyond their pattern."""
+
+from __future__ import annotations
+
+import copy
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import AttributeProto
+
+from engine.errors import CannotTell, Decline
+from engine.model import op_classes, opsets
+from engine.model.export import write_node
+from engine.model.graph import Graph, Node
+from engine.model.importer import each_node
+from engine.model.node_index import NodeIndex
+from engine.model.tensor import Array
+from engine.pattern.value import Value
+from engine.rewrite.builder import Draft, splice
+from engine.runtime import runner
+from engine.runtime.fragment import Fragment
+from engine.shapes.fact import Shape
+
+
+def _node(values: Sequence[Value | None]) -> tuple[Value, Graph, Node]:
+    value = next(filter(None, values), None)
+    if value is None or value.node is None:
+        raise Decline("the node has no outputs")
+    return value, value.site.graph, value.node
+
+
+def is_standard(outputs: Sequence[Value | None]) -> bool:
+    """Whether the ONNX standard defines the node with these outputs, and all in its bodies."""
+    _, graph, node = _node(outputs)
+    return op_classes.is_standard(graph, node)
+
+
+def is_random(outputs: Sequence[Value | None]) -> bool:
+    _, graph, node = _node(outputs)
+    return op_classes.is_random(graph, node)
+
+
+def captured(outputs: Sequence[Value | None]) -> list[Value]:
+    """The outer values that the node's bodies read."""
+    value, graph, node = _node(outputs)
+    names = graph.reads(node)[sum(map(bool, node.inputs)) :] if node.bodies else []
+    return [value.site.value(name) for name in dict.fromkeys(names)]
+
+
+def earlier_twin(outputs: Sequence[Value | None]) -> list[Value | None] | None:
+    """The outputs of the first node before this one with equal op, attributes and operands."""
+    value, graph, node = _node(outputs)
+    for twin in () if node.bodies else _earlier(value, graph.by_signature):
+        if all(theirs or not mine for mine, theirs in zip(node.outputs, twin.outputs, strict=True)):
+            return [value.site.value(name) if name else None for name in twin.outputs]
+    return None
+
+
+def earlier_equal(sizes: Value) -> Value | None:
+    """The first value before this one that is known to hold the same sizes."""
+    twin = next(_earlier(sizes, sizes.site.graph.by_sizes), None)
+    return twin and sizes.site.value(twin.outputs[0])
+
+
+def _earlier(value: Value, index: NodeIndex) -> Iterator[Node]:
+    """The nodes that are filed with the value's own, and that it can see."""
+    _, graph, node = _node([value])
+    key = index.key(node)
+    value.site.depends_on.add(key)
+    for scope in node.scope.lineage():
+        here = graph.lift(node, scope)
+        assert here
+        for other in index.find(key, scope):
+            if other.position >= here.position:
+                break
+            yield other
+
+
+def compute(outputs: Sequence[Value | None]) -> list[Array | None]:
+    """Run the node with these outputs, which reads only constants."""
+    _, graph, node = _node(outputs)
+    wanted = [each for each in outputs if each]
+    results: Any = [_known_array(each) for each in wanted]
+    if any(each is None for each in results):
+        fragment = Fragment(graph, [node, *graph.nested(node)], [each.name for each in wanted])
+        results = runner.run_one(fragment, {})
+    if isinstance(results, runner.Failure):
+        raise CannotTell(f"cannot compute {node.label}: {results.reason}", "it cannot be computed")
+    if not all(isinstance(each, np.ndarray) for each in results):
+        raise Decline(
+            f"{node.label} gives no tensor, so no constant can hold it", "it is no tensor"
+        )
+    found = dict(zip(wanted, results, strict=True))
+    return [found[each] if each else None for each in outputs]
+
+
+def _known_array(value: Value) -> Array | None:
+    """The value, if shape inference has it already or it is only another view of a constant."""
+    dtype, shape, content, _ = value.fact
+    if shape is None or not shape.is_static:
+        return None
+    if content is not None and Shape(content).is_static:
+        return np.array(content, dtype).reshape(shape)
+    if value.op_type in op_classes.RESHAPING or value.op_type == "Identity":
+        return value.inputs[0].array.reshape(shape)
+    return None
+
+
+def inline_body(outputs: Sequence[Value | None], body_name: str) -> list[Draft]:
+    """A copy of one of the node's bodies, which takes no inputs, for the graph around it."""
+    value, graph, node = _node(outputs)
+    body = node.bodies[body_name]
+    protos = [_node_proto(graph, each) for each in graph.members(body)]
+    return splice(
+        protos, {name: value.site.value(name) for name in graph.reads(node)}, body.outputs
+    )
+
+
+def _node_proto(graph: Graph, node: Node) -> onnx.NodeProto:
+    proto = onnx.NodeProto(name=node.name)
+    write_node(node, proto)
+    for name, body in node.bodies.items():
+        inner = proto.attribute.add(name=name, type=AttributeProto.GRAPH).g
+        inner.CopyFrom(body.header)
+        inner.node.extend(_node_proto(graph, each) for each in graph.members(body))
+    return proto
+
+
+def called_function(outputs: Sequence[Value | None]) -> onnx.FunctionProto | None:
+    _, graph, node = _node(outputs)
+    return op_classes.function_of(graph, node)
+
+
+def inline_call(outputs: Sequence[Value | None], function: onnx.FunctionProto) -> list[Draft]:
+    """A copy of the function's body, with the call's inputs and attributes put in."""
+    value, graph, node = _node(outputs)
+    _check_opsets(graph, function)
+    given = {each.name: each for each in _node_proto(graph, node).attribute}
+    arguments = ChainMap(given, {each.name: each for each in function.attribute_proto})
+    protos = copy.deepcopy(list(function.node))
+    for proto in each_node(protos):
+        _put_in(proto, arguments)
+    inputs = dict.fromkeys(function.input) | dict(zip(function.input, value.inputs, strict=False))
+    outer = {each.name: each for each in captured(outputs)}
+    return splice(protos, outer | inputs, function.output[: len(outputs)])
+
+
+def _put_in(proto: onnx.NodeProto, arguments: Mapping[str, AttributeProto]) -> None:
+    for attribute in list(proto.attribute):
+        if name := attribute.ref_attr_name:
+            if name in arguments:
+                own_name = attribute.name
+                attribute.CopyFrom(arguments[name])
+                attribute.name = own_name
+            else:
+                proto.attribute.remove(attribute)
+
+
+def _check_opsets(graph: Graph, function: onnx.FunctionProto) -> None:
+    own = {each.domain: each.version for each in function.opset_import}
+    for proto in each_node(function.node):
+        if (proto.domain, proto.op_type) == (
+            function.domain,
+            function.name,
+        ) and proto.overload == function.overload:
+            raise Decline(f"{function.name} calls itself")
+        there, here = (
+            opsets.schema(proto.op_type, versions.get(proto.domain, 0), proto.domain)
+            for versions in (own, graph.opsets)
+        )
+        if there and not (here and here.source.since_version == there.source.since_version):
+            raise Decline(f"{proto.op_type} has another meaning at the function's opset")

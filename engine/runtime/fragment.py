@@ -1,0 +1,145 @@
+"""A runnable model made of some of a graph's nodes.
+
+Names are made up in order and weights are fed as inputs. So equal layers give equal bytes, whose
+session the worker still has, and no model comes near protobuf's limit of 2 GB.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import AttributeProto
+
+from engine.model.export import called_functions, pass_outer_values_through, write_node
+from engine.model.graph import Graph, Node, Scope
+from engine.model.op_classes import is_random
+from engine.model.tensor import Array, Tensor, onnx_type
+from engine.shapes.fact import MAX_CONTENT, type_proto
+
+
+class Fragment:
+    """`nodes` come in running order, with those of their bodies. Constants are found in `graph`.
+
+    It stays valid when the graph changes.
+    """
+
+    def __init__(self, graph: Graph, nodes: Iterable[Node], outputs: Sequence[str]) -> None:
+        self.graph, self.outputs = graph, list(outputs)
+        self.nodes: list[Node] = []
+        self.constants: dict[str, Tensor] = {}
+        self.bodies: dict[Scope, list[Node]] = defaultdict(list)
+        made: set[str] = set()
+        read: list[str] = []
+        planned = {}
+        inner: set[Scope] = set()
+        for node in nodes:
+            if node.tensor:
+                planned[node.outputs[0]] = node.tensor
+                continue
+            (self.bodies[node.scope] if node.scope in inner else self.nodes).append(node)
+            made.update(node.outputs)
+            read += node.inputs
+            for body in node.bodies.values():
+                inner.add(body)
+                made.update(body.inputs)
+                read += body.outputs
+        self.inputs: list[str] = []
+        for name in dict.fromkeys([*read, *outputs]):
+            if name and name not in made:
+                if tensor := planned.get(name) or graph.constant(name):
+                    self.constants[name] = tensor
+                else:
+                    self.inputs.append(name)
+        self.input_facts = {name: graph.fact(name) for name in self.inputs}
+        random = [
+            node
+            for node in (*self.nodes, *self._nested())
+            if not node.bodies and is_random(graph, node)
+        ]
+        self.is_random = bool(random)
+        self.draws_unseeded = any(node.domain for node in random)
+        self._to_seed = {node.id for node in random if not node.domain and "seed" not in node.attrs}
+        self._names: dict[str, str] = {}
+
+    def _nested(self) -> list[Node]:
+        return [node for nodes in self.bodies.values() for node in nodes]
+
+    @property
+    def weights(self) -> dict[str, Array]:
+        """The constants that are fed, and not written into the model."""
+        return {
+            name: array
+            for name, tensor in self.constants.items()
+            if (array := tensor.array).dtype.kind == "f"
+            or (array.dtype.kind in "iub" and array.size > MAX_CONTENT)
+        }
+
+    def alias(self, name: str) -> str:
+        return self._names.setdefault(name, f"v{len(self._names)}")
+
+    def aliased(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {self.alias(name): value for name, value in values.items()}
+
+    def feeds(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {self.alias(name): values[name] for name in self.inputs}
+
+    def arrange(self, results: list[Any]) -> list[Any]:
+        """The model's results, one for each of `outputs`, which may name a value twice."""
+        by_name = dict(zip(dict.fromkeys(self.outputs), results, strict=True))
+        return [by_name[name] for name in self.outputs]
+
+    def serialize(self, example: Mapping[str, Any], node_names: bool = False) -> bytes:
+        """The model. Its inputs get the types that they have in `example`."""
+        header, weights = self.graph.header, self.weights
+        model = onnx.ModelProto(ir_version=max(header.ir_version, 4))
+        for domain, version in self.graph.opsets.items():
+            model.opset_import.add(domain=domain, version=version)
+        proto = model.graph
+        proto.name = "fragment"
+        for name in (*self.inputs, *weights):
+            value = weights[name] if name in weights else example[name]
+            self._declare(proto.input.add(name=self.alias(name)), name, value)
+        for name, tensor in self.constants.items():
+            if name not in weights:
+                proto.initializer.append(tensor.to_proto(self.alias(name)))
+        self._write(self.nodes, proto, node_names)
+        for name in dict.fromkeys(self.outputs):
+            proto.output.add(name=self.alias(name))
+        if functions := called_functions(self.graph, proto.node):
+            model.functions.extend(functions)
+        return model.SerializeToString()
+
+    def _declare(self, info: onnx.ValueInfoProto, name: str, value: Any) -> None:
+        fact = self.input_facts.get(name)
+        if fact and fact.container:
+            info.type.CopyFrom(type_proto(fact))
+        elif isinstance(value, list):
+            element = info.type.sequence_type.elem_type.tensor_type
+            element.elem_type = onnx_type(value[0].dtype if value else np.float32)
+        else:
+            info.type.tensor_type.elem_type = onnx_type(value.dtype)
+
+    def _write(self, nodes: list[Node], graph_proto: onnx.GraphProto, node_names: bool) -> None:
+        for node in nodes:
+            proto = graph_proto.node.add()
+            write_node(node, proto, self.alias, metadata=False)
+            if node_names:
+                proto.name = f"{node.label}#{node.id}"
+            if node.id in self._to_seed:  # so that two runs can be compared
+                seed = node.id if node.kind == "Dropout" else float(node.id)
+                proto.attribute.append(onnx.helper.make_attribute("seed", seed))
+            for name, body in node.bodies.items():
+                attribute = proto.attribute.add(name=name, type=AttributeProto.GRAPH)
+                self._write_body(body, attribute.g, node_names)
+
+    def _write_body(self, body: Scope, proto: onnx.GraphProto, node_names: bool) -> None:
+        proto.name = "body"
+        for infos, target in ((body.header.input, proto.input), (body.header.output, proto.output)):
+            for info in infos:
+                target.add(name=self.alias(info.name)).type.CopyFrom(info.type)
+        self._write(self.bodies[body], proto, node_names)
+        pass_outer_values_through(proto, {name for node in proto.node for name in node.output})

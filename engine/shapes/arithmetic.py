@@ -1,0 +1,127 @@
+"""Shape formulas of element-wise ops and reductions, and arithmetic on shape vectors."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from engine.model.tensor import DType, numpy_type
+from engine.shapes import dims
+from engine.shapes.dims import UNKNOWN, Size
+from engine.shapes.fact import MAX_CONTENT, Fact, Shape, broadcast_shapes
+from engine.shapes.operands import NotKnown, Operands
+
+_BOOL = np.dtype(bool)
+_COMPARISONS = {
+    "Equal": operator.eq,
+    "Greater": operator.gt,
+    "GreaterOrEqual": operator.ge,
+    "Less": operator.lt,
+    "LessOrEqual": operator.le,
+}
+
+
+def _quotient(a: Size, b: Size) -> Any:
+    """Integer Div rounds toward zero, which is rounding down only for what is not negative."""
+    exact = dims.divide(a, b)
+    if exact is not None:
+        return exact
+    return a // b if isinstance(b, int) and b > 0 and a >= 0 else UNKNOWN
+
+
+_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    "Add": operator.add,
+    "Sub": operator.sub,
+    "Mul": operator.mul,
+    "Div": _quotient,
+    "Max": dims.maximum,
+    "Min": dims.minimum,
+    **_COMPARISONS,
+}
+
+
+def like_input(node: Operands) -> Fact:
+    dtype, shape, content, _ = node[0]
+    negated = node.node.op_type == "Neg" and content is not None
+    return Fact(
+        dtype, shape, _representable([-s for s in content or ()], dtype) if negated else None
+    )
+
+
+def binary(node: Operands) -> Fact:
+    op_type = node.node.op_type
+    dtype = _BOOL if op_type in _COMPARISONS else node[0].dtype
+    if any(node[index].shape is None for index in node.indices):
+        return Fact(dtype)
+    shape = broadcast_shapes(*map(node.shape, node.indices))
+    if op_type in _ARITHMETIC and len(node.indices) == 2 and _is_small(shape):
+        a, b = node.elements(0), node.elements(1)
+        if a is not None and b is not None:
+            results = [_ARITHMETIC[op_type](x, y) for x, y in np.broadcast(a, b)]
+            return Fact(dtype, shape, _representable(results, dtype))
+    return Fact(dtype, shape)
+
+
+def where(node: Operands) -> Fact:
+    shape = broadcast_shapes(*map(node.shape, node.indices))
+    flags, a, b = map(node.elements, node.indices)
+    if flags is None or a is None or b is None or not _is_small(shape):
+        return Fact(node[1].dtype, shape)
+    return Fact(node[1].dtype, shape, tuple(x if f else y for f, x, y in np.broadcast(flags, a, b)))
+
+
+def cast(node: Operands) -> Fact:
+    to = node.node.attrs.get("to")
+    dtype = node[1].dtype if to is None else numpy_type(to)
+    content = node[0].content
+    return Fact(dtype, node[0].shape, None if content is None else _representable(content, dtype))
+
+
+def reduce(node: Operands) -> Fact:
+    shape = node.shape()
+    axes = node.axes(len(shape), default=())
+    if not axes and node.setting("noop_with_empty_axes"):
+        return node.result(shape)
+    reduced = axes or range(len(shape))
+    if node.setting("keepdims"):
+        kept = [1 if axis in reduced else size for axis, size in enumerate(shape)]
+    else:
+        kept = [size for axis, size in enumerate(shape) if axis not in reduced]
+    dtype, _, content, _ = node[0]
+    if node.node.op_type == "ReduceProd" and content and len(shape) == 1:
+        return Fact(dtype, Shape(kept), _representable([dims.product(content)], dtype))
+    return node.result(kept)
+
+
+def arange(node: Operands) -> Fact:
+    bounds = [node.elements(index) for index in node.indices]
+    if any(each is None for each in bounds):
+        raise NotKnown
+    start, limit, delta = (each.item() for each in bounds if each is not None)
+    if not isinstance(delta, int) or delta <= 0:
+        raise NotKnown
+    return node.result([dims.maximum((limit - start + delta - 1) // delta, 0)])
+
+
+def _is_small(shape: Shape) -> bool:
+    return shape.is_static and dims.product(shape) <= MAX_CONTENT
+
+
+def _representable(values: Any, dtype: DType | None) -> tuple[Size, ...] | None:
+    """The values, if `dtype` holds them all. A tensor's size is taken to fit in 32 bits."""
+    if dtype is None or dtype.kind not in "ib":
+        return None
+    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    for value in values:
+        if isinstance(value, dims.Dim):
+            of_sizes = all(each.kind != "value" for each in value.symbols)
+            if not (dtype.itemsize == 8 or (dtype.itemsize == 4 and of_sizes)):
+                return None
+            if len(value.terms) > MAX_CONTENT or max(map(len, value.terms)) > MAX_CONTENT:
+                return None
+        elif value is UNKNOWN or not low <= value <= high:
+            return None
+    return tuple(value if isinstance(value, dims.Dim) else int(value) for value in values)

@@ -1,0 +1,270 @@
+"""Symbolic sizes: polynomials with integer coefficients, such as `2*batch*seq + 1`.
+
+Comparing them gives True, False or UNKNOWN. UNKNOWN is falsy, so `a == b` reads "provably equal"
+and `a != b` reads "provably different".
+"""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Iterable
+from typing import Any
+
+
+class Unknown:
+    """The third truth value."""
+
+    def __bool__(self) -> bool:
+        return False
+
+    def __repr__(self) -> str:
+        return "unknown"
+
+
+UNKNOWN: Any = Unknown()
+
+
+class Symbol(str):
+    """A named size, or a size that is no polynomial, such as `min(512, seq)`."""
+
+    kind: str
+    args: tuple[Size, ...]
+
+
+Terms = dict[tuple[Symbol, ...], int]
+
+
+class Dim:
+    """A polynomial that is not a plain integer. Arithmetic gives an int whenever it can."""
+
+    __slots__ = ("_hash", "terms")
+
+    def __init__(self, terms: Terms) -> None:
+        self.terms = terms
+        self._hash = hash(frozenset(terms.items()))
+
+    @property
+    def symbols(self) -> set[Symbol]:
+        return {each for product in self.terms for each in product}
+
+    def __add__(self, other: Size) -> Size:
+        terms = dict(self.terms)
+        for product, factor in _terms(other).items():
+            terms[product] = terms.get(product, 0) + factor
+        return _size(terms)
+
+    def __mul__(self, other: Size) -> Size:
+        terms: Terms = {}
+        for left, a in self.terms.items():
+            for right, b in _terms(other).items():
+                product = tuple(sorted(left + right))
+                terms[product] = terms.get(product, 0) + a * b
+        return _size(terms)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Size:
+        return self * -1
+
+    def __sub__(self, other: Size) -> Size:
+        return self + -other
+
+    def __rsub__(self, other: Size) -> Size:
+        return -self + other
+
+    def __floordiv__(self, divisor: int) -> Size:
+        """Rounds down. `divisor` is a positive integer."""
+        whole = _size({product: factor // divisor for product, factor in self.terms.items()})
+        rest = self - whole * divisor
+        return whole if isinstance(rest, int) else whole + _derived("floor", rest, divisor)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> Any:
+        if isinstance(other, Dim) and self.terms == other.terms:
+            return True
+        if not isinstance(other, Dim | int):
+            return False
+        return False if self > other or self < other else UNKNOWN
+
+    def __ne__(self, other: object) -> Any:
+        equal = self == other
+        return UNKNOWN if equal is UNKNOWN else not equal
+
+    def __ge__(self, other: Size) -> Any:
+        gap = self - other
+        if lower_bound(gap) >= 0:
+            return True
+        return False if lower_bound(-gap) > 0 else UNKNOWN
+
+    def __gt__(self, other: Size) -> Any:
+        return self >= other + 1
+
+    def __le__(self, other: Size) -> Any:
+        return -self >= -other
+
+    def __lt__(self, other: Size) -> Any:
+        return self <= other - 1
+
+    def spelled(self) -> str:
+        """A text that only this polynomial has."""
+        parts = (
+            "*".join([str(factor)] * (factor != 1 or not product) + list(product))
+            for product, factor in sorted(self.terms.items(), reverse=True)
+        )
+        return "+".join(parts).replace("+-", "-")
+
+    def __repr__(self) -> str:
+        return "?" if "?" in (text := self.spelled()) else text
+
+
+Size = int | Dim
+
+
+def symbol(name: str, kind: str = "input", args: tuple[Size, ...] = ()) -> Dim:
+    """Kinds: "input" and "opaque" sizes are never negative; a "value" may be."""
+    made = Symbol(name)
+    made.kind, made.args = kind, args
+    return Dim({(made,): 1})
+
+
+def opaque(*identity: object, kind: str = "opaque") -> Dim:
+    """A size that we cannot express. The same `identity` gives the same size."""
+    text = "|".join(map(_spelled, identity))
+    args = tuple(each for each in identity if isinstance(each, Dim))
+    return symbol("?" + hashlib.sha1(text.encode(errors="replace")).hexdigest()[:16], kind, args)
+
+
+def same(a: object, b: object) -> bool:
+    """Whether two sizes are provably equal."""
+    if isinstance(a, Dim):
+        return isinstance(b, Dim) and a.terms == b.terms
+    return not isinstance(b, Dim) and a == b
+
+
+def lower_bound(size: Size, least: int = 0) -> float:
+    """The least that `size` can be when no symbol is under `least`."""
+    if isinstance(size, int):
+        return size
+    for product, factor in size.terms.items():
+        if product and (factor < 0 or any(each.kind == "value" for each in product)):
+            return -math.inf
+    return sum(factor * least ** len(product) for product, factor in size.terms.items())
+
+
+def depends_on_data(size: Size) -> bool:
+    """Whether `size` may follow from more than the sizes of the model's inputs."""
+    symbols = size.symbols if isinstance(size, Dim) else ()
+    return any(
+        any(map(depends_on_data, each.args)) if each.args else each.kind != "input"
+        for each in symbols
+    )
+
+
+def product(sizes: Iterable[Size]) -> Size:
+    return math.prod(sizes)  # type: ignore[type-var]
+
+
+def divide(total: Size, part: Size) -> Size | None:
+    """`total / part` if that is a polynomial."""
+    quotient: Size = 0
+    if same(part, 0):
+        return None
+    lead, lead_factor = max(_terms(part).items(), key=_degree)
+    while not same(total, 0):
+        symbols, factor = max(_terms(total).items(), key=_degree)
+        rest = list(symbols)
+        if factor % lead_factor or any(rest.count(each) < lead.count(each) for each in lead):
+            return None
+        for each in lead:
+            rest.remove(each)
+        term = _size({tuple(rest): factor // lead_factor})
+        quotient, total = quotient + term, total - term * part
+    return quotient
+
+
+def minimum(a: Size, b: Size) -> Size:
+    if a <= b:
+        return a
+    return (
+        b
+        if b <= a
+        else _derived("min", *sorted({*_parts(a, "min"), *_parts(b, "min")}, key=_spelled))
+    )
+
+
+def maximum(a: Size, b: Size) -> Size:
+    if a >= b:
+        return a
+    return (
+        b
+        if b >= a
+        else _derived("max", *sorted({*_parts(a, "max"), *_parts(b, "max")}, key=_spelled))
+    )
+
+
+def broadcast(a: Size, b: Size) -> Size:
+    """The size of two axes broadcast together. N with M is neither, for either may be 1."""
+    if same(a, b) or same(b, 1):
+        return a
+    if same(a, 1):
+        return b
+    if isinstance(a, int) and isinstance(b, int):
+        raise ValueError(f"sizes {a} and {b} do not broadcast")
+    if isinstance(a, int) or isinstance(b, int):
+        return a if isinstance(a, int) else b
+    sizes = {*_parts(a, "either"), *_parts(b, "either")}
+    kept = [each for each in sizes if not any(_is_capped(each, other) for other in sizes)]
+    return kept[0] if len(kept) == 1 else _derived("either", *sorted(kept, key=_spelled))
+
+
+def broadcasts_into(small: Size, big: Size) -> Any:
+    """Whether broadcasting with `small` leaves `big` as it is, in every run that does not fail."""
+    if isinstance(small, int) and isinstance(big, int):
+        return small in (1, big)
+    return same(broadcast(small, big), big) or UNKNOWN
+
+
+def _is_capped(size: Size, other: Size) -> bool:
+    """Whether `size` is min(other, k) for some k > 1, and so is 1 only when `other` is."""
+    parts = _parts(size, "min")
+    rest = [each for each in parts if not same(each, other)]
+    return len(parts) == 2 and len(rest) == 1 and isinstance(rest[0], int) and rest[0] > 1
+
+
+def _parts(size: Size, kind: str) -> tuple[Size, ...]:
+    if isinstance(size, Dim) and len(size.terms) == 1:
+        ((symbols, factor),) = size.terms.items()
+        if factor == 1 and len(symbols) == 1 and symbols[0].kind == kind:
+            return symbols[0].args
+    return (size,)
+
+
+def _derived(kind: str, *args: Size) -> Dim:
+    text = f"{kind}({', '.join(map(_spelled, args))})"
+    if kind == "floor":
+        text = f"({_spelled(args[0])})//{args[1]}"
+    if len(text) > 40:
+        text = opaque(text).spelled()
+    never_negative = (any if kind == "max" else all)(lower_bound(each) >= 0 for each in args)
+    return symbol(text, kind if never_negative or kind == "either" else "value", args)
+
+
+def _spelled(size: object) -> str:
+    return size.spelled() if isinstance(size, Dim) else str(size)
+
+
+def _degree(term: tuple[tuple[Symbol, ...], int]) -> tuple[int, tuple[Symbol, ...]]:
+    return len(term[0]), term[0]
+
+
+def _terms(size: Size) -> Terms:
+    return size.terms if isinstance(size, Dim) else {(): int(size)}
+
+
+def _size(terms: Terms) -> Size:
+    terms = {symbols: factor for symbols, factor in terms.items() if factor}
+    return Dim(terms) if any(terms) else terms.get((), 0)

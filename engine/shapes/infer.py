@@ -1,0 +1,84 @@
+"""Work out the facts of every value, and keep them up to date as the graph changes.
+
+Facts follow from the graph's inputs alone. Shapes that a file states for other values may be
+stale, so they are never used.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterable
+
+from engine.model.graph import Graph, Node, Scope
+from engine.shapes import bodies
+from engine.shapes.fact import Fact, declared_fact, fact_of_array
+from engine.shapes.node_facts import node_facts
+
+Changes = dict[str, Fact | None]  # None: the value does not exist
+
+
+def infer_all(graph: Graph) -> None:
+    for info in graph.main.header.input:
+        graph.facts[info.name] = declared_fact(info.type, info.name)
+    _Inference(graph).scope(graph.main)
+    graph.index_sizes(graph.facts)
+
+
+def infer_changes(graph: Graph, gone: Iterable[str], nodes: Iterable[Node]) -> Changes:
+    """Update the facts at `nodes`, and onward while they change. Return what they were before."""
+    inference = _Inference(graph)
+    for name in gone:
+        inference.before[name] = graph.facts.pop(name, None)
+    waiting = [(node.tensor is None, graph.order(node), node.id) for node in nodes]
+    heapq.heapify(waiting)
+    queued = {id for *_, id in waiting}
+    while waiting:
+        *_, id = heapq.heappop(waiting)
+        queued.remove(id)
+        node = graph.nodes[id]
+        for name in inference.node(node):
+            affected = list(graph.readers(name).values())
+            if node.scope.parent and name in node.scope.outputs:
+                affected.append(graph.nodes[node.scope.owner])
+            for reader in affected:
+                if reader.id not in queued:
+                    queued.add(reader.id)
+                    heapq.heappush(waiting, (True, graph.order(reader), reader.id))
+    return inference.before
+
+
+class _Inference:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.before: Changes = {}
+
+    def scope(self, scope: Scope) -> None:
+        for node in self.graph.members(scope):
+            self.node(node)
+
+    def node(self, node: Node) -> list[str]:
+        """Infer the node's outputs, and return those whose facts changed."""
+        graph = self.graph
+        if node.tensor:
+            facts = [fact_of_array(node.tensor.array)]
+        elif node.bodies:
+            facts = bodies.owner_facts(graph, node, self.body)
+        else:
+            facts = node_facts(graph, node, graph.fact, graph.constant)
+        pairs = zip(node.outputs, facts, strict=True)
+        return [name for name, fact in pairs if name and self._set(name, fact)]
+
+    def body(self, body: Scope, inputs: list[Fact]) -> list[Fact]:
+        for name, fact in zip(body.inputs, inputs, strict=True):
+            self._set(name, fact)
+        self.scope(body)
+        return [self.graph.fact(name) for name in body.outputs]
+
+    def _set(self, name: str, fact: Fact) -> bool:
+        old = self.graph.facts.get(name)
+        # numpy holds float64 equal to None, so the types are compared by identity as well.
+        if old is not None and old == fact and (old.dtype is None) == (fact.dtype is None):
+            return False
+        self.before.setdefault(name, old)
+        self.graph.facts[name] = fact
+        return True

@@ -1,0 +1,99 @@
+"""Shape formulas of convolutions, pools, matrix products and Resize."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine.shapes import dims
+from engine.shapes.dims import Size
+from engine.shapes.fact import Fact, broadcast_shapes
+from engine.shapes.operands import NotKnown, Operands
+
+
+def conv(node: Operands) -> Fact:
+    x, w = node.shape(0), node.shape(1)
+    return node.result([x[0], w[0], *_windows(node, w[2:])])
+
+
+def pool(node: Operands) -> list[Fact]:
+    values = node.result([*node.shape()[:2], *_windows(node, node.setting("kernel_shape"))])
+    return [values, values._replace(dtype=np.dtype("int64"))][: len(node.node.outputs)]
+
+
+def _windows(node: Operands, kernel: Sequence[Size]) -> list[Size]:
+    """How many times the kernel fits along each spatial axis."""
+    same_padding = node.setting("auto_pad").startswith("SAME")
+    counts = []
+    for size, stride, reach, before, after in _spatial_axes(node, kernel):
+        room = size + before + after - reach
+        if same_padding:
+            count = (size + stride - 1) // stride
+        elif node.setting("ceil_mode"):
+            count = (room + stride - 1) // stride + 1
+        else:
+            count = room // stride + 1
+        # Runtimes disagree on a last window that starts in the padding, on a kernel that is
+        # larger than its input, and on how a dilated pool pads itself.
+        starts_inside = not node.setting("ceil_mode") or (count - 1) * stride < size + before
+        dilated_pool = same_padding and node.node.op_type != "Conv" and reach not in kernel
+        if not starts_inside or dilated_pool or (not same_padding and room < 0):
+            count = node.unknown_size(2 + len(counts))
+        counts.append(count)
+    return counts
+
+
+def conv_transpose(node: Operands) -> Fact:
+    x, w = node.shape(0), node.shape(1)
+    if node.setting("output_shape") or node.setting("auto_pad").startswith("SAME"):
+        sizes = [node.unknown_size(axis) for axis in range(2, len(x))]
+    else:
+        extras = node.setting("output_padding", [0] * (len(x) - 2))
+        sizes = [
+            (size - 1) * stride + extra + reach - before - after
+            for (size, stride, reach, before, after), extra in zip(
+                _spatial_axes(node, w[2:]), extras, strict=True
+            )
+        ]
+    return node.result([x[0], w[1] * node.setting("group"), *sizes])
+
+
+def _spatial_axes(node: Operands, kernel: Sequence[Size]) -> list[tuple[Size, int, Size, int, int]]:
+    count = len(kernel)
+    pads, dilations = node.setting("pads", [0] * 2 * count), node.setting("dilations", [1] * count)
+    if node.setting("auto_pad") == "VALID":
+        pads = [0] * 2 * count
+    reaches = [(size - 1) * dilation + 1 for size, dilation in zip(kernel, dilations, strict=True)]
+    strides = node.setting("strides", [1] * count)
+    return list(zip(node.shape()[2:], strides, reaches, pads[:count], pads[count:], strict=True))
+
+
+def matmul(node: Operands) -> Fact:
+    a, b = node.shape(0), node.shape(1)
+    if a[-1] != b[-min(2, len(b))]:
+        raise ValueError(f"{a} cannot be multiplied by {b}")
+    columns = b[-1:] if len(b) > 1 else ()
+    return node.result([*broadcast_shapes(a[:-2], b[:-2]), *a[-2:-1], *columns])
+
+
+def resize(node: Operands) -> Fact:
+    shape = list(node.shape())
+    axes = node.axes(len(shape), default=range(len(shape)))
+    if sizes := node.setting("sizes"):
+        if node.setting("keep_aspect_ratio_policy") != "stretch":
+            raise NotKnown
+        for axis, size in zip(axes, sizes, strict=True):
+            shape[axis] = size
+        return node.result(shape)
+    crops = node.setting("coordinate_transformation_mode") == "tf_crop_and_resize"
+    for axis, scale in zip(axes, node.setting("scales"), strict=True):
+        if crops:
+            shape[axis] = node.unknown_size(axis)
+        elif scale.is_integer():
+            shape[axis] *= int(scale)
+        elif isinstance(shape[axis], int):
+            shape[axis] = int(np.float32(scale) * np.float32(shape[axis]))
+        else:
+            shape[axis] = dims.opaque("scaled", shape[axis], scale)
+    return node.result(shape)

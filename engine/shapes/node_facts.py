@@ -1,0 +1,98 @@
+"""The facts of one node's outputs: from our formulas where we have one, else from onnx."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import onnx
+
+from engine.model import opsets
+from engine.model.export import write_node
+from engine.model.graph import Graph, Node
+from engine.model.tensor import Tensor, onnx_type
+from engine.shapes import dims
+from engine.shapes.fact import (
+    MAX_CONTENT,
+    NOTHING_KNOWN,
+    Fact,
+    Shape,
+    declared_fact,
+    type_proto,
+)
+from engine.shapes.formulas import FORMULAS
+from engine.shapes.operands import NotKnown, Operands
+
+_ONNX_ERRORS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError)
+
+
+def node_facts(
+    graph: Graph,
+    node: Node,
+    fact: Callable[[str], Fact],
+    constant: Callable[[str], Tensor | None],
+    strict: bool = False,
+) -> list[Fact]:
+    """With `strict`, operands that do not fit raise ValueError; else nothing is known."""
+    schema = opsets.schema_of(node, graph.opsets)
+    if schema:
+        operands = Operands(node, graph.opsets, fact, constant)
+        try:
+            if formula := FORMULAS.get(node.kind):
+                try:
+                    facts = formula(operands)
+                    return facts if isinstance(facts, list) else [facts]
+                except NotKnown:
+                    pass
+            if all(
+                fact(name).dtype is not None or fact(name).container for name in node.inputs if name
+            ):
+                return _ask_onnx(graph, schema, operands)
+        except (ValueError, IndexError, TypeError, ArithmeticError, *_ONNX_ERRORS) as error:
+            if strict:
+                raise ValueError(str(error)) from error
+    return [graph.declared.get(name, NOTHING_KNOWN) for name in node.outputs]
+
+
+def _ask_onnx(graph: Graph, schema: opsets.Schema, operands: Operands) -> list[Fact]:
+    node = operands.node
+    proto = onnx.NodeProto()
+    write_node(node, proto, metadata=False)
+    facts = {name: operands.fact(name) for name in node.inputs if name}
+    data = {
+        name: tensor.to_proto(name)
+        for name in facts
+        if (tensor := operands.constant(name)) and tensor.array.size <= MAX_CONTENT
+    }
+    for name, fact in facts.items():
+        if name not in data and fact.content and Shape(fact.content).is_static:
+            data[name] = onnx.helper.make_tensor(
+                name, onnx_type(fact.dtype), fact.shape or (), fact.content
+            )
+    types = onnx.shape_inference.infer_node_outputs(
+        schema.source,
+        proto,
+        {name: type_proto(fact) for name, fact in facts.items()},
+        data,
+        opset_imports=list(graph.header.opset_import),
+    )
+    sizes = (size for fact in facts.values() for size in fact.shape or ())
+    symbols = {size.spelled(): size for size in sizes if isinstance(size, dims.Dim)}
+    return [
+        _from_onnx(types[name], name, symbols)
+        if name in types
+        else graph.declared.get(name, NOTHING_KNOWN)
+        for name in node.outputs
+    ]
+
+
+def _from_onnx(proto: onnx.TypeProto, name: str, symbols: dict[str, dims.Dim]) -> Fact:
+    fact = declared_fact(proto, None)
+    if not proto.tensor_type.HasField("shape"):
+        return fact
+    shape = Shape(
+        dim.dim_value
+        if dim.HasField("dim_value") and dim.dim_value >= 0
+        else symbols.get(dim.dim_param) or dims.opaque(name, axis)
+        for axis, dim in enumerate(proto.tensor_type.shape.dim)
+    )
+    return fact._replace(shape=shape)

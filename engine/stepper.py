@@ -1,0 +1,186 @@
+"""The stepper: open matches, apply, history. The page and the command line are views of it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+
+from engine.agenda import Agenda
+from engine.check.checker import Checker
+from engine.check.compare import Outcome, Verdict, unchecked
+from engine.check.input_settings import InputSettings
+from engine.errors import BadInput
+from engine.history import Step
+from engine.model.graph import Graph
+from engine.pattern.attempt import Attempt
+from engine.rewrite.patch import Patch
+from engine.rewrite.rule import Rule
+
+_CHECKING_IS_OFF = unchecked("checking is off")
+_INPUTS_CHANGED = unchecked("the inputs have changed; going through this step checks it again")
+
+
+class RuleFault(BadInput):
+    """A rule raised, or built an invalid graph. Nothing was changed."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        source = attempt.checks[-1].source
+        where = f" ({source.file}, line {source.line}: {source.code})" if source else ""
+        super().__init__(f"The rule {attempt}{where}")
+        self.attempt = attempt
+
+
+class Stepper:
+    """Owns `graph`, which is always the model at `current`.
+
+    Threads that share a stepper hold its `lock` while they use it.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        rules: Sequence[Rule],
+        inputs: InputSettings | None = None,
+        check: bool = True,
+    ) -> None:
+        self.graph = graph
+        self.lock = threading.RLock()
+        self.agenda = Agenda(graph, rules)
+        self.inputs = inputs or InputSettings()
+        self.checker = Checker(graph, self.inputs) if check else None
+        original = Outcome(Verdict.IDENTICAL, "this is the original model")
+        self.current = Step(0, None, None, original, graph.node_count, outputs=original)
+        self.steps = [self.current]
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return self.agenda.rules
+
+    def set_rules(self, rules: Sequence[Rule]) -> None:
+        left_out = self.agenda.left_out
+        self.agenda = Agenda(self.graph, rules)
+        self.agenda.left_out = left_out
+
+    def set_inputs(self, inputs: InputSettings) -> None:
+        """Check on other inputs from now on, and check the steps up to here again."""
+        path = self.current.path()
+        self.goto(path[0])
+        try:
+            self.checker, self.inputs = Checker(self.graph, inputs), inputs
+            for step in self.steps[1:]:
+                step.outcome, step.outputs = _INPUTS_CHANGED, None
+        finally:
+            self.goto(path[-1])
+
+    def matches(self) -> list[Attempt]:
+        """The open matches, in the order in which a run takes them. Nothing is applied."""
+        return [attempt for attempt in self.agenda.all() if attempt.fired]
+
+    def faults(self) -> list[Attempt]:
+        """The attempts in which a rule raised or built an invalid graph."""
+        return [attempt for attempt in self.agenda.all() if attempt.is_error]
+
+    def next_match(self) -> Attempt | None:
+        """The first open match, without looking for the others. Raises RuleFault."""
+        attempt = self.agenda.first()
+        if attempt and attempt.is_error:
+            raise RuleFault(attempt)
+        return attempt
+
+    def apply(self, match: Attempt) -> Step:
+        """Check a match and apply it, whatever the verdict. A step taken before is reused."""
+        match = self._up_to_date(match)
+        for child in self.current.children:
+            if child.attempt and (child.attempt.rule, child.attempt.place) == (
+                match.rule,
+                match.place,
+            ):
+                self.goto(child)
+                return child
+        patch, parent = match.patch, self.current
+        assert patch
+        step = Step(len(self.steps), parent, match, self._check(patch), 0, parent.number + 1)
+        self._forward_to(step)
+        step.node_count = self.graph.node_count
+        parent.children.append(step)
+        self.steps.append(step)
+        return step
+
+    def leave_out(self, match: Attempt) -> None:
+        """Stop offering this rule at this place."""
+        self.agenda.left_out.add(match.place)
+        self.agenda.redo_node(match.node)
+
+    def back(self) -> bool:
+        if self.current.parent is None:
+            return False
+        step, patch = self.current, self.current.patch
+        patch.undo(self.graph)
+        self.current = self.current.parent
+        self._changed(step)
+        if self.checker:  # on another branch, these names may stand for other values
+            self.checker.forget(name for name, fact in patch.facts_before.items() if fact is None)
+        return True
+
+    def forward(self) -> bool:
+        """Redo the step that `back` undid."""
+        if self.current.ahead is None:
+            return False
+        self._forward_to(self.current.ahead)
+        return True
+
+    def goto(self, target: Step) -> None:
+        """Jump to any step of any branch."""
+        if abs(target.number - self.current.number) > len(self.graph.nodes) // 4 + 8:
+            self.agenda.reset()  # cheaper than following every change
+        ahead = []
+        while target is not self.current:
+            if target.parent and target.number >= self.current.number:
+                ahead.append(target)
+                target = target.parent
+            else:
+                self.back()
+        for step in reversed(ahead):
+            self._forward_to(step)
+
+    def timeline(self) -> list[Step]:
+        """The current branch, from the original model to the last step taken on it."""
+        steps = self.current.path()
+        while steps[-1].ahead:
+            steps.append(steps[-1].ahead)
+        return steps
+
+    def check_outputs(self) -> Outcome:
+        """Run the whole model as it is now, and compare its outputs with the original's."""
+        if self.current.outputs is None:
+            self.current.outputs = (
+                self.checker.check_outputs() if self.checker else _CHECKING_IS_OFF
+            )
+        return self.current.outputs
+
+    def _check(self, patch: Patch) -> Outcome:
+        return self.checker.check(patch) if self.checker else _CHECKING_IS_OFF
+
+    def _up_to_date(self, match: Attempt) -> Attempt:
+        if match.patch and match.patch.graph_version == self.graph.version:
+            return match
+        node = self.graph.nodes.get(match.node.id)
+        again = match.rule.attempt(self.graph, node) if node else None
+        if again and again.is_error:
+            raise RuleFault(again)
+        if not (again and again.fired):
+            raise BadInput(f"{match.rule.name} no longer matches at {match.node.label}.")
+        return again
+
+    def _forward_to(self, step: Step) -> None:
+        if step.outcome is _INPUTS_CHANGED:
+            step.outcome = self._check(step.patch)
+        step.patch.apply(self.graph)
+        self.current.ahead = step
+        self.current = step
+        self._changed(step)
+
+    def _changed(self, step: Step) -> None:
+        self.agenda.changed(step.patch)
+        if self.checker and step.verdict is Verdict.DIFFERS:
+            self.checker.forget()

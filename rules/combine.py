@@ -1,0 +1,1 @@
+"""Parallel branches become one wider op."""

@@ -1,0 +1,88 @@
+"""What can be known before the model runs."""
+
+import numpy as np
+
+from engine import Array, Draft, Value, need, op, rule, same
+from engine.toolkit import (
+    MAX_GROWTH_BYTES,
+    captured,
+    compute,
+    earlier_equal,
+    is_random,
+    is_standard,
+)
+from rules.helpers import reshape_target
+
+SIZE_ARITHMETIC = "(Shape | Size | Gather | Slice | Concat | Cast | Where | Neg | ReduceProd | reshaping | binary)"
+
+
+def stored_bytes(values: list[Value]) -> int:
+    """As far as the values' types and shapes are known."""
+    facts = [value.fact for value in values if value]
+    sized = [fact for fact in facts if fact.dtype and fact.shape and fact.shape.is_static]
+    return sum(int(np.prod(f.shape, dtype=object)) * f.dtype.itemsize for f in sized)  # type: ignore[union-attr, arg-type]
+
+
+@rule("[*ys] = anything(*opt(const(_)))")
+def fold_constants(ys: list[Value]) -> list[Array | None]:
+    """A node that reads only constants always gives the same result, so it can be stored."""
+    y = next(filter(None, ys))
+    need(is_standard(ys), "an unknown op is left alone")
+    need(not is_random(ys), "a random node gives new numbers on every run")
+    need(y.op_type != "DequantizeLinear", "quantised weights stay quantised")
+    need(all(each.array is not None for each in captured(ys)), "its body reads computed values")
+    freed = stored_bytes([each for each in {*y.inputs} if each and not each.is_shared])
+    growth = stored_bytes(ys) - freed
+    need(growth <= MAX_GROWTH_BYTES, "the file must not grow much")
+    results = compute(ys)
+    growth = sum(each.nbytes for each in results if each is not None) - freed
+    need(growth <= MAX_GROWTH_BYTES, "the file must not grow much")
+    return results
+
+
+@rule(f"y = {SIZE_ARITHMETIC}(*_)")
+def fold_shape(y: Value) -> Array:
+    """Sizes that are fixed need not be measured while the model runs."""
+    need(y.elements.is_static, "a dim that is read here is dynamic")
+    return np.array(y.elements, y.dtype).reshape(y.shape)
+
+
+@rule("y = Reshape(x, target)")
+def simplify_reshape_shape(x: Value, target: Value, y: Value) -> Draft:
+    """A computed shape that only copies dims, or leaves one open, can be written with 0 and -1."""
+    need(target.array is None, "the shape is a constant already")
+    return op.Reshape(x, reshape_target(x, y.shape))
+
+
+@rule(f"y = {SIZE_ARITHMETIC}(*_)")
+def merge_equal_sizes(y: Value) -> Value | None:
+    """Sizes that are known to be equal need to be computed only once."""
+    need(not y.elements.is_static, "fixed sizes are folded instead")
+    equal = earlier_equal(y)
+    need(equal is not None, "no earlier value holds these sizes")
+    return equal
+
+
+@rule(
+    """
+    sizes = Shape(x)
+    part = (Gather | Slice)(sizes, *_)
+    y = reshaping(part, *_) | (Gather | Slice)(part, *_)
+    """,
+    bypass=True,
+)
+def gather_sizes_at_once(sizes: Value, y: Value) -> Draft:
+    """Sizes picked from a shape in two moves can be picked in one."""
+    places = [[same(size, each) for each in sizes.elements] for size in y.elements]
+    need(places and all(map(any, places)), "each must be one of the shape's sizes")
+    return op.Gather(sizes, np.argmax(places, axis=1).reshape(y.shape))
+
+
+@rule("sizes = Shape(x); y = (Gather | Slice)(sizes, *_)", late=True)
+def narrow_shape(x: Value, y: Value) -> Draft:
+    """From opset 15, Shape can pick a run of dims by itself."""
+    need(y.rank == 1, "Shape gives a vector")
+    count = len(y.elements)
+    starts = [start for start in range(x.rank) if x.shape[start : start + count] == y.elements]
+    need(starts, "the dims must be neighbours")
+    return op.Shape(x, start=starts[0], end=starts[0] + count)

@@ -1,0 +1,79 @@
+"""Activations that an exporter spelled out."""
+
+from engine import Draft, Value, need, op, rule
+
+# x * gate * 0.5, in any grouping
+HALF_OF_X_TIMES_GATE = """
+    half = full(0.5)
+    y = (Mul(Mul(x, gate), half) | Mul(Mul(x, half), gate) | Mul(x, Mul(gate, half))
+         | Div(Mul(x, gate), full(2)))
+"""
+
+
+@rule(f"""
+    gate = Add(Erf(Div(x, about(1.41421356)) | Mul(x, about(0.70710678))), full(1))
+    {HALF_OF_X_TIMES_GATE}
+""")
+def fuse_gelu(x: Value, y: Value) -> Draft:
+    """x * (1 + erf(x / √2)) / 2 is GELU."""
+    need(x.shape == y.shape, "the constants must not broadcast x")
+    return op.Gelu(x)
+
+
+@rule(f"""
+    cube = Pow(x, full(3)) | Mul(Mul(x, x), x)
+    gate = Add(Tanh(Mul(Add(x, Mul(cube, about(0.044715))), about(0.79788456))), full(1))
+    {HALF_OF_X_TIMES_GATE}
+""")
+def fuse_tanh_gelu(x: Value, y: Value) -> Draft:
+    """x * (1 + tanh(√(2/π) * (x + 0.044715 x³))) / 2 is the tanh form of GELU."""
+    need(x.shape == y.shape, "the constants must not broadcast x")
+    return op.Gelu(x, approximate="tanh")
+
+
+RAMP = "ramp = Clip(Add(x, full(3)), min=0, max=6)"
+X_TIMES_SIXTH_OF_RAMP = """(Div(Mul(x, ramp), full(6)) | Mul(Mul(x, ramp), about(0.16666667))
+         | Mul(x, Div(ramp, full(6)) | Mul(ramp, about(0.16666667))))"""
+
+
+def need_float_kernel(x: Value, y: Value) -> None:
+    need(x.shape == y.shape, "the constants must not broadcast x")
+    need(x.dtype.name in ("float32", "float16"), "runtimes have HardSigmoid for these types only")
+
+
+@rule(f"""
+    {RAMP}
+    gate = HardSigmoid(x, alpha=alpha, beta=0.5)
+    y = Mul(x, gate) | {X_TIMES_SIXTH_OF_RAMP}
+""")
+def fuse_hard_swish(x: Value, alpha: float | None, y: Value) -> Draft:
+    """x * clip(x + 3, 0, 6) / 6 is HardSwish."""
+    need(alpha is None or abs(alpha * 6 - 1) < 1e-6, "HardSwish has the slope 1/6")
+    need_float_kernel(x, y)
+    return op.HardSwish(x)
+
+
+@rule(f"""
+    {RAMP}
+    y = {X_TIMES_SIXTH_OF_RAMP}
+""")
+def fuse_hard_sigmoid_gate(x: Value, y: Value) -> Draft:
+    """Before opset 14 there is no HardSwish, but its gate is a HardSigmoid."""
+    need_float_kernel(x, y)
+    return op.Mul(x, op.HardSigmoid(x, alpha=1 / 6, beta=0.5))
+
+
+@rule(f"{RAMP}; y = Div(ramp, full(6)) | Mul(ramp, about(0.16666667))", late=True)
+def fuse_hard_sigmoid(x: Value, y: Value) -> Draft:
+    """clip(x + 3, 0, 6) / 6 is HardSigmoid."""
+    need_float_kernel(x, y)
+    return op.HardSigmoid(x, alpha=1 / 6, beta=0.5)
+
+
+@rule("y = Relu(Relu(x)) | Clip(Relu(x), min=low, max=high)")
+def merge_clips(x: Value, low: float | None, high: float | None, y: Value) -> Draft:
+    """A Relu before a Relu or a Clip only raises the lower limit to 0."""
+    if y.op_type == "Relu":
+        return op.Relu(x)
+    need(all(isinstance(limit, int | float | None) for limit in (low, high)), "limits are scalars")
+    return op.Clip(x, min=max(low or 0, 0), max=high)

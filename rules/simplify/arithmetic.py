@@ -1,0 +1,112 @@
+"""Element-wise arithmetic that does more work than it must."""
+
+from typing import Any
+
+import numpy as np
+
+from engine import Draft, Value, broadcast_shapes, fits_into, is_float, need, op, rule, same
+from rules.helpers import in_place_of, keeps_shape, need_normal_number, wide
+
+
+@rule("""
+    zero = full(0)
+    one = full(1)
+    y = Add(x, zero) | Sub(x, zero) | Mul(x, one) | Div(x, one)
+""")
+def drop_neutral_operand(x: Value, zero: Value | None, one: Value) -> Value | Draft:
+    """Adding 0 or multiplying by 1 changes no number; at most it broadcasts."""
+    neutral = zero or one
+    if keeps_shape(neutral, x):
+        return x
+    if neutral.op_type == "ConstantOfShape":
+        return op.Expand(x, neutral.inputs[0])
+    need(neutral.shape.is_static, "the operand may broadcast x, to a shape that is not known")
+    return op.Expand(x, list(neutral.shape))
+
+
+@rule("filled = full(number); y = binary(x, filled) | binary(filled, x)")
+def scalarize_fill(x: Value, filled: Value, number: Any, y: Value) -> Draft:
+    """A tensor filled with one number can be that number, since the op broadcasts it."""
+    need(filled.array is None or filled.size > 1, "it is a single number already")
+    need(filled != x, "one operand must keep the shape")
+    need(fits_into(filled.shape, x.shape), "the filled tensor must not enlarge the result")
+    need(y.opset > 7 or y.op_type not in ("Max", "Mean", "Min", "Sum"), "no broadcast in opset 7")
+    return y.op(*in_place_of(filled, number, y.inputs), **y.attrs)
+
+
+@rule("spread = Expand(small, _); y = binary(spread, other) | binary(other, spread)", bypass=True)
+def drop_expand_before_broadcast(small: Value, spread: Value, other: Value, y: Value) -> Draft:
+    """An element-wise op broadcasts by itself, so an Expand before it may be needless."""
+    need(spread != other, "one operand must keep the shape")
+    need(broadcast_shapes(small.shape, other.shape) == y.shape, "the result must keep its shape")
+    return y.op(*in_place_of(spread, small, y.inputs), **y.attrs)
+
+
+def factor_of(scaled: Value, number: Any) -> Any:
+    """What `scaled`, a Mul or a Div by `number`, multiplies with."""
+    need(is_float(scaled.dtype), "integer division rounds")
+    need(np.isfinite(number) and number != 0, "0 and inf make NaN")
+    return wide(number) if scaled.op_type == "Mul" else 1 / wide(number)
+
+
+@rule(
+    """
+    k = full(c1)
+    m = full(c2)
+    left = Mul(a, k) | Div(a, k)
+    right = Mul(b, m) | Div(b, m)
+    y = (Mul | Div)(left, right)
+    """,
+    late=True,
+)
+def merge_scalar_factors(
+    a: Value, b: Value, k: Value, m: Value, c1: Any, c2: Any, left: Value, right: Value, y: Value
+) -> Draft:
+    """Two scaled values can be combined first and scaled once."""
+    need(keeps_shape(k, a) and keeps_shape(m, b), "the constants must not broadcast")
+    need(y.dtype.itemsize >= 4, "in 16 bits the unscaled result could overflow")
+    first, second = factor_of(left, c1), factor_of(right, c2)
+    factor = first * second if y.op_type == "Mul" else first / second
+    need(1e-12 < abs(factor) < 1e12, "factors this far from 1 are there to prevent overflow")
+    return op.Mul(y.op(a, b), factor)
+
+
+@rule(
+    """
+    k = full(c1)
+    m = full(c2)
+    scaled = Mul(x, k) | Div(x, k)
+    y = Mul(scaled, m) | Div(scaled, m)
+    """,
+    late=True,
+)
+def merge_scalings(
+    x: Value, k: Value, m: Value, c1: Any, c2: Any, scaled: Value, y: Value
+) -> Draft:
+    """Scaling twice is scaling once, by the product of the factors."""
+    need(keeps_shape(k, x) and keeps_shape(m, x), "the constants must not broadcast")
+    factor = factor_of(scaled, c1) * factor_of(y, c2)
+    need_normal_number(factor, y.dtype)
+    return op.Mul(x, factor)
+
+
+@rule("inner = (Add | Mul)(big, u); y = (Add | Mul)(inner, v)", late=True)
+def reorder_broadcast(big: Value, u: Value, v: Value, inner: Value, y: Value) -> Draft:
+    """Combining the two small operands first leaves only one pass over the big one."""
+    need(inner.op_type == y.op_type, "only the same op can be regrouped")
+    small = broadcast_shapes(u.shape, v.shape)
+    need(fits_into(small, big.shape), "u and v together must be no larger than big")
+    if u.array is None or v.array is None or big.array is not None:
+        axes = [sum(not same(size, 1) for size in shape) for shape in (small, big.shape)]
+        need(axes[0] < axes[1], "u and v together must be smaller than big")
+        need(y.dtype.itemsize >= 4 or not is_float(y.dtype), "in 16 bits it could overflow")
+    elif is_float(y.dtype):
+        combine = np.add if y.op_type == "Add" else np.multiply
+        need_normal_number(combine(wide(u.array), wide(v.array)), y.dtype)
+    return y.op(big, y.op(u, v))
+
+
+@rule("y = Neg(Neg(x)) | Not(Not(x))")
+def drop_double_negation(x: Value) -> Value:
+    """Negating twice gives the input."""
+    return x

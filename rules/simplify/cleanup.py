@@ -1,0 +1,42 @@
+"""Nodes that are unread, idle or repeated."""
+
+from engine import Value, need, rule
+from engine.toolkit import called_function, earlier_twin, is_random, is_standard
+
+WEIGHT_BYTES = 1024  # a smaller constant is not worth a step
+
+
+@rule("[*ys] = (anything | Constant)(*_)")
+def drop_dead(ys: list[Value]) -> list[None]:
+    """What nothing reads need not be computed or stored."""
+    for y in filter(None, ys):
+        need(not y.is_read, "something reads the result")
+    need(is_standard(ys) or called_function(ys), "an unknown op may have side effects")
+    return [None] * len(ys)
+
+
+@rule("y = Identity(x) | Dropout(x, opt(_), training_mode=training)")
+def drop_identity(x: Value, training: bool | None) -> Value:
+    """Identity, and Dropout outside training, hand on their input unchanged."""
+    need(not training, "in training, Dropout draws a mask")
+    return x
+
+
+@rule("[*ys] = anything(*_)")
+def merge_duplicates(ys: list[Value]) -> list[Value | None] | None:
+    """Equal ops on equal inputs give equal results, so one of them is enough."""
+    twin = earlier_twin(ys)
+    need(twin is not None, "no earlier node has this op, these attributes and these inputs")
+    need(is_standard(ys), "an unknown op may keep state")
+    need(not is_random(ys), "each random node draws its own numbers")
+    return twin
+
+
+@rule("[*ys] = Constant()")
+def merge_duplicate_weights(ys: list[Value]) -> list[Value | None] | None:
+    """Two weights with the same bytes can be stored once."""
+    weight = ys[0].array
+    need(weight is not None and weight.nbytes >= WEIGHT_BYTES, "small constants are left alone")
+    twin = earlier_twin(ys)
+    need(twin is not None, "no earlier weight has these bytes")
+    return twin

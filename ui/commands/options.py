@@ -1,0 +1,20 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="An .onnx file, or ONNX text.")]
+Output = Annotated[Path, typer.Argument(metavar="OUT", help="Where to write the result.")]
+RuleFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--rule-file",
+        metavar="F",
+        help="Python rules, or equations in a .txt file. They form the set 'user'. Repeatable.",
+    ),
+]
+Opset = Annotated[
+    int | None, typer.Option(metavar="N", help="Convert the model to this opset first.")
+]
