@@ -1,0 +1,6 @@
+"""Equations: rules with no Python, `name: PATTERN => REPLACEMENT if CONDITION`."""
+
+from engine.equation.equation import Equation, parse_equations
+from engine.equation.text import EquationError
+
+__all__ = ["Equation", "EquationError", "parse_equations"]

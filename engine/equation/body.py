@@ -1,0 +1,97 @@
+"""What an equation does with a match: test the condition, then build the replacement."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from engine.equation.functions import DTYPES, FUNCTIONS
+from engine.equation.validate import op_kind
+from engine.errors import CannotTell, Decline, InvalidRewrite
+from engine.pattern.attempt import Check, Source
+from engine.pattern.evaluator import Evaluator, everywhere
+from engine.pattern.value import Value, show
+from engine.rewrite.builder import op
+from engine.rewrite.guard import operand_values, record, sentence, status_of
+
+MAX_OUTPUTS = 256
+_WORK_PER_OP = 50
+
+
+class Body(Evaluator):
+    def __init__(self, matched: Mapping[str, Any]) -> None:
+        super().__init__({**DTYPES, **matched})
+
+    def need(self, condition: ast.expr, source: Source) -> None:
+        """Like `need`, once for each part of `a and b`."""
+        if isinstance(condition, ast.BoolOp) and isinstance(condition.op, ast.And):
+            for part in condition.values:
+                self.need(part, source)
+            return
+        status, text = status_of(everywhere(self.value(condition))), ast.unparse(condition)
+
+        def describe() -> str:
+            return sentence(status, text, operand_values(condition, Body(self.names).value))
+
+        record(Check(status, describe, f"needs {text}", source=source))
+
+    def filled(self, number: ast.expr, result: Value) -> Any:
+        """`full(0)` as the whole replacement: the result's shape, filled with that number."""
+        fill = np.asarray(self.value(number)).astype(result.dtype)
+        if result.shape.is_static:
+            return op.Expand(fill, list(result.shape)) if result.rank else fill
+        for each in self.names.values():
+            is_operand = isinstance(each, Value) and each != result
+            if is_operand and each.fact.shape is not None and each.shape == result.shape:
+                return op.Expand(fill, op.Shape(each))
+        raise CannotTell(f"cannot tell the shape to fill, {result.shape}, from any operand")
+
+    def call(self, node: ast.Call) -> Any:
+        arguments = list(self.values(node.args))
+        if kind := op_kind(node.func, self.names):
+            return self._build(kind, arguments, node.keywords)
+        if isinstance(node.func, ast.Attribute):
+            like = self.value(node.func.value)
+            if not (isinstance(like, Value) and like.op_type):
+                raise Decline(f"{ast.unparse(node.func.value)} does not come from an op")
+            return self._build(like.op_type, arguments, node.keywords)
+        name = ast.unparse(node.func)
+        if name == "full":  # as an operand, a number broadcasts to any shape
+            return arguments[0]
+        for each in arguments:
+            self.pay_for_arrays(each)
+        try:
+            return FUNCTIONS[name](*arguments)
+        except (TypeError, ValueError, AttributeError, IndexError, OverflowError) as error:
+            raise InvalidRewrite(f"{name} cannot take {show(arguments)[1:-1]}") from error
+
+    def _build(self, kind: str, inputs: list[Any], keywords: list[ast.keyword]) -> Any:
+        self.spend(_WORK_PER_OP)
+        settings: dict[str, Any] = {}
+        for keyword in keywords:
+            found = self.value(keyword.value)
+            if keyword.arg:
+                settings[keyword.arg] = found
+            elif isinstance(found, dict):
+                settings = found | settings
+            else:
+                raise InvalidRewrite("** takes a node's attributes, as in **y.attrs")
+        for each in (*inputs, *settings.values()):
+            if isinstance(each, tuple) and any(np.ndim(item) for item in _arrays_in(each)):
+                raise InvalidRewrite("a list cannot hold constants; join them with Concat")
+        counts = [settings.get("outputs"), settings.get("num_outputs")]
+        if kind == "Split" and settings.get("split") is not None:
+            counts.append(np.size(settings["split"]))
+        if kind == "Split" and not any(counts):
+            raise InvalidRewrite("Split needs split=[...] or num_outputs")
+        if not all(n is None or (isinstance(n, int) and 0 < n <= MAX_OUTPUTS) for n in counts):
+            raise InvalidRewrite(f"an op has 1 to {MAX_OUTPUTS} outputs")
+        return op[kind](*inputs, **settings)
+
+
+def _arrays_in(items: tuple[Any, ...]) -> list[Any]:
+    nested = [array for item in items if isinstance(item, tuple) for array in _arrays_in(item)]
+    return [item for item in items if isinstance(item, np.ndarray)] + nested
