@@ -1,0 +1,20 @@
+"""Traces: a whole history as versioned JSON. docs/traces.md describes the format."""
+
+from engine.trace.digests import identify
+from engine.trace.file import parse_trace, read_trace, trace_bytes
+from engine.trace.format import ModelIdentity, Trace
+from engine.trace.record import record, write_trace
+from engine.trace.replay import Replayed, replay
+
+__all__ = [
+    "ModelIdentity",
+    "Replayed",
+    "Trace",
+    "identify",
+    "parse_trace",
+    "read_trace",
+    "record",
+    "replay",
+    "trace_bytes",
+    "write_trace",
+]

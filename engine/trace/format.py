@@ -1,0 +1,55 @@
+"""What a trace holds. Field names are the keys in the file: add to them, never change them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from engine.check.compare import Verdict
+from engine.check.input_settings import InputSettings
+
+FORMAT = "onnxstep trace"
+VERSION = 1  # rises only when an older release would misread a file
+
+
+@dataclass(frozen=True)
+class ModelIdentity:
+    name: str
+    nodes: int
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class RecordedStep:
+    id: int
+    parent: int  # the step before it; 0 is the original model
+    rule: str
+    at: str  # an output of the node where the rule matched
+    verdict: Verdict
+    applied: bool  # whether it leads to the result
+    makes: tuple[str, ...] = ()  # the values it added, which a later release may name otherwise
+    reason: str = ""
+    left_out: bool = False  # the match is no longer offered
+    equation: str = ""
+    rule_file: str = ""  # the file's name, if the rule was a user's Python
+
+
+@dataclass(frozen=True)
+class Trace:
+    model: ModelIdentity
+    result: str  # a digest of the bytes that the applied steps give
+    steps: tuple[RecordedStep, ...]  # those that lead to the result, and those that differ
+    other_steps: tuple[RecordedStep, ...] = ()  # undone, or on other branches
+    last_step: int = 0  # where going forward from the result ends
+    opset: int | None = None  # what the model was converted to, before the first step
+    rules: tuple[str, ...] = ()  # those that are switched on
+    equations: str = ""
+    inputs: InputSettings = field(default_factory=InputSettings)
+
+    @property
+    def history(self) -> list[RecordedStep]:
+        """Every step, in the order in which they were taken."""
+        return sorted([*self.steps, *self.other_steps], key=lambda step: step.id)
+
+    @property
+    def result_step(self) -> int:
+        return max((step.id for step in self.steps if step.applied), default=0)

@@ -1,0 +1,148 @@
+"""From a trace back to a stepper. Every step is matched afresh; no verdict is taken on trust."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from engine.blame import blame
+from engine.check.compare import Verdict
+from engine.errors import BadInput
+from engine.history import Step
+from engine.model.graph import Graph
+from engine.pattern.attempt import Attempt
+from engine.rewrite.rule import Rule
+from engine.stepper import Stepper
+from engine.trace.digests import identify, result_digest
+from engine.trace.format import ModelIdentity, RecordedStep, Trace
+from engine.trace.record import values_made
+from engine.trace.rulebook import Rulebook
+
+
+@dataclass(frozen=True)
+class Replayed:
+    stepper: Stepper  # at the step that was asked for, or as near to it as the replay got
+    arrived: bool
+    same_bytes: bool | None  # None unless the stepper is at the trace's result
+    problems: list[str]
+
+
+def replay(
+    graph: Graph,
+    trace: Trace,
+    built_in: Mapping[str, Rule],
+    from_files: Sequence[Rule] = (),
+    *,
+    only_to: int | None = None,
+    check: bool = True,
+    on_step: Callable[[int, int], object] | None = None,
+) -> Replayed:
+    """Rebuild the history on `graph` as it was loaded; or `only_to` the step with that id.
+
+    `on_step` is told how many steps are done, and of how many.
+    """
+    goal = trace.result_step if only_to is None else only_to
+    path = _path_to(trace, goal)
+    _check_model(trace.model, identify(graph, ""))
+    rules = Rulebook(trace, built_in, from_files)
+    for step in path:
+        rules.rule_of(step)
+    if trace.opset is not None:
+        from engine.model.convert import convert_opset  # slow to import
+
+        graph = convert_opset(graph, trace.opset)
+    player = _Player(Stepper(graph, rules.switched_on(), trace.inputs, check), rules)
+    wanted = trace.history if only_to is None else path
+    for done, step in enumerate(wanted, 1):
+        player.take(step)
+        if on_step:
+            on_step(done, len(wanted))
+
+    stepper, taken = player.stepper, player.taken
+    stepper.goto(taken.get(trace.last_step, stepper.current))
+    stepper.goto(next((taken[s.id] for s in reversed(path) if s.id in taken), taken[0]))
+    at_result = goal in taken and goal == trace.result_step
+    same_bytes = result_digest(graph) == trace.result if at_result else None
+    if same_bytes is False:
+        player.problems.append(
+            "The result is not the same bytes as when the trace was saved. A rule has changed "
+            "since, or another onnxstep, onnxruntime or processor gives other bits."
+        )
+    return Replayed(stepper, goal in taken, same_bytes, player.problems)
+
+
+def _path_to(trace: Trace, id: int) -> list[RecordedStep]:
+    by_id, path = {step.id: step for step in trace.history}, []
+    if id and id not in by_id:
+        raise BadInput(f"The trace has no step {id}: its last is {max(by_id, default=0)}.")
+    while id:
+        path.append(by_id[id])
+        id = by_id[id].parent
+    return path[::-1]
+
+
+def _check_model(wanted: ModelIdentity, given: ModelIdentity) -> None:
+    if given.fingerprint != wanted.fingerprint:
+        this = "other weights, names or ops" if given.nodes == wanted.nodes else f"{given.nodes:,}"
+        raise BadInput(
+            f"The trace was made on a different model: {wanted.name}, with {wanted.nodes:,} "
+            f"nodes. This one has {this}. Use the original, as it was before any step."
+        )
+
+
+class _Player:
+    def __init__(self, stepper: Stepper, rules: Rulebook) -> None:
+        self.stepper, self.rules = stepper, rules
+        self.taken: dict[int, Step] = {0: stepper.current}
+        self.problems: list[str] = []
+        self._renamed_by: dict[Step, dict[str, str]] = {}
+        self._names: dict[str, str] = {}  # as recorded -> as they are now, on the current branch
+
+    def take(self, recorded: RecordedStep) -> None:
+        if recorded.parent not in self.taken:
+            return
+        self._go(self.taken[recorded.parent])
+        try:
+            match = self._match(recorded)
+        except BadInput as error:
+            self.problems.append(f"Step {recorded.id} and those after it are missing. {error}")
+            return
+        step = self.taken[recorded.id] = self.stepper.apply(match)
+        made = values_made(step.patch)
+        renamed = {} if made == recorded.makes else dict(zip(recorded.makes, made, strict=False))
+        self._renamed_by[step] = renamed
+        self._names.update(renamed)
+        if recorded.left_out:
+            self.stepper.leave_out(match)
+        if self.stepper.checker:
+            self._compare_verdicts(recorded, step)
+
+    def _go(self, step: Step) -> None:
+        if step is not self.stepper.current:
+            self.stepper.goto(step)
+            self._names = {}
+            for each in step.path()[1:]:
+                self._names.update(self._renamed_by[each])
+
+    def _match(self, recorded: RecordedStep) -> Attempt:
+        graph, rule = self.stepper.graph, self.rules.rule_of(recorded)
+        if recorded.at:
+            node = graph.producer(self._names.get(recorded.at, recorded.at))
+        else:
+            node = next((each for each in graph.walk() if not any(each.outputs)), None)
+        if node is None or not rule.starts_at(node):
+            raise BadInput(f'{rule.name} finds no node of its pattern that makes "{recorded.at}".')
+        attempt = rule.attempt(graph, node)
+        if not attempt.fired:
+            raise BadInput(f"It no longer matches: {attempt}.")
+        return attempt
+
+    def _compare_verdicts(self, recorded: RecordedStep, step: Step) -> None:
+        if recorded.verdict is Verdict.DIFFERS and step.verdict is not Verdict.DIFFERS:
+            blame(self.stepper)  # it may have been found at the model's outputs
+        changed = {recorded.verdict, step.verdict}
+        if Verdict.DIFFERS in changed and len(changed) > 1:
+            self.problems.append(
+                f"The verdict of step {recorded.id}, {step.attempt}, "
+                f"was {recorded.verdict} and is now {step.verdict}."
+            )
