@@ -15,7 +15,7 @@ import numpy as np
 from engine.errors import CannotTell, InvalidRewrite
 from engine.pattern.value import Value
 from engine.shapes.dims import UNKNOWN, Dim
-from engine.shapes.fact import all_of
+from engine.shapes.fact import Shape, all_of
 
 _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
@@ -37,7 +37,10 @@ _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.In: lambda item, items: any_of(item == each for each in items),
     ast.NotIn: lambda item, items: all_of(item != each for each in items),
 }
-_VALUE_ATTRIBUTES = {"shape", "rank", "size", "dtype", "elements", "op_type", "attrs", "opset"}
+_VALUE_ATTRIBUTES = {
+    *("shape", "rank", "size", "dtype", "elements"),
+    *("op_type", "attrs", "settings", "outputs", "opset"),
+}
 _ARRAY_ATTRIBUTES = {"shape": "shape", "rank": "ndim", "size": "size", "dtype": "dtype", "T": "T"}
 _NUMBERS = (int, float, Dim, np.ndarray, np.generic)
 
@@ -101,6 +104,8 @@ def _attribute(owner: Any, name: str) -> Any:
         return getattr(owner, name) if name in _VALUE_ATTRIBUTES else owner.__getattr__(name)
     if isinstance(owner, np.ndarray | np.generic) and name in _ARRAY_ATTRIBUTES:
         return getattr(owner, _ARRAY_ATTRIBUTES[name])
+    if isinstance(owner, Shape) and name == "is_static":
+        return owner.is_static
     raise InvalidRewrite(f"there is no attribute {name} here")
 
 

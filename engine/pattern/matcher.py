@@ -62,6 +62,21 @@ class Matcher:
             state, Check(Status.FAILED, lambda: f"{wanted}, but {found()}", wanted, part, node)
         )
 
+    def root(self, part: Part, node: Node, state: State) -> Iterator[State]:
+        """The ways in which `part`, a result of the pattern, can end at `node`."""
+        if isinstance(part, tree.Outputs) and isinstance(op := part.inner, tree.Op):
+            if not op.accepts(node):
+                wanted = f"the node should be {op.label}"
+                self.fail(state, op, node, wanted, lambda: f"is {node.kind}")
+                return
+            values = [self.site.value(name) if name else None for name in node.outputs]
+            state = state.bind(part.name, values)._replace(roots=(*state.roots, *node.outputs))
+            yield from self.node(op, node, state, part.name)
+            return
+        index = part.output if isinstance(part, tree.Named) else 0
+        name = node.outputs[index] if index < len(node.outputs) else ""
+        yield from self.value(part, name, state._replace(roots=(*state.roots, name)))
+
     def value(self, part: Part, name: str, state: State) -> Iterator[State] | Sequence[State]:
         """The ways in which the value `name` fits `part`. An absent input has the name ""."""
         self.tries += 1
@@ -89,7 +104,7 @@ class Matcher:
         if name not in state.names:
             return (state.bind(name, thing),)
         earlier = state.names[name]
-        if _equal(earlier, thing):
+        if equal(earlier, thing):
             return (state.passed(lambda: f"{name} is {show(thing)} in both places", part),)
         wanted = f"{name} should be the same in both places"
         node = thing.node if isinstance(thing, Value) else None
@@ -141,7 +156,7 @@ class Matcher:
         if node is None or not part.accepts(node):
             wanted = f"{subject} should come from {part.label}"
             return self.fail(state, part, node, wanted, lambda: _comes_from(value))
-        if (actual := node.outputs.index(value.name)) != output:
+        if (actual := node.outputs.index(value.name)) != output and not part.any_output:
             wanted = f"{subject} should be output {output} of {part.label}"
             return self.fail(state, part, node, wanted, lambda: f"{value} is output {actual}")
         return self.node(part, node, state, name or value.name)
@@ -269,7 +284,10 @@ def _comes_from(value: Value) -> str:
     return f"comes from {value.origin}" if made else f"{value} is {value.origin}"
 
 
-def _equal(a: Any, b: Any) -> bool:
+def equal(a: Any, b: Any) -> bool:
+    """Whether two things that names stand for are provably the same."""
+    if isinstance(a, list) and isinstance(b, list):
+        return len(a) == len(b) and all(map(equal, a, b))
     if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
         return a is b or np.array_equal(a, b)
     return bool(a == b)
@@ -280,7 +298,7 @@ def _is_literal(found: Any, literal: Any) -> bool:
         found = found[0]  # exporters write scalars as [v] too
     if isinstance(found, float) and isinstance(literal, float):
         return found in (literal, float(np.float32(literal)))  # attributes are float32
-    return _equal(found, literal)
+    return equal(found, literal)
 
 
 def _is_number(fill: Any, part: tree.Full) -> bool:

@@ -145,7 +145,7 @@ class _Parser:
                     o for s in sides for o in (s.options if isinstance(s, tree.Either) else [s])
                 ]
                 return tree.Either(tuple(options), text=text)
-            case ast.Call(ast.Name("const" | "opt" | "full" | "about" as word), args, keywords):
+            case ast.Call(ast.Name(word), args, keywords) if word in _MODIFIERS:
                 if len(args) != 1 or keywords:
                     raise error_at(node, f"{word}(...) takes one argument")
                 return self.modifier(word, args[0], text)
@@ -162,6 +162,11 @@ class _Parser:
             return tree.Const(self.name(argument, "a constant"), text=text)
         if word == "opt":
             return tree.Optional(self.part(argument), text=text)
+        if word == "one_of":
+            if not isinstance(op := self.part(argument), tree.Op):
+                raise error_at(argument, "one_of(...) takes an op, such as Split(x)")
+            op.any_output = True
+            return op
         if word == "full" and isinstance(argument, ast.Name):
             return tree.Full(self.name(argument, "a number"), None, text=text)
         number = _literal(argument)
@@ -205,9 +210,14 @@ class _Parser:
         agree = options.get("agree", ast.List([]))
         if not isinstance(least, int) or least < 1 or not isinstance(agree, ast.List):
             raise error_at(call, "least must be a positive number, and agree a list")
-        return tree.Many(branch, name, share, least, tuple(agree.elts), text=name or "many(...)")
+        many = tree.Many(branch, name, share, least, tuple(agree.elts), text=name or "many(...)")
+        for each in ast.walk(agree):
+            if isinstance(each, ast.Name) and each.id not in many.names:
+                raise error_at(each, f"the branch has no {each.id}.{nearest(each.id, many.names)}")
+        return many
 
 
+_MODIFIERS = ("const", "opt", "full", "about", "one_of")
 _MANY_OPTIONS = {"share", "least", "agree"}
 
 
@@ -241,7 +251,7 @@ def _kinds(function: ast.expr, label: str) -> frozenset[str]:
             return frozenset([name])
         case ast.Attribute() if all(word.isidentifier() for word in label.split(".")):
             return frozenset([label])  # of another domain, such as com.microsoft.Gelu
-    hint = nearest(label, [*standard_ops(), *OP_CLASSES, "const", "opt", "full", "about", "many"])
+    hint = nearest(label, [*standard_ops(), *OP_CLASSES, *_MODIFIERS, "many"])
     raise error_at(function, f"there is no op {label}.{hint}")
 
 

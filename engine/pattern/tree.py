@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from engine.model.graph import Node
@@ -119,6 +120,7 @@ class Op(Part):
     kinds: frozenset[str]
     inputs: tuple[Part, ...]
     keywords: Mapping[str, Keyword]
+    any_output: bool = False  # `one_of(Split(x))`; without it, an op stands for its first output
 
     def accepts(self, node: Node) -> bool:
         return node.kind in self.kinds or (ANYTHING in self.kinds and node.tensor is None)
@@ -136,6 +138,10 @@ class Many(Wrapper):
     share: str
     least: int
     agree: tuple[ast.expr, ...]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return names_in(self)
 
 
 @dataclass(eq=False)

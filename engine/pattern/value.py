@@ -134,6 +134,17 @@ class Value:
         return dict(self.node.attrs) if self.node else {}
 
     @property
+    def settings(self) -> dict[str, Any]:
+        """`attrs` with the defaults filled in, so that two nodes can be compared."""
+        schema = self.node and opsets.schema_of(self.node, self.site.graph.opsets)
+        return {**(schema.defaults if schema else {}), **self.attrs}
+
+    @property
+    def outputs(self) -> list[Any]:
+        """All results of the node that produces this value, with None for those left out."""
+        return [self.site.value(n) if n else None for n in self.node.outputs] if self.node else []
+
+    @property
     def inputs(self) -> list[Any]:
         """The node's inputs as values, with None for those left out."""
         return [self.site.value(n) if n else None for n in self.node.inputs] if self.node else []

@@ -1,0 +1,117 @@
+"""`many(...)`: gather the sibling branches that fit one pattern and agree with each other."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from engine.errors import Decline
+from engine.model.graph import Node
+from engine.pattern import tree
+from engine.pattern.attempt import Check, Status
+from engine.pattern.expression import evaluate
+from engine.pattern.matcher import Matcher, State, equal
+from engine.pattern.neighbours import Dependents, candidates
+from engine.pattern.value import Value, show
+
+Why = Callable[[], str]
+
+
+def groups(matcher: Matcher, many: tree.Many) -> Iterator[State]:
+    """The groups whose first branch ends at the matcher's node."""
+    branch = tree.Named(many.inner, many.name or "_", text=many.name)
+    for first in matcher.root(branch, matcher.start, State({}, {})):
+        if shared := first.names.get(many.share):
+            yield from _Group(matcher, many, branch, first, shared).gather()
+
+
+class _Group:
+    def __init__(
+        self, matcher: Matcher, many: tree.Many, branch: tree.Named, first: State, shared: Value
+    ) -> None:
+        self.matcher, self.many, self.branch, self.shared = matcher, many, branch, shared
+        self.members, self.notes = [first], list[Check]()
+        self.agreed = [self._evaluate(each, first) for each in many.agree]
+
+    def gather(self) -> Sequence[State]:
+        many, site, start = self.many, self.matcher.site, self.matcher.start
+        dependents = Dependents(site, start)
+        for node in candidates(site, many.inner, {many.share: self.shared}, start.scope):
+            if node is start or not (way := self._match(node)):
+                continue
+            if node.position < start.position:
+                if not Dependents(site, node).source(start):
+                    return self._starts_earlier(node)
+                self._leave_out(node, f"{start.label} is computed from it".__str__)
+            elif source := dependents.source(node):
+                self._leave_out(node, f"it is computed from {source.label}".__str__)
+            else:
+                self.members.append(way)
+                dependents.add(node)
+        return self._as_one_match()
+
+    def _match(self, node: Node) -> State | None:
+        own = Matcher(self.matcher.site, node, self.matcher.across_bodies)
+        reasons: list[Why] = []
+        for way in own.root(self.branch, node, State({self.many.share: self.shared}, {})):
+            if not (why := self._disagreement(way)):
+                return way
+            reasons.append(why)
+        self._leave_out(node, reasons[0] if reasons else own.nearest.checks[-1].describe)
+        return None
+
+    def _disagreement(self, way: State) -> Why | None:
+        for expression, theirs in zip(self.many.agree, self.agreed, strict=True):
+            try:
+                mine = self._evaluate(expression, way)
+            except Decline as reason:
+                return reason.__str__
+            if not equal(mine, theirs):
+                return _difference(expression, mine, theirs)
+        return None
+
+    def _evaluate(self, expression: ast.expr, way: State) -> Any:
+        return evaluate(expression, dict.fromkeys(self.many.names) | way.names)
+
+    def _leave_out(self, node: Node, why: Why) -> None:
+        def describe() -> str:
+            return f"{node.label} left out of the group: {why()}"
+
+        self.notes.append(Check(Status.FAILED, describe, "", self.many, node))
+
+    def _starts_earlier(self, node: Node) -> Sequence[State]:
+        wanted = "a group is matched at its first branch"
+        return self.matcher.fail(
+            self.members[0], self.many, node, wanted, lambda: f"that is {node.label}"
+        )
+
+    def _as_one_match(self) -> Sequence[State]:
+        many, members, notes = self.many, self.members, self.notes
+        lists = {name: [way.names.get(name) for way in members] for name in many.names}
+        state = State(
+            names=lists | {many.share: self.shared},
+            ops={(key, i): node for i, way in enumerate(members) for key, node in way.ops.items()},
+            checks=members[0].checks,
+            roots=tuple(name for way in members for name in way.roots),
+            context=tuple(node for way in members for node in way.context),
+            notes=tuple(notes),
+        )
+        if len(members) >= many.least:
+            return (state.passed(lambda: f"{len(members)} branches read {self.shared}", many),)
+
+        def found() -> str:
+            return "; ".join([f"found {len(members)}", *(note.text for note in notes[:3])])
+
+        wanted = f"needs at least {many.least} such branches on {many.share}"
+        return self.matcher.fail(state, many, self.matcher.start, wanted, found)
+
+
+def _difference(expression: ast.expr, mine: Any, theirs: Any) -> Why:
+    def describe() -> str:
+        text = ast.unparse(expression)
+        if isinstance(mine, bool):
+            return f"{text} holds for {'it but not the group' if mine else 'the group but not it'}"
+        return f"{text} is {show(mine)}, the group has {show(theirs)}"
+
+    return describe

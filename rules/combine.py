@@ -1,1 +1,0 @@
-"""Parallel branches become one wider op."""

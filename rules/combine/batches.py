@@ -1,0 +1,92 @@
+"""Branches of one shape are stacked on a new leading axis, and computed as one batch."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from engine import Array, Draft, Shape, Value, broadcast_shapes, need, op, rule
+
+_SMALL = 1024  # elements; broadcasting may grow an operand to this size
+
+
+def stacked(values: Sequence[Value], rank: int) -> Array | Draft:
+    """The values along a new axis 0, each first given `rank` axes as broadcasting would."""
+    need(len({each.dtype for each in values}) == 1, "only one type can be stacked")
+    shapes = [Shape((1,) * (rank - each.rank) + each.shape) for each in values]
+    common = broadcast_shapes(*shapes)
+    if not all(shape == common for shape in shapes):
+        need(common.is_static, "operands of unequal shapes must be broadcast to a known one")
+        largest = max((math.prod(shape) for shape in shapes if shape.is_static), default=0)
+        need(math.prod(common) <= max(largest, _SMALL), "broadcasting must not blow them up")
+    arrays = [each.array for each in values if each.array is not None]
+    if len(arrays) == len(values):
+        return np.stack([np.broadcast_to(each, common) for each in arrays])
+    layers = [
+        op.Unsqueeze(each, axes=range(1 + rank - each.rank))
+        if shape == common
+        else op.Expand(each, [1, *common])
+        for each, shape in zip(values, shapes, strict=True)
+    ]
+    return op.Concat(*layers, axis=0)
+
+
+def unstacked(batch: Draft, count: int) -> list[Draft]:
+    return [op.Squeeze(part, axes=[0]) for part in op.Split(batch, axis=0, split=[1] * count)]
+
+
+def applied(y: Value, x: Any, others: Any, on_left: bool) -> Draft:
+    """The op of `y` on `x` and on the other operands of all branches."""
+    need(y.opset > 7 or y.op_type not in ("Max", "Mean", "Min", "Sum"), "no broadcast in opset 7")
+    return y.op(others, x, **y.attrs) if on_left else y.op(x, others, **y.attrs)
+
+
+@rule(
+    """
+    branch = ((MatMul | binary)(x, right) | (MatMul | binary)(left, x)
+              | unary(x, *opt(const(limits))))
+    y = many(branch, share=x, agree=[y.op_type, y.settings, y.shape, left is None, limits])
+    """,
+    late=True,
+)
+def batch_parallel_ops(
+    x: Value, left: list[Value], right: list[Value], y: list[Value]
+) -> list[Draft]:
+    """Equal ops on one input can run as one batch, with their other operands stacked."""
+    need(x.array is None, "ops that share only a constant are not parallel branches")
+    first, others = y[0], left if left[0] else right
+    if not others[0]:
+        batch = first.op(stacked([x] * len(y), x.rank), *first.inputs[1:], **first.attrs)
+        return unstacked(batch, len(y))
+    ranks = [each.rank for each in others]
+    need(first.op_type != "MatMul" or min(ranks) >= 2, "stacked vectors would act as a matrix")
+    batch = applied(first, x, stacked(others, max(x.rank, *ranks)), on_left=others is left)
+    return unstacked(batch, len(y))
+
+
+@rule("""
+    part = one_of(Split(x, opt(_), axis=0))
+    item = Squeeze(part, axes=[0])
+    branch = ((binary | PRelu)(item, right) | binary(left, item)
+              | unary(item, *opt(const(limits))))
+    y = many(branch, share=x,
+             agree=[part.outputs, y.op_type, y.settings, y.shape, left is None, limits])
+""")
+def batch_following_ops(
+    x: Value, part: list[Value], left: list[Value], right: list[Value], y: list[Value]
+) -> list[Draft]:
+    """An op that every item of a batch goes through can run once, before the batch is split."""
+    places = [each.outputs.index(each) for each in part]
+    need(sorted(places) == list(range(len(part[0].outputs))), "each part needs the op, once")
+    first, others = y[0], left if left[0] else right
+    if others[0]:
+        new_axes = range(1, first.rank + 2 - x.rank)
+        batch = op.Unsqueeze(x, axes=new_axes) if new_axes else x
+        in_order = [others[index] for index in np.argsort(places)]
+        operand = others[0] if len(set(others)) == 1 else stacked(in_order, first.rank)
+        result = applied(first, batch, operand, on_left=others is left)
+    else:
+        result = first.op(x, *first.inputs[1:], **first.attrs)
+    items = unstacked(result, len(y))
+    return [items[place] for place in places]
