@@ -1,0 +1,97 @@
+"""What a picture shows, before anything has a place: boxes, arrows and frames."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+
+class Role(StrEnum):
+    """Why something is in the picture. The value is its CSS class."""
+
+    PLAIN = "plain"
+    CONTEXT = "context"
+    MATCHED = "matched"
+    REMOVED = "removed"
+    ADDED = "added"
+    FAILED = "failed"
+    OPEN = "open"  # a rule can fire here
+
+
+class Form(StrEnum):
+    OP = "op"
+    TERMINAL = "terminal"  # an input, an output, or a wildcard of a pattern
+    NOTE = "note"  # stands for what was left out
+    STACK = "stack"  # several ops of one kind
+
+
+class Detail(NamedTuple):
+    """A weight or an attribute."""
+
+    text: str
+    marked: bool = False
+
+
+class Frame(NamedTuple):
+    """Surrounds the nodes of one body."""
+
+    key: str
+    title: str
+
+
+@dataclass
+class Box:
+    title: str
+    name: str = ""
+    role: Role = Role.PLAIN
+    form: Form = Form.OP
+    details: list[Detail] = field(default_factory=list)
+    values: list[str] = field(default_factory=list)  # written below it; arrows start at them
+    frames: tuple[Frame, ...] = ()  # outermost first
+    node: int | None = None  # the id of the graph node
+    tooltip: str = ""
+    more_above: bool = False  # it has inputs or readers outside the picture
+    more_below: bool = False
+
+
+class Arrow(NamedTuple):
+    source: str
+    target: str
+    value: int = 0  # which of the source's values
+    operand: str = ""  # what the target calls it
+    role: Role = Role.PLAIN
+
+
+@dataclass
+class Scene:
+    """One pane. Boxes that have the same key in two scenes get the same place."""
+
+    boxes: dict[str, Box] = field(default_factory=dict)
+    arrows: list[Arrow] = field(default_factory=list)
+
+    def rekeyed(self, keys: dict[str, str]) -> Scene:
+        return Scene(
+            {keys.get(key, key): box for key, box in self.boxes.items()},
+            [
+                a._replace(source=keys.get(a.source, a.source), target=keys.get(a.target, a.target))
+                for a in self.arrows
+            ],
+        )
+
+
+def depths(keys: Iterable[str], arrows: Iterable[Arrow]) -> dict[str, int]:
+    """The longest way down to each of `keys`, over the arrows that run among them."""
+    sources: dict[str, list[str]] = {key: [] for key in keys}
+    for arrow in arrows:
+        if arrow.source in sources and arrow.target in sources:
+            sources[arrow.target].append(arrow.source)
+    found = dict.fromkeys(sources, 0)
+    try:
+        for key in TopologicalSorter(sources).static_order():
+            found[key] = max((found[source] + 1 for source in sources[key]), default=0)
+    except CycleError:  # before and after may run in opposite directions
+        pass
+    return found

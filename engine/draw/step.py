@@ -1,0 +1,108 @@
+"""A patch before and after. What stays has one place in both panes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+
+from engine.draw.excerpt import Excerpt, neighbours
+from engine.draw.pairing import shared_places
+from engine.draw.picture import Picture, paint
+from engine.draw.scene import Arrow, Role, Scene
+from engine.errors import BadInput
+from engine.model.graph import Graph, Node
+from engine.pattern.attempt import Attempt
+from engine.rewrite.patch import Patch
+
+_MOST_NODES = 20  # on one side; the middle of a larger patch shares one box
+_ROOMY = 3  # up to this many changed nodes, the neighbours have room for their weights
+
+
+def step_picture(graph: Graph, patch: Patch) -> Picture:
+    """`patch` is the last one that was applied to `graph`."""
+    with _left_as_found(graph):
+        patch.undo(graph)
+        try:
+            roles, before = _before(graph, patch)
+        finally:
+            patch.apply(graph)
+    return _joined(before, _side(graph, patch, roles, patch.added))
+
+
+def preview_picture(graph: Graph, match: Attempt) -> Picture:
+    """What applying an open match would do."""
+    node = graph.nodes.get(match.node.id)
+    patch = match.rule.attempt(graph, node).patch if node else None  # its own may be out of date
+    if patch is None:
+        raise BadInput(f"{match.rule.name} no longer matches at {match.node.label}.")
+    roles, before = _before(graph, patch)
+    with _left_as_found(graph):
+        patch.apply(graph)
+        try:
+            after = _side(graph, patch, roles, patch.added)
+        finally:
+            patch.undo(graph)
+    return _joined(before, after)
+
+
+@contextmanager
+def _left_as_found(graph: Graph) -> Iterator[None]:
+    """A look at the other side of a patch is no change: open matches must stay valid."""
+    version = graph.version
+    yield
+    graph.version = version
+
+
+def _before(graph: Graph, patch: Patch) -> tuple[dict[int, Role], Scene]:
+    """Who is in the picture, on either side, and the scene before the patch."""
+    results = set(chain.from_iterable(patch.replaced))
+    operands = {name for node in (*patch.removed, *patch.added) for name in node.inputs}
+
+    def has_box(node: Node) -> bool:
+        return not node.tensor or node.outputs[0] in results or node.outputs[0] not in operands
+
+    removed, added = ([n for n in side if has_box(n)] for side in (patch.removed, patch.added))
+    gone = {node.id for node in patch.removed}
+    stand_ins = filter(None, (graph.producer(new) for _, new in patch.replaced))
+    constants = [node for node in stand_ins if node.tensor]
+    kept = [node for node in (*patch.matched, *constants) if node.id not in gone and has_box(node)]
+    twins = _twins(graph, patch)
+    core = [*removed, *(*kept, *twins)[:_MOST_NODES]]
+    needed = [*(new for _, new in patch.replaced), *(x for node in added for x in node.inputs)]
+    roles = dict.fromkeys((node.id for node in neighbours(graph, core, needed)), Role.CONTEXT)
+    for nodes, role in ((core, Role.MATCHED), (removed, Role.REMOVED), (added, Role.ADDED)):
+        roles.update((node.id, role) for node in nodes)
+    return roles, _side(graph, patch, roles, patch.removed)
+
+
+def _twins(graph: Graph, patch: Patch) -> list[Node]:
+    """Nodes that take over from a removed one without being upstream of it, as in a merge."""
+    operands = {name for node in patch.removed for name in node.inputs}
+    found = (graph.producer(new) for old, new in patch.replaced if new not in (old, *operands))
+    return [node for node in found if node and node not in patch.removed]
+
+
+def _side(graph: Graph, patch: Patch, roles: dict[int, Role], changed: Sequence[Node]) -> Scene:
+    drawn = sorted((node for node in changed if node.id in roles), key=graph.order)
+    lumped = drawn[_MOST_NODES // 4 : -_MOST_NODES // 4] if len(drawn) > _MOST_NODES else []
+    context = {id for id, role in roles.items() if role is Role.CONTEXT}
+    brief = context if len(roles) - len(context) > _ROOMY else ()
+    new = {node.outputs[0] for node in patch.added if node.tensor and changed is patch.added}
+    return Excerpt(graph, roles, lumped, brief, new).scene
+
+
+def _joined(before: Scene, after: Scene) -> Picture:
+    old, new = set(before.arrows), set(after.arrows)
+    before.arrows = _marked(before.arrows, new, Role.REMOVED)
+    after.arrows = _marked(after.arrows, old, Role.ADDED)
+    after = after.rekeyed(shared_places(before, after))
+    for key, box in after.boxes.items():
+        if (was := before.boxes.get(key)) and was.title == box.title:
+            known = {detail.text for detail in was.details}
+            box.details = [d._replace(marked=d.marked or d.text not in known) for d in box.details]
+    return paint({"Before": before, "After": after})
+
+
+def _marked(arrows: list[Arrow], others: set[Arrow], role: Role) -> list[Arrow]:
+    return [arrow if arrow in others else arrow._replace(role=role) for arrow in arrows]
