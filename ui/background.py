@@ -1,0 +1,69 @@
+"""Slow work runs on threads, and gives the stepper up whenever the page wants it."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from engine import Stepper
+
+T = TypeVar("T")
+
+
+class Background:
+    """The work that goes on for one stepper while the page stays responsive."""
+
+    def __init__(self, stepper: Stepper) -> None:
+        self._lock = stepper.lock
+        self._wanting: list[None] = []  # a counter that needs no lock of its own
+        self._tasks: dict[str, Future[Any]] = {}
+        self._awaited: list[Future[Any]] = []
+
+    @contextmanager
+    def hold(self) -> Iterator[None]:
+        """Take the stepper's lock, ahead of any background work."""
+        self._wanting.append(None)
+        try:
+            with self._lock:
+                yield
+        finally:
+            self._wanting.pop()
+
+    def give_way(self) -> None:
+        """For a task that holds the lock: let others in. Python's locks do not take turns."""
+        self._lock.release()
+        while self._wanting:
+            time.sleep(0.005)
+        self._lock.acquire()
+
+    def start(self, name: str, work: Callable[[], T]) -> Future[T]:
+        """Start `work`, unless a task of this name is still going."""
+        if name not in self._tasks or self._tasks[name].done():
+            future = self._tasks[name] = Future()
+            threading.Thread(target=_complete, args=(future, work), daemon=True).start()
+        return self._tasks[name]
+
+    def arrives(self, task: Future[Any], seconds: float = 0.05) -> bool:
+        """Whether `task` ends within `seconds`. If not, show `text.pending` in its place."""
+        if wait([task], seconds).done:
+            task.result()
+            return True
+        if task not in self._awaited:
+            self._awaited.append(task)
+        return False
+
+    def collect(self) -> bool:
+        """Whether something that the page was waiting for has arrived since the last call."""
+        before, self._awaited = self._awaited, [t for t in self._awaited if not t.done()]
+        return len(self._awaited) < len(before)
+
+
+def _complete(future: Future[T], work: Callable[[], T]) -> None:
+    try:
+        future.set_result(work())
+    except Exception as error:
+        future.set_exception(error)

@@ -1,0 +1,1 @@
+"""The pages of the app, one a file. `ui.parts` says what a file defines."""

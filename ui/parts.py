@@ -1,0 +1,72 @@
+"""Pages, panels and sidebar sections are found in their folders, so adding a file adds a part.
+
+A file defines `TITLE`, `ORDER` and `render(session)`. A sidebar section may also set `OPEN = True`
+to start unfolded, and `FOLLOWS_STEP = False` if it looks the same at every step.
+"""
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+from functools import cache
+from types import ModuleType
+
+import streamlit as st
+
+from engine import BadInput
+from ui import text
+from ui.session import Session
+
+FOLLOWERS = "followers"
+
+Render = Callable[[Session], None]
+
+
+@cache
+def discover(package: str) -> list[ModuleType]:
+    folder = importlib.import_module(package).__path__
+    names = (found.name for found in pkgutil.iter_modules(folder))
+    modules = (importlib.import_module(f"{package}.{name}") for name in names)
+    return sorted((each for each in modules if hasattr(each, "TITLE")), key=lambda m: m.ORDER)
+
+
+@st.fragment(key=FOLLOWERS)
+def follower(render: Render, session: Session) -> None:
+    """A part that is drawn again once the user rests on a step, and so never delays the picture.
+
+    Its own widgets rerun only this part, unless they change the session.
+    """
+    with session.hold():
+        guarded(render, session)
+    if session.state != session.drawn:
+        st.rerun()
+
+
+def guarded(render: Render, session: Session) -> None:
+    try:
+        render(session)
+    except BadInput as error:
+        text.error(error)
+
+
+def panels(session: Session) -> None:
+    """The tabs under the panes. Only the open one is rendered."""
+    modules = discover("ui.panels")
+    tabs = st.tabs([module.TITLE for module in modules], key="panel", on_change="rerun")
+    for module, tab in zip(modules, tabs, strict=True):
+        if tab.open:
+            with tab, st.container(key="panel_body"):
+                guarded(module.render, session)
+
+
+def sidebar(session: Session) -> None:
+    with st.sidebar:
+        for module in discover("ui.sidebar"):
+            opened = getattr(module, "OPEN", False)
+            section = st.expander(module.TITLE, opened, key=module.__name__, on_change="rerun")
+            if section.open:
+                with section:
+                    if getattr(module, "FOLLOWS_STEP", True):
+                        follower(module.render, session)
+                    else:
+                        with session.hold():
+                            guarded(module.render, session)

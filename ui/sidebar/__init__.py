@@ -1,0 +1,1 @@
+"""The sections of the sidebar, one a file. `ui.parts` says what a file defines."""
