@@ -75,7 +75,7 @@ class Excerpt:
     def _add_box(self, node: Node) -> None:
         graph, key = self.graph, key_of(node)
         box = Box(node.op_type, node.label, self.roles[node.id], node=node.id)
-        box.frames = self._frames(node.scope)
+        box.frames = self._frames(self._home(node))
         box.tooltip = f"{node.kind} {node.label}"
         if node.domain:
             box.details.append(Detail(node.domain))
@@ -98,6 +98,12 @@ class Excerpt:
             box.values = [labels.value_label(graph.fact(name)) for name in outputs]
         self.starts.update((name, (key, 0 if crowded else i)) for i, name in enumerate(outputs))
         self.scene.boxes[key] = box
+
+    def _home(self, node: Node) -> Scope:
+        """Constants belong to the main graph, but one that a single body reads is drawn there."""
+        readers = self.graph.readers(node.outputs[0]) if node.tensor else {}
+        scopes = {each.scope for each in self.nodes if each.id in readers}
+        return scopes.pop() if len(scopes) == 1 else node.scope
 
     def _leads_on(self, value: str) -> bool:
         readers = self.graph.readers(value)

@@ -1,15 +1,15 @@
 """Runs in a worker process: Graphviz holds the GIL, and may take long or crash."""
 
 import json
-from typing import Any
 
 import pygraphviz
 
 
-def lay_out(dot: str) -> dict[str, Any]:
-    """Graphviz's JSON: where each node, cluster and edge is."""
+def lay_out(dot: str) -> dict[str, str]:
+    """By name: the centre "x,y" of each node, and the corners "x,y,x,y" of each cluster."""
     graph = pygraphviz.AGraph(string=dot)
     try:
-        return json.loads(graph.draw(format="json0", prog="dot"))
+        objects = json.loads(graph.draw(format="json0", prog="dot")).get("objects", [])
     finally:
         graph.close()
+    return {each["name"]: each.get("pos") or each["bb"] for each in objects}

@@ -15,7 +15,7 @@ from engine.model.tensor import Array, Tensor, is_float, numpy_type
 from engine.shapes.fact import Fact, fact_of_array
 
 _MOST_ELEMENTS = 8
-_MOST_FLOATS = 4
+_ROUND_LETTERS = 4
 _MOST_DETAILS = 8
 _USUAL = {"strides": 1, "dilations": 1, "pads": 0}  # defaults that the schemas only give in words
 
@@ -34,10 +34,12 @@ def value_label(fact: Fact) -> str:
 
 def constant_label(array: Array) -> str:
     """The elements of a small tensor, else its shape."""
-    most = _MOST_FLOATS if is_float(array.dtype) else _MOST_ELEMENTS
-    if array.size > most or (array.ndim > 1 and array.size != 1):
-        return value_label(fact_of_array(array))
-    return f"= {_literal(array.tolist())}"
+    is_list = array.ndim == 1 and array.size <= _MOST_ELEMENTS
+    if is_list and is_float(array.dtype):  # Resize's scales are worth reading; a bias is not
+        is_list = all(len(_literal(each)) <= _ROUND_LETTERS for each in array.tolist())
+    if array.size == 1 or is_list:
+        return f"= {_literal(array.tolist())}"
+    return value_label(fact_of_array(array))
 
 
 def operand_name(graph: Graph, node: Node, index: int) -> str:
@@ -56,10 +58,12 @@ def weights(graph: Graph, node: Node, drawn: Container[str], new: Container[str]
         for index, name in enumerate(node.inputs)
         if name not in drawn and (tensor := graph.constant(name))
     ]
-    details = [
-        Detail(f"{operand_name(graph, node, index)} {constant_label(tensor.array)}", name in new)
-        for index, name, tensor in found[:_MOST_DETAILS]
-    ]
+    details = []
+    for index, name, tensor in found[:_MOST_DETAILS]:
+        label = constant_label(tensor.array)
+        unseen_change = name in new and not label.startswith("=")
+        words = f"{'new ' * unseen_change}{operand_name(graph, node, index)} {label}"
+        details.append(Detail(words, name in new))
     return details + _rest(len(found), "constants")
 
 

@@ -67,15 +67,15 @@ class Picture:
 def paint(scenes: Mapping[str, Scene]) -> Picture:
     """If Graphviz fails, the picture says so: stepping can go on without it."""
     try:
-        layout = lay_out(list(scenes.values()))
+        layouts = lay_out(list(scenes.values()))
     except WorkerError as error:
         notice = svg.text(0, 0, f"No picture, as Graphviz failed: {error}", "notice")
         return Picture(scenes, (notice,) * len(scenes), Rect(-220, -30, 220, 30))
-    contents, covered = [], list(layout.frames.values())
-    for scene, blocks in zip(scenes.values(), layout.blocks, strict=True):
-        courses = routes(scene, layout, blocks)
-        contents.append("".join(svg.elements(scene, layout, blocks, courses)))
-        covered += [extent(layout.boxes[key], block) for key, block in blocks.items()]
+    contents, covered = [], list(layouts[0].frames.values())
+    for scene, layout in zip(scenes.values(), layouts, strict=True):
+        courses = routes(scene, layout)
+        contents.append("".join(svg.elements(scene, layout, courses)))
+        covered += [extent(layout.boxes[key], block) for key, block in layout.blocks.items()]
         covered += [Rect(x, y, x, y) for points in courses.values() for x, y in points]
     return Picture(scenes, tuple(contents), _around(covered or [Rect(0, 0, 100, 0)]))
 

@@ -78,7 +78,7 @@ def _before(graph: Graph, patch: Patch) -> tuple[dict[int, Role], Scene]:
 
 def _twins(graph: Graph, patch: Patch) -> list[Node]:
     """Nodes that take over from a removed one without being upstream of it, as in a merge."""
-    operands = {name for node in patch.removed for name in node.inputs}
+    operands = {name for node in (*patch.removed, *patch.matched) for name in node.inputs}
     found = (graph.producer(new) for old, new in patch.replaced if new not in (old, *operands))
     return [node for node in found if node and node not in patch.removed]
 
@@ -88,7 +88,8 @@ def _side(graph: Graph, patch: Patch, roles: dict[int, Role], changed: Sequence[
     lumped = drawn[_MOST_NODES // 4 : -_MOST_NODES // 4] if len(drawn) > _MOST_NODES else []
     context = {id for id, role in roles.items() if role is Role.CONTEXT}
     brief = context if len(roles) - len(context) > _ROOMY else ()
-    new = {node.outputs[0] for node in patch.added if node.tensor and changed is patch.added}
+    old = {None, *(node.tensor for node in patch.removed)}
+    new = {node.outputs[0] for node in changed if node.tensor not in old}
     return Excerpt(graph, roles, lumped, brief, new).scene
 
 

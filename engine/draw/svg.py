@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from html import escape
+from itertools import pairwise
 
-from engine.draw.layout import Layout, Point, Rect
-from engine.draw.routes import HEAD, value_centres
-from engine.draw.scene import Arrow, Box, Form, Role, Scene
+from engine.draw.layout import Layout, Rect
+from engine.draw.routes import HEAD, Point, value_centres
+from engine.draw.scene import Arrow, Box, Detail, Form, Role, Scene
 from engine.draw.text import legible
 from engine.draw.typeset import GAP, LINE_HEIGHT, TITLE_HEIGHT, VALUE_HEIGHT, Block
 
@@ -20,9 +21,7 @@ _SIGNS = {
 }
 
 
-def elements(
-    scene: Scene, layout: Layout, blocks: dict[str, Block], routes: dict[Arrow, list[Point]]
-) -> Iterator[str]:
+def elements(scene: Scene, layout: Layout, routes: dict[Arrow, list[Point]]) -> Iterator[str]:
     frames = dict.fromkeys(frame for box in scene.boxes.values() for frame in box.frames)
     for frame in frames:
         yield f'<g class="frame">{_rect(layout.frames[frame.key], 10)}</g>'
@@ -31,8 +30,9 @@ def elements(
     for frame in frames:
         rect = layout.frames[frame.key]
         yield text(rect.left + 9, rect.top + 15, frame.title, "frame-title")
+    targets = {arrow.target for arrow in routes}
     for key, box in scene.boxes.items():
-        yield _box(box, blocks[key], layout.boxes[key])
+        yield _box(box, layout.blocks[key], layout.boxes[key], key in targets)
 
 
 def text(x: float, y: float, words: str, classes: str) -> str:
@@ -46,16 +46,19 @@ def _rect(rect: Rect, radius: float, shift: float = 0) -> str:
 
 
 def _arrow(arrow: Arrow, points: list[Point]) -> str:
-    start, *rest = (f"{x:.0f} {y:.0f}" for x, y in points)
-    x, y = points[-1]
-    operand = text(x + 6, y + 3, arrow.operand, "operand") if arrow.operand else ""
-    return (
-        f'<g class="arrow {arrow.role}"><path d="M{start}C{" ".join(rest)}"/>'
-        f'<path class="head" d="M{rest[-1]}h4l-4 {HEAD}l-4 -{HEAD}z"/>{operand}</g>'
-    )
+    path = f"M{points[0][0]:.0f} {points[0][1]:.0f}"
+    for (x0, y0), (x, y) in pairwise(points):
+        bend = max((y - y0) / 2, 9) if y >= y0 and x != x0 else 0
+        path += f"C{x0:.0f} {y0 + bend:.0f} {x:.0f} {y - bend:.0f} {x:.0f} {y:.0f}"
+    operand = ""
+    if arrow.operand:  # on the side that the arrow does not come from
+        side, shift = ("left", -6) if x0 > x + 4 else ("right", 6)
+        operand = text(x + shift, y + 4, arrow.operand, f"operand {side}")
+    head = f'<path class="head" d="M{x:.0f} {y:.0f}h4l-4 {HEAD}l-4 -{HEAD}z"/>'
+    return f'<g class="arrow {arrow.role}"><path d="{path}"/>{head}{operand}</g>'
 
 
-def _box(box: Box, block: Block, rect: Rect) -> str:
+def _box(box: Box, block: Block, rect: Rect, is_target: bool) -> str:
     said = f"{box.role} " if box.role in _SIGNS and box.role is not Role.OPEN else ""
     parts = [f"<title>{escape(legible(said + (box.tooltip or box.title)))}</title>"]
     if box.form is Form.STACK:
@@ -64,14 +67,7 @@ def _box(box: Box, block: Block, rect: Rect) -> str:
     parts += _words(block, rect)
     for x, value in zip(value_centres(rect, block), block.values, strict=True):
         parts.append(text(x, rect.bottom + VALUE_HEIGHT - 3, value, "value"))
-    if box.more_above:
-        parts.append(f'<path class="more" d="M{rect.right - 9:.0f} {rect.top - 3:.0f}v-10"/>')
-    if box.more_below:
-        x = rect.right - 9 if block.values else rect.middle
-        crowded = sum(block.value_widths) > rect.right - rect.left - 18
-        way = f"{rect.right + 3:.0f} {rect.bottom - 3:.0f}l7 7"
-        way = way if crowded else f"{x:.0f} {rect.bottom + 3:.0f}v10"
-        parts.append(f'<path class="more" d="M{way}"/>')
+    parts += (f'<path class="more" d="M{way}"/>' for way in _loose_ends(box, rect, is_target))
     if box.role in _SIGNS:
         x, y = round(rect.left), round(rect.top + 2)
         parts.append(f'<circle class="badge" cx="{x}" cy="{y}" r="8.5"/>')
@@ -80,13 +76,31 @@ def _box(box: Box, block: Block, rect: Rect) -> str:
     return f'<g class="node {box.form} {box.role}"{node}>{"".join(parts)}</g>'
 
 
+def _loose_ends(box: Box, rect: Rect, is_target: bool) -> Iterator[str]:
+    """Dots towards what is outside the picture; from a corner, if the middle has an arrow."""
+    if box.more_above and is_target:
+        yield f"{rect.right + 1:.0f} {rect.top - 1:.0f}l7 -7"
+    elif box.more_above:
+        yield f"{rect.middle:.0f} {rect.top - 4:.0f}v-10"
+    if box.more_below and box.values:
+        yield f"{rect.right + 2:.0f} {rect.bottom - 2:.0f}l8 5"
+    elif box.more_below:
+        yield f"{rect.middle:.0f} {rect.bottom + 4:.0f}v10"
+
+
 def _words(block: Block, rect: Rect) -> Iterator[str]:
     x, y = rect.middle, (rect.top + rect.bottom - block.height) / 2 + 18
-    name = f'<tspan class="name" dx="{GAP // 2}">{escape(block.name)}</tspan>' * bool(block.name)
-    yield f'<text class="title" x="{x:.0f}" y="{y:.0f}">{escape(block.title)}{name}</text>'
-    for row, line in enumerate(block.lines, 1):
-        spans = []
-        for index, detail in enumerate(line):
-            gap, marked = f' dx="{GAP}"' * (index > 0), ' class="marked"' * detail.marked
-            spans.append(f"<tspan{gap}{marked}>{escape(detail.text)}</tspan>")
-        yield f'<text x="{x:.0f}" y="{y + row * LINE_HEIGHT + 1:.0f}">{"".join(spans)}</text>'
+    head = f'<tspan class="title">{escape(block.title)}</tspan>' + _spans(block.inline, indent=True)
+    if block.name:
+        head += f'<tspan class="name" dx="{GAP - 2}">{escape(block.name)}</tspan>'
+    for row, line in enumerate([head, *(_spans(line) for line in block.lines)]):
+        yield f'<text x="{x:.0f}" y="{y + row * LINE_HEIGHT:.0f}">{line}</text>'
+
+
+def _spans(details: list[Detail], indent: bool = False) -> str:
+    spans = []
+    for index, detail in enumerate(details):
+        marked = ' class="marked"' * detail.marked
+        gap = f' dx="{GAP}"' if index or indent else ""
+        spans.append(f"<tspan{gap}{marked}>{escape(detail.text)}</tspan>")
+    return "".join(spans)

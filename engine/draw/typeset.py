@@ -1,19 +1,42 @@
-"""Break the words of a box into lines, and find its size."""
+"""Break the words of each box into lines, in the style that lets the picture be largest."""
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from engine.draw.scene import Box, Detail, Form
+from engine.draw.scene import Box, Detail, Form, Scene
 from engine.draw.text import BOLD, shortened, width
 
 # Font sizes, as picture.css has them, and lengths in pixels.
 TITLE, SMALL = 15, 13
-TITLE_HEIGHT, LINE_HEIGHT, VALUE_HEIGHT = 26, 16, 16
-PADDING, GAP = 12, 12
-_LEAST_WIDTH = 70
-_LEAST_NAME = 64
-_LONGEST = 260
+TITLE_HEIGHT, LINE_HEIGHT, VALUE_HEIGHT = 25, 16, 17
+PADDING, GAP = 11, 10
+_LEAST_WIDTH = 64
+_LEAST_NAME = 60
+_LONGEST = 250
+
+_PANE = (450, 340)  # on a 1280x720 screen
+_LARGE_ENOUGH = 0.8
+
+
+class Style(NamedTuple):
+    room: float  # for a line; a detail that is longer gets a line to itself
+    row_gap: float
+    names: bool = True
+    flat: bool = False  # a box is one line, which ends with its value
+
+
+SCROLLED = Style(220, 24)
+_STYLES = (  # the most telling first
+    Style(300, 20),
+    Style(190, 24),
+    Style(110, 26),
+    Style(90, 26, names=False),
+    Style(200, 15, names=False, flat=True),
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +44,7 @@ class Block:
     """A box's words, ready to be written."""
 
     title: str
+    inline: list[Detail]  # after the title
     name: str
     lines: list[list[Detail]]
     values: list[str]
@@ -35,30 +59,65 @@ class Block:
         return [width(value, SMALL) + GAP for value in self.values]
 
 
-def typeset(box: Box, room: float) -> Block:
-    """Lines are broken to stay within `room`; one detail that is longer gets a line to itself."""
+def footprint(blocks: Sequence[Block]) -> tuple[float, float]:
+    """The width and height of a place that each of `blocks` can take, with its values."""
+    wide = max(max(block.width, sum(block.value_widths)) for block in blocks)
+    below = VALUE_HEIGHT * any(block.values for block in blocks)
+    return wide, max(block.height for block in blocks) + below
+
+
+def best_style(scenes: Sequence[Scene], rows: dict[str, int]) -> Style:
+    """The first style that can be read when the picture is fitted to a pane, else the largest."""
+    scales = {}
+    for style in _STYLES:
+        sizes = defaultdict(list)
+        for key, row in rows.items():
+            boxes = (scene.boxes[key] for scene in scenes if key in scene.boxes)
+            sizes[row].append(footprint([typeset(box, style) for box in boxes]))
+        wide = max(sum(w + 2 * GAP for w, _ in row) for row in sizes.values())
+        high = sum(max(h for _, h in row) + style.row_gap for row in sizes.values())
+        scales[style] = min(_PANE[0] / wide, _PANE[1] / high)
+        if scales[style] >= _LARGE_ENOUGH:
+            return style
+    return next(style for style, scale in scales.items() if scale >= 0.92 * max(scales.values()))
+
+
+def typeset(box: Box, style: Style) -> Block:
     size = SMALL if box.form is Form.NOTE else TITLE * BOLD
     title = shortened(box.title, size, _LONGEST, keep_end=box.form is not Form.OP)
-    details = [d._replace(text=shortened(d.text, SMALL, _LONGEST)) for d in box.details]
-    room = max([room, *map(detail_width, details)])
+    longest = max(style.room, _LONGEST * 0.8)
+    details = [d._replace(text=shortened(d.text, SMALL, longest)) for d in box.details]
+    values = [shortened(value, SMALL, longest) for value in box.values]
+    room = max([style.room, *map(_detail_width, details)])
+    lines = _broken(details, room)
+    inline = lines.pop() if style.flat and len(lines) == 1 else []
+    head = width(title, size) + (GAP + _line_width(inline) if inline else 0)
+    if box.node is None:  # then the name is a word of ours, such as "input"
+        name = shortened(box.name, SMALL, _LONGEST)
+    elif style.names:
+        name = shortened(box.name, SMALL, max(room - head - GAP, _LEAST_NAME), keep_end=True)
+    else:
+        name = ""
+    if style.flat and len(values) == 1:
+        name = f"{name} → {values.pop().removeprefix('= ')}".lstrip()
+    head += GAP + width(name, SMALL) if name else 0
+    widest = max([head, *map(_line_width, lines)]) + 2 * PADDING
+    return Block(title, inline, name, lines, values, max(widest, _LEAST_WIDTH))
+
+
+def _broken(details: list[Detail], room: float) -> list[list[Detail]]:
     lines: list[list[Detail]] = []
     for detail in details:
-        if lines and line_width([*lines[-1], detail]) <= room:
+        if lines and _line_width([*lines[-1], detail]) <= room:
             lines[-1].append(detail)
         else:
             lines.append([detail])
-    head = width(title, size)
-    name_room = max(room - head - GAP, _LEAST_NAME) if box.node is not None else _LONGEST
-    name = shortened(box.name, SMALL, name_room, keep_end=True)
-    head += width(name, SMALL) + GAP / 2 if name else 0
-    widest = max([head, *map(line_width, lines)]) + 2 * PADDING
-    values = [shortened(value, SMALL, _LONGEST) for value in box.values]
-    return Block(title, name, lines, values, max(widest, _LEAST_WIDTH))
+    return lines
 
 
-def detail_width(detail: Detail) -> float:
+def _detail_width(detail: Detail) -> float:
     return width(detail.text, SMALL * BOLD if detail.marked else SMALL)
 
 
-def line_width(line: list[Detail]) -> float:
-    return sum(map(detail_width, line)) + GAP * (len(line) - 1)
+def _line_width(line: list[Detail]) -> float:
+    return sum(map(_detail_width, line)) + GAP * (len(line) - 1)
