@@ -10,6 +10,7 @@ import numpy as np
 from engine.errors import CannotTell
 from engine.model import opsets
 from engine.model.graph import Graph, Node
+from engine.model.op_classes import RESHAPING
 from engine.model.tensor import Array, DType, Tensor
 from engine.shapes.fact import Shape
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from engine.rewrite.builder import OpMaker
 
 _SPATIAL_DEFAULTS = {"strides": [1], "dilations": [1], "pads": [0, 0], "output_padding": [0]}
-_FILL_KEEPERS = {"Expand", "Identity", "Reshape", "Squeeze", "Tile", "Transpose", "Unsqueeze"}
+_FILL_KEEPERS = RESHAPING | {"Expand", "Gather", "Identity", "Slice", "Split", "Tile", "Transpose"}
 _MAX_FILL_DEPTH = 8
 
 

@@ -32,8 +32,8 @@ def added_at(
 ) -> Array:
     """`kernel`, with the smaller kernel `extra` added where it reads the same places."""
     axes = list(zip(at, kernel_taps, strict=True))
-    covered = all(set(inner) <= set(outer) for inner, outer in axes)
-    need(covered, f"the kernel reads the places {kernel_taps}, which must include {at}")
+    for inner, outer in axes:
+        need(set(inner) <= set(outer), "one kernel must read every place that the other reads")
     total = wide(kernel).copy()
     places = [[outer.index(tap) for tap in inner] for inner, outer in axes]
     total[np.ix_(*map(range, kernel.shape[:2]), *places)] += extra

@@ -1,9 +1,12 @@
 """Two small models for each rule: one on which it fires, and one on which it nearly does.
 
-`<rule>.onnxtxt` is the example. `<rule>.miss.onnxtxt` is the near miss; its first line is
-`# why: <text that the explanation contains>`. Other comment lines say what the model shows.
+They are `<rule>.onnxtxt` and `<rule>.miss.onnxtxt`. Their comments say what they show, and:
+
+    # why: <text>           what the near miss's explanation contains
+    # not for: float16 ...  the tests' variants of the example on which the rule must not fire
 """
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +15,7 @@ from engine.model.graph import Graph
 from engine.pattern.attempt import Attempt
 
 _FOLDER = Path(__file__).parent
-_WHY = "# why:"
+_MARK = re.compile(r"^# (why|not for): (.*)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -22,18 +25,25 @@ class Example:
 
     @property
     def why(self) -> str:
-        """What the explanation of a near miss contains."""
-        first_line = self.text.partition("\n")[0]
-        return first_line.removeprefix(_WHY).strip() if first_line.startswith(_WHY) else ""
+        return dict(_MARK.findall(self.text)).get("why", "")
+
+    @property
+    def not_for(self) -> list[str]:
+        return dict(_MARK.findall(self.text)).get("not for", "").split()
 
     @property
     def caption(self) -> str:
-        comments = (line for line in self.text.splitlines() if line.startswith("#"))
-        return " ".join(line[1:].strip() for line in comments if not line.startswith(_WHY))
+        return " ".join(re.findall(r"^# (.*)$", _MARK.sub("", self.text), re.MULTILINE))
 
     def load(self) -> Graph:
         """A graph of its own for each caller, as stepping changes it."""
         return load(self.path)
+
+    def attempt(self, rule: Rule, graph: Graph) -> Attempt:
+        """The match, or the near miss, that this model is meant to show."""
+        tried = attempts(rule, graph)
+        meant = (each for each in tried if each.fired or self.why in each.checks[-1].text)
+        return next(meant, tried[0])
 
 
 def example(name: str) -> Example:
@@ -45,9 +55,10 @@ def near_miss(name: str) -> Example:
 
 
 def attempts(rule: Rule, graph: Graph) -> list[Attempt]:
-    """The rule, tried wherever it can start: matches first, then the misses that came nearest."""
+    """The rule, tried wherever it can start: the matches in order, then the nearest misses."""
     tried = [rule.attempt(graph, node) for node in graph.walk() if rule.starts_at(node)]
-    return sorted(tried, key=lambda each: (not each.fired, 0 if each.fired else -len(each.checks)))
+    misses = [each for each in reversed(tried) if not each.fired]
+    return [each for each in tried if each.fired] + sorted(misses, key=lambda a: -len(a.checks))
 
 
 def _read(file_name: str, missing: str) -> Example:
