@@ -1,0 +1,92 @@
+"""Matches that were open once: go back to just before a step, and try the rule there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from engine.excursion import Excursion
+from engine.explain.around import attempt_around
+from engine.explain.what_if import attempt_after
+from engine.history import Step
+from engine.model.graph import Graph, Node
+from engine.pattern.attempt import Attempt, Check
+from engine.rewrite.rule import Rule
+from engine.stepper import Stepper
+
+
+@dataclass(frozen=True)
+class Lost:
+    match: Attempt  # as it was just before `step`
+    step: Step
+
+
+def lost_at_node(
+    stepper: Stepper, rules: Sequence[Rule], node: Node, around: Iterable[Node]
+) -> dict[Rule, Lost]:
+    """For each rule, the last match that `node`, or a node that it replaced, took part in."""
+    graph = stepper.graph
+    family, watched = {node.id}, {node.id, *(each.id for each in around)}
+    watched_values = {name for each in around for name in each.outputs}
+    found: dict[Rule, Lost] = {}
+    with Excursion(stepper) as excursion:
+        for step in stepper.current.path()[:0:-1]:
+            patch = step.patch
+            touched = (each.id for each in (*patch.new_nodes, *patch.removed))
+            reread = (new for _, new in patch.replaced)
+            if watched.isdisjoint(touched) and watched_values.isdisjoint(reread):
+                continue
+            watched.update(each.id for each in patch.removed)
+            if made := {each.kind for each in patch.added if each.id in family}:
+                alike = [each.id for each in patch.removed if each.kind in made]
+                family.update(alike or (each.id for each in patch.removed if not each.tensor))
+            assert step.parent
+            excursion.visit(step.parent)
+            nodes = [graph.nodes[id] for id in sorted(family) if id in graph.nodes]
+            for lost in _lost_to(excursion, step, [r for r in rules if r not in found], nodes):
+                found.setdefault(lost.match.rule, lost)
+    return found
+
+
+def lost_anywhere(stepper: Stepper, rule: Rule) -> list[Lost]:
+    """Every match of `rule` that a step of another rule has taken away, in order."""
+    found: list[Lost] = []
+    with Excursion(stepper) as excursion:
+        for step in stepper.current.path()[:0:-1]:
+            assert step.attempt and step.parent
+            if step.attempt.rule.name != rule.name:
+                excursion.visit(step.parent)
+                found += _lost_to(excursion, step, [rule], _touched(stepper.graph, step))
+    return found[::-1]
+
+
+def frozen(attempt: Attempt) -> Attempt:
+    """An attempt whose words stay true when the graph moves on."""
+
+    def freeze(checks: tuple[Check, ...]) -> tuple[Check, ...]:
+        return tuple(check._replace(describe=check.text.__str__) for check in checks)
+
+    return replace(attempt, checks=freeze(attempt.checks), notes=freeze(attempt.notes))
+
+
+def _touched(graph: Graph, step: Step) -> list[Node]:
+    """What the step removes, and what it gives more readers."""
+    sources = (graph.producer(new) for _, new in step.patch.replaced)
+    return [node for node in (*step.patch.removed, *sources) if node and not node.tensor]
+
+
+def _lost_to(
+    excursion: Excursion, step: Step, rules: Sequence[Rule], nodes: Sequence[Node]
+) -> Iterator[Lost]:
+    """Call this with the graph just before `step`."""
+    graph = excursion.graph
+    attempts = (attempt_around(graph, rule, node) for rule in rules for node in nodes)
+    matches = {each.place: each for each in attempts if each and each.fired}
+    before = [frozen(match) for match in matches.values()]
+    if before:
+        excursion.visit(step)
+    for match in before:
+        assert step.attempt
+        after = attempt_after(graph, step.patch, match.rule, match.node)
+        if match.place == step.attempt.place or not (after and after.fired):
+            yield Lost(match, step)

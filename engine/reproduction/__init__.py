@@ -1,0 +1,5 @@
+"""Export one step as two small models and their inputs, for plain onnxruntime."""
+
+from engine.reproduction.archive import reproduction
+
+__all__ = ["reproduction"]

@@ -1,0 +1,72 @@
+"""The zip file of a reproduction."""
+
+from __future__ import annotations
+
+import io
+import json
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engine import limits
+from engine.check.compare import TOLERANCES
+from engine.errors import BadInput
+from engine.history import Step
+from engine.reproduction.cut import cut_out
+from engine.reproduction.models import model_of
+from engine.stepper import Stepper
+
+_SCRIPT = Path(__file__).with_name("run.py")
+
+
+def reproduction(stepper: Stepper, step: Step) -> bytes:
+    """A zip of before.onnx, after.onnx, their inputs, and run.py, which compares the two."""
+    if step.parent is None or step.attempt is None:
+        raise BadInput("The original model is not a step, so there is nothing to reproduce.")
+    with stepper.visiting(step.parent):
+        cut = cut_out(stepper, step)
+    if sum(t.array.nbytes for t in cut.before.constants.values()) > limits.MAX_FILE_BYTES // 2:
+        raise BadInput("This step cannot be exported: its nodes hold over 1 GB of weights.")
+    labels = {f"inputs_{number}.npz": label for number, label in enumerate(cut.cases, 1)}
+    about = {
+        "rule": step.attempt.rule.name,
+        "node": step.attempt.node.label,
+        "verdict": step.verdict,
+        "reason": step.outcome.reason,
+        "note": cut.note,
+        "inputs": labels,
+        "tolerances": TOLERANCES,
+    }
+    return _zip(
+        {
+            "before.onnx": model_of(cut.before, cut, "before").SerializeToString(),
+            "after.onnx": model_of(cut.after, cut, "after").SerializeToString(),
+            **{file: _zip(dict(_npy_files(cut.cases[label]))) for file, label in labels.items()},
+            "step.json": json.dumps(about, indent=2).encode(),
+            "run.py": _SCRIPT.read_bytes(),
+        }
+    )
+
+
+def _npy_files(values: Mapping[str, Any]) -> Iterator[tuple[str, bytes]]:
+    """What np.savez would write, for any names. A sequence's items are `name[0]`, `name[1]`."""
+    for name, value in values.items():
+        if isinstance(value, list):
+            yield from _npy_files({f"{name}[{index}]": item for index, item in enumerate(value)})
+        else:
+            file = io.BytesIO()
+            np.save(file, value.astype(str) if value.dtype == object else value)
+            yield f"{name}.npy", file.getvalue()
+
+
+def _zip(files: Mapping[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in files.items():
+            entry = zipfile.ZipInfo(name)  # no date, so the same step gives the same bytes
+            entry.external_attr = 0o644 << 16
+            archive.writestr(entry, data)
+    return buffer.getvalue()

@@ -1,0 +1,98 @@
+"""Cut a step out of its model: the nodes before, the nodes after, and values to run them on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from engine.check.activations import Unavailable
+from engine.check.checker import Cases, Checker
+from engine.check.compare import Verdict
+from engine.check.probes import probes
+from engine.check.sides import sides
+from engine.errors import BadInput
+from engine.excursion import Excursion
+from engine.history import Step
+from engine.model.graph import Graph, Node
+from engine.runtime.fragment import Fragment
+from engine.stepper import Stepper
+
+
+@dataclass(frozen=True)
+class Cut:
+    before: Fragment
+    after: Fragment
+    cases: Cases
+    note: str = ""
+
+
+def cut_out(stepper: Stepper, step: Step) -> Cut:
+    """Call this with the stepper just before `step`."""
+    checker, patch = stepper.checker, step.patch
+    if checker is None:
+        raise BadInput("Checking is off, so there are no inputs to export.")
+    blamed = step.verdict is Verdict.DIFFERS and checker.check(patch).verdict is not step.verdict
+    if blamed or not patch.replaced:
+        before, after = _down_to_outputs(stepper, step)
+        scope = stepper.graph.main
+        note = "The step passes where it applies, so the models go on to the outputs." * blamed
+    else:
+        before, after = sides(stepper.graph, patch)
+        scope, note = patch.scope, ""
+    names = list(dict.fromkeys([*before.inputs, *after.inputs]))
+    cases, reasons = {}, []
+    for activations in checker.activations if _can_run(checker) else ():
+        try:
+            cases[activations.label] = activations.get(names, scope)
+        except Unavailable as reason:
+            reasons.append(str(reason))
+    if not cases:
+        why = reasons[0] if reasons else "the model cannot be run"
+        ones = {name: _ones(stepper.graph, name, why) for name in names}
+        return Cut(before, after, {"ones": ones}, f"The inputs are made up, because {why}.")
+    worst, edges = step.outcome.worst, probes(before, after, [*cases.values()][-1])
+    if worst and step.verdict is Verdict.DIFFERS and worst.inputs in edges:
+        cases[worst.inputs] = edges[worst.inputs]
+    return Cut(before, after, cases, note)
+
+
+def _can_run(checker: Checker) -> bool:
+    return not (checker.baseline.failure and checker.baseline.failure.fatal)
+
+
+def _down_to_outputs(stepper: Stepper, step: Step) -> tuple[Fragment, Fragment]:
+    """The step's nodes and all that depends on them. If they are dead, with one living output."""
+    graph, patch = stepper.graph, step.patch
+    touched = {graph.lift(node, graph.main) for node in (*patch.matched, *patch.old_nodes)}
+    changed = {name for name, _ in patch.replaced}
+    nodes = []
+    for node in graph.members(graph.main):
+        depends = not changed.isdisjoint(graph.reads(node))
+        if depends or (node in touched and node.bodies):
+            changed.update(node.outputs)
+        if depends or node in touched:
+            nodes.append(node)
+    outputs = [name for name in graph.main.outputs if name in changed]
+    if not outputs:
+        outputs = [graph.main.outputs[0]]
+        nodes += filter(None, [graph.producer(outputs[0])])
+    ids = {node.id for node in (*nodes, *patch.added)}
+    before = Fragment(graph, _with_bodies(graph, ids), outputs)
+    with Excursion(stepper) as excursion:
+        excursion.visit(step)
+        return before, Fragment(graph, _with_bodies(graph, ids), outputs)
+
+
+def _with_bodies(graph: Graph, ids: set[int]) -> list[Node]:
+    members = (node for node in graph.members(graph.main) if node.id in ids)
+    return [each for node in members for each in (node, *graph.nested(node))]
+
+
+def _ones(graph: Graph, name: str, why: str) -> Any:
+    fact = graph.fact(name)
+    if fact.dtype is None or fact.container:
+        raise BadInput(f"This step cannot be exported: {why}, and nothing is known of {name}.")
+    shape = [size if isinstance(size, int) else 1 for size in fact.shape or ()]
+    return np.full(shape, "1" if fact.dtype == object else 1, fact.dtype)
