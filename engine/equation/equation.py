@@ -27,7 +27,7 @@ class Line(Source):
 
     @property
     def code(self) -> str:
-        return self.equation
+        return self.text
 
 
 class Equation(Rule):
