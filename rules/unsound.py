@@ -56,7 +56,7 @@ def scale_once(x: Value, a: Array, b: Array) -> Draft:
     padded = Pad(x, pads=pads, constant_value=0, axes=None)
     y = Conv(padded, w, opt(b), pads=[0, 0, 0, 0], auto_pad="NOTSET")
 """)
-def pad_inside_conv(x: Value, w: Value, b: Value, pads: Ints, y: Value) -> Draft:
+def pad_inside_conv(x: Value, w: Value, b: Value, pads: Any, y: Value) -> Draft:
     """A Conv can pad its input by itself."""
     need(min(pads) >= 0)
     need(pads[:2] == pads[4:6] == (0, 0), "a Conv pads neither the batch nor the channels")

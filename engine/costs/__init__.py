@@ -1,0 +1,1 @@
+"""Was it worth it? Estimated costs for every step, and measured latency on request."""

@@ -1,0 +1,25 @@
+"""Two branches of a history, from where they part."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from engine.history import Step
+from engine.stepper import Stepper
+
+
+class Fork(NamedTuple):
+    common: Step  # the last step that both have
+    first: list[Step]
+    second: list[Step]
+
+
+def branch_ends(stepper: Stepper) -> list[Step]:
+    """The last step of every branch, oldest first."""
+    return [step for step in stepper.steps if not step.children]
+
+
+def fork(first: Step, second: Step) -> Fork:
+    left, right = first.path(), second.path()
+    shared = sum(a is b for a, b in zip(left, right, strict=False))
+    return Fork(left[shared - 1], left[shared:], right[shared:])

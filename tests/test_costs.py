@@ -1,0 +1,165 @@
+import random
+
+import pytest
+
+from engine import BadInput, InputSettings, Stepper, load
+from engine.costs import latency, timing_functions
+from engine.costs.branches import branch_ends, fork
+from engine.costs.latency import Timing, measure
+from engine.costs.ledger import NO_FORMULA, NO_SHAPE, Cost, Ledger
+from engine.model.load import parse
+from engine.model.save import to_bytes
+from engine.run import run
+from rules import select
+from sample_models import SAMPLES
+
+
+def stepper_on(inputs, body, rules="default", constants="", check=False, **settings):
+    header = '<ir_version: 9, opset_import: ["" : 18, "custom" : 1]>'
+    text = f"{header} g ({inputs}) => (float[] y) {constants and f'<{constants}>'} {{ {body} }}"
+    return Stepper(parse(text), select(rules), InputSettings(**settings), check)
+
+
+def cost_of(stepper):
+    return Ledger(stepper).cost(stepper.current)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "node", "flops", "floats_moved"),
+    [
+        ("float[2,3] a", "Relu(a)", 6, 12),
+        ("float[2,3] a, float[3] b", "Add(a, b)", 6, 15),
+        ("float[2,3] a", "Mul(a, a)", 6, 12),
+        ("float[2,3] a", "Transpose(a)", 0, 12),
+        ("float[2,3,4] a", "Flatten(a)", 0, 0),
+        ("float[5,2,3] a, float[3,4] b", "MatMul(a, b)", 2 * 40 * 3, 30 + 12 + 40),
+        ("float[3,2] a, float[3,4] b, float[4] c", "Gemm<transA=1>(a, b, c)", 48 + 8, 30),
+        ("float[1,4,5,5] a, float[6,2,3,3] w", "Conv<group=2>(a, w)", 2 * 54 * 18, 100 + 108 + 54),
+        ("float[1,2,3] a, float[2,4,2] w", "ConvTranspose<strides=[2]>(a, w)", 96, 6 + 16 + 24),
+        ("float[1,1,4,4] a", "MaxPool<kernel_shape=[2,2], strides=[2,2]>(a)", 16, 20),
+        ("float[2,3] a", "ReduceSum(a)", 6, 7),
+        ("float[1000,8] a, int32[2] i", "Gather(a, i)", 0, 16 + 2 + 16),
+        ("float[5,2,3] a, float[3,4] b", 'Einsum<equation="...ik,kj->...ij">(a, b)', 240, None),
+    ],
+)
+def test_the_estimate_of_one_node(inputs, node, flops, floats_moved):
+    cost = cost_of(stepper_on(inputs, f"y = {node}"))
+    assert cost.flops == flops
+    assert floats_moved is None or cost == Cost(1, 0, flops, 4 * floats_moved)
+
+
+def test_dynamic_dims_get_the_sizes_of_the_input_settings():
+    pool = "y = MaxPool<kernel_shape=[3], strides=[2]>(x)"
+    stepper = stepper_on("float[N,1,T] x", pool, dims={"N": 5, "T": 10}, check=True)
+    ledger = Ledger(stepper)
+    assert ledger.sizes == {"N": 5, "T": 10}
+    assert ledger.cost(stepper.current).flops == 5 * 4 * 3
+    stepper.set_inputs(InputSettings(dims={"N": 1}))
+    assert not ledger.is_for(stepper)
+
+
+def test_what_cannot_be_estimated_is_named():
+    body = "a = Relu(x)  b = NonZero(a)  c = Cast<to=1>(b)  y = custom.Magic(c)"
+    stepper = stepper_on("float[4] x", body)
+    ledger = Ledger(stepper)
+    assert ledger.cost(stepper.current) == Cost(nodes=4, flops=4, bytes_moved=32, unestimated=3)
+    assert set(ledger.gaps(stepper.current)) == {
+        (NO_SHAPE, "NonZero"),
+        (NO_SHAPE, "Cast"),
+        (NO_FORMULA, "custom.Magic"),
+    }
+
+
+def test_a_step_that_reveals_shapes_changes_the_estimate_of_nodes_that_stay():
+    body = "f = Ceil(c)  s = Cast<to=7>(f)  e = Expand(x, s)  r = Relu(e)  y = Tanh(r)"
+    stepper = stepper_on("float[1] x", body, "fold_constants", "float[1] c = {6.5}")
+    ledger = Ledger(stepper)
+    assert ledger.cost(stepper.current).unestimated == 3
+    run(stepper)
+    assert ledger.cost(stepper.current) == cost_of(stepper)
+    assert (ledger.cost(stepper.current).flops, ledger.gaps(stepper.current)) == (14, {})
+
+
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_following_patches_gives_what_counting_afresh_does(sample):
+    rng = random.Random(sample)
+    stepper = Stepper(load(SAMPLES[sample]), select("default,combine,lower"), check=False)
+    counted = {stepper.current: cost_of(stepper)}
+    for _ in range(20):
+        if rng.random() < 0.2 or not stepper.matches():
+            stepper.goto(rng.choice(stepper.steps))
+        else:
+            step = stepper.apply(rng.choice(stepper.matches()))
+            counted[step] = cost_of(stepper)
+    ledger, version = Ledger(stepper), stepper.graph.version
+    for step in rng.sample(stepper.steps, len(stepper.steps)):
+        assert ledger.cost(step) == counted[step]
+        assert ledger.cost(step).nodes == step.node_count
+    assert stepper.graph.version == version
+
+
+def test_a_step_is_costed_from_its_patch_alone(monkeypatch):
+    chain = " ".join(f"v{i + 1} = Relu(v{i})" for i in range(300))
+    stepper = stepper_on("float[4] v0", f"{chain} n = Neg(v300)  m = Neg(n)  y = Tanh(m)")
+    ledger, estimated = Ledger(stepper), []
+    estimate = ledger._estimate
+    monkeypatch.setattr(ledger, "_estimate", lambda node: estimated.append(node) or estimate(node))
+    match = next(each for each in stepper.matches() if each.node.op_type == "Neg")
+    assert ledger.change(stepper.apply(match)) == Cost(nodes=-2, flops=-8, bytes_moved=-64)
+    assert len(estimated) < 5
+
+
+def test_two_branches_are_listed_from_where_they_part():
+    stepper = Stepper(load(SAMPLES["resnet_block"]), select("default"), check=False)
+    shared = stepper.apply(stepper.matches()[0])
+    left = stepper.apply(stepper.matches()[0])
+    stepper.back()
+    right = [stepper.apply(stepper.matches()[-1]) for _ in range(2)]
+    assert branch_ends(stepper) == [left, right[-1]]
+    assert fork(left, right[-1]) == (shared, [left], right)
+
+
+def test_latency_is_measured_with_the_optimiser_off_and_on():
+    """No clock is trusted here, only the shape of the result."""
+    stepper = Stepper(load(SAMPLES["transformer_layer"]), select("default"))
+    run(stepper, limit=3)
+    end, model = stepper.current, to_bytes(stepper.graph)
+    timings = measure(stepper, stepper.steps[0], end, seconds=0)
+    assert [each.optimised for each in timings] == [False, True]
+    for each in timings:
+        assert len(each.first) == len(each.second) >= 8
+        assert 0 < each.speedup.low <= each.speedup.median <= each.speedup.high
+    assert (stepper.current, to_bytes(stepper.graph)) == (end, model)
+
+
+def test_the_models_take_turns_at_going_first(monkeypatch):
+    order = []
+    monkeypatch.setattr(timing_functions, "_session", lambda path, optimise: path)
+    monkeypatch.setattr(timing_functions, "_sample", lambda model, *_: order.append(model) or 1.0)
+    timing_functions.time_models(["a", "b"], {}, optimise=False, seconds=0)
+    assert "".join(order).endswith("abba" * 4)
+
+
+@pytest.mark.parametrize(
+    ("second", "finding"),
+    [
+        ([5, 5, 6, 5], "faster"),
+        ([20, 21, 19, 20], "slower"),
+        ([8, 12, 9, 11], "no clear difference"),
+    ],
+)
+def test_a_difference_within_the_spread_is_no_finding(second, finding):
+    assert Timing(False, "", [10] * 4, second).finding == finding
+
+
+def test_a_model_that_does_not_run_cannot_be_timed():
+    stepper = stepper_on("float[4] x", "y = custom.Magic(x)", check=True)
+    with pytest.raises(BadInput, match="cannot be run"):
+        measure(stepper, stepper.current, stepper.current)
+
+
+def test_a_killed_timing_worker_is_replaced():
+    stepper = stepper_on("float[4] x", "y = Relu(x)")
+    latency.POOL.warm_up()
+    latency.POOL.idle[0].stop()
+    assert len(measure(stepper, stepper.current, stepper.current, seconds=0)) == 2

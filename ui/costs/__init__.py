@@ -1,0 +1,1 @@
+"""Views of what a model costs, for the Costs panel and for lessons."""

@@ -1,0 +1,59 @@
+"""Latency on onnxruntime, measured on request."""
+
+from __future__ import annotations
+
+from concurrent.futures import Future
+
+import streamlit as st
+
+from engine.costs.latency import Spread, Timing, measure
+from engine.history import Step
+from ui import text
+from ui.session import Session
+
+
+def show_latency(session: Session, first: Step, second: Step, names: tuple[str, str]) -> None:
+    stepper = session.stepper
+    tasks: dict[object, Future[list[Timing]]] = session.keep("latency", dict)
+    key = (first, second, id(stepper.inputs))
+    if st.button("Measure latency", key="measure_latency"):
+        name = f"latency {first.id} {second.id}"
+        tasks[key] = session.background.start(name, lambda: measure(stepper, first, second))
+    if key not in tasks:
+        text.caption(
+            f"Runs {names[0]} and {names[1]} in turns on onnxruntime, with its own optimiser off "
+            "and then on."
+        )
+    elif session.background.arrives(tasks[key]):
+        _show_timings(tasks[key].result(), names)
+    else:
+        text.pending("Measuring…")
+
+
+def _show_timings(timings: list[Timing], names: tuple[str, str]) -> None:
+    rows = [
+        [
+            "on" if each.optimised else "off",
+            _duration(Spread.of(each.first)),
+            _duration(Spread.of(each.second)),
+            _with_spread(each.speedup, 1, ".2f", "×"),
+            text.tag("b", each.finding),
+        ]
+        for each in timings
+    ]
+    text.table(rows, head=["onnxruntime's optimiser", *names, "speed-up", f"{names[1]} is"])
+    rounds = " and ".join(str(len(each.first)) for each in timings)
+    text.caption(
+        f"Medians of {rounds} interleaved rounds, with the middle half in brackets. "
+        f"One CPU thread, on input {timings[0].inputs}."
+    )
+
+
+def _duration(seconds: Spread) -> text.Html:
+    scale, unit = (1e6, " µs") if seconds.median < 1e-3 else (1e3, " ms")
+    return _with_spread(seconds, scale, ".1f" if seconds.median * scale >= 10 else ".2f", unit)
+
+
+def _with_spread(spread: Spread, scale: float, form: str, unit: str) -> text.Html:
+    low, median, high = (format(each * scale, form) for each in spread)
+    return text.tag("span", f"{median}{unit} ", text.tag("span", f"({low}–{high})", kind="faint"))

@@ -1,0 +1,108 @@
+"""Was it worth it? Estimates for every step, measured latency, and two branches compared."""
+
+import streamlit as st
+
+from engine.costs.branches import branch_ends, fork
+from engine.history import Step
+from ui import text
+from ui.costs import branches, estimates
+from ui.costs.latency import show_latency
+from ui.session import Session
+
+TITLE = "Costs"
+ORDER = 70
+
+_HEIGHT = 190
+
+
+def render(session: Session) -> None:
+    checker = session.stepper.checker
+    if checker and not checker.has_started:
+        task = session.background.start("costs", lambda: checker.baseline)
+        if not session.background.arrives(task):
+            text.pending("Finding inputs that run…")
+            return
+    with st.container(horizontal=True, wrap=False):
+        view = st.radio("View", _VIEWS, key="costs_view", label_visibility="collapsed", width=135)
+        with st.container():
+            _VIEWS[view](session)
+
+
+def _totals(session: Session) -> None:
+    stepper, ledger = session.stepper, estimates.ledger_of(session)
+    table, plot = st.columns(2)
+    with table:
+        estimates.show_table(ledger, stepper.current)
+        estimates.show_assumptions(ledger, stepper.steps[0], stepper.current)
+    with plot:
+        if len(timeline := stepper.timeline()) > 1:
+            estimates.show_plot(ledger, timeline, stepper.current, _HEIGHT)
+        else:
+            text.caption("Take a step, and the costs are plotted here.")
+
+
+def _each_step(session: Session) -> None:
+    if steps := session.stepper.timeline()[1:]:
+        estimates.show_steps(estimates.ledger_of(session), steps, _HEIGHT)
+    else:
+        text.caption("Take a step, and what it saved is listed here.")
+
+
+def _latency(session: Session) -> None:
+    original, step = session.stepper.steps[0], session.stepper.current
+    if step is original:
+        text.caption("Take a step first: the model is then timed against the original.")
+    else:
+        show_latency(session, original, step, ("the original", f"step {step.number}"))
+
+
+def _two_branches(session: Session) -> None:
+    ends = branch_ends(session.stepper)
+    if len(ends) < 2:
+        text.caption(
+            "The history has one branch. To start another, go back and pick a different match "
+            "under Open matches."
+        )
+        return
+    choice, costs = st.columns(2)
+    with choice:
+        here = session.stepper.timeline()[-1]
+        other = [end for end in ends if end is not here][-1]
+        first, second = _choose("A", ends, other), _choose("B", ends, here)
+        if st.button("Show steps and graphs side by side", key="side_by_side"):
+            _side_by_side(session, first, second)
+    with costs:
+        branches.show_costs(session, first, second)
+    show_latency(session, first, second, branches.NAMES)
+
+
+def _choose(name: str, ends: list[Step], default: Step) -> Step:
+    def describe(index: int) -> str:
+        end = ends[index]
+        forks = (fork(other, end) for other in ends if other is not end)
+        first_own = max(forks, key=lambda each: each.common.number).second[0]
+        return f"{name}: {text.count(end.number, 'step')}, with {first_own!r}"
+
+    index = st.selectbox(
+        f"Branch {name}",
+        range(len(ends)),
+        ends.index(default),
+        format_func=describe,
+        label_visibility="collapsed",
+    )
+    return ends[index]
+
+
+@st.dialog("Two branches", width="large")
+def _side_by_side(session: Session, first: Step, second: Step) -> None:
+    with session.hold():
+        branches.show_costs(session, first, second)
+        branches.show_side_by_side(session, first, second, "45vh")
+
+
+_VIEWS = {
+    "Totals": _totals,
+    "Each step": _each_step,
+    "Latency": _latency,
+    "Two branches": _two_branches,
+}
