@@ -220,7 +220,10 @@ class Evaluator:
         if isinstance(sign, ast.Pow) and isinstance(b, int) and b > MAX_INTEGER_BITS:
             raise InvalidRewrite(f"the power in {text} is too large")
         try:
-            return ARITHMETIC[type(sign)](a, b)
+            with np.errstate(over="raise"):
+                return ARITHMETIC[type(sign)](a, b)
+        except (FloatingPointError, OverflowError) as error:
+            raise Decline(f"{text} overflows for {show(a)} and {show(b)}") from error
         except (ArithmeticError, ValueError) as error:
             raise Decline(f"{text} has no value for {show(a)} and {show(b)}") from error
         except TypeError as error:

@@ -1,0 +1,50 @@
+"""One small model to try a rule on, and what the rule's own text suggests trying."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import onnx
+
+from engine.equation.functions import DTYPES
+from engine.model.tensor import Array
+
+MAX_ELEMENTS = 4096
+
+_NUMBER = re.compile(r"(?<![\w.])\d+\.?\d*(?:e-?\d+)?")
+
+
+class Misfit(Exception):
+    """These choices make no valid graph."""
+
+
+@dataclass
+class Instance:
+    model: onnx.ModelProto
+    inputs: dict[str, Array]  # an example of each
+    pinned: set[str] = field(default_factory=set)  # inputs such as a shape, which cannot be varied
+
+
+class Hints(NamedTuple):
+    """The numbers and types that a rule mentions. Its mistakes are likely to be near them."""
+
+    numbers: tuple[float, ...] = ()
+    dtypes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, text: str) -> Hints:
+        numbers = {number for found in _NUMBER.findall(text) if 0 < (number := float(found)) < 1e30}
+        words = set(re.findall(r"\w+", text))
+        return cls(tuple(sorted(numbers)), tuple(name for name in DTYPES if name in words))
+
+    @property
+    def nearby(self) -> list[float]:
+        around = (near for n in self.numbers for near in (n, n / 10, n * 2, n + 1, n - 1))
+        return [signed for number in around for signed in (number, -number)]
+
+    @property
+    def sizes(self) -> list[int]:
+        whole = (int(number) for number in self.numbers if number % 1 == 0 and number <= 64)
+        return [near for size in whole for near in (size, size + 1)]

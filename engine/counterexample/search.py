@@ -1,0 +1,185 @@
+"""Try instances until one refutes the rule, then shrink it.
+
+Choices that got far through the rule's checks are varied again, so the search climbs past guards
+that a blind draw would seldom pass.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from random import Random
+
+import numpy as np
+
+from engine.counterexample.builder import Builder
+from engine.counterexample.choices import Choices, simpler, varied
+from engine.counterexample.findings import Counterexample, Findings
+from engine.counterexample.instance import Hints, Instance, Misfit
+from engine.counterexample.judge import NoEvidence, Trial
+from engine.counterexample.variation import variation
+from engine.errors import BadInput
+from engine.model.export import to_proto
+from engine.model.graph import Graph
+from engine.model.load import from_proto
+from engine.pattern.attempt import Attempt
+from engine.rewrite.rule import Rule
+
+INSTANCES = 300
+DRAWS_PER_INSTANCE = 10
+MAX_SECONDS = 60.0
+_SHRINK_TRIES = 250
+_PATIENCE = 40  # instances more, in the hope of a counterexample that is easier to see
+
+
+def search(
+    rule: Rule, seeds: Sequence[Graph] = (), instances: int = INSTANCES, seed: int = 0
+) -> Findings:
+    """Stop after `instances` have fired. `seeds` are models to vary besides. Deterministic."""
+    with np.errstate(all="ignore"):
+        return _Search(rule, seeds, seed).run(instances)
+
+
+class _Search:
+    def __init__(self, rule: Rule, seeds: Sequence[Graph], seed: int) -> None:
+        self.rule, self.findings = rule, Findings(rule)
+        self.examples = [to_proto(graph) for graph in seeds]
+        self.hints = Hints.of(f"{rule.pattern.text} {rule.source_text}")
+        self.random = Random(seed)
+        self.deadline = time.monotonic() + MAX_SECONDS
+        self.seen: set[bytes] = set()
+        self.firing: list[dict[str, int]] = []
+        self.misses: dict[str, tuple[int, dict[str, int]]] = {}  # by cause: how far, and how
+
+    def run(self, instances: int) -> Findings:
+        findings = self.findings
+        best: tuple[Counterexample, dict[str, int]] | None = None
+        for draw in range(instances * DRAWS_PER_INSTANCE):
+            findings.out_of_time = time.monotonic() > self.deadline
+            if findings.out_of_time or findings.fired >= instances:
+                break
+            choices = self._next_choices(draw)
+            found = self._explore(choices)
+            if found and (not best or found.obscurity < best[0].obscurity):
+                best = found, choices.made
+                instances = findings.fired + _PATIENCE * found.obscurity
+        if best:
+            findings.counterexample = self._shrunk(*best)
+        return findings
+
+    def _next_choices(self, draw: int) -> Choices:
+        random = self.random
+        if draw < len(self.examples):
+            return Choices({"source": draw})
+        luck = random.random()
+        if self.firing and luck < 0.4:
+            return varied(random.choice(self.firing), random)
+        if self.misses and luck < (0.6 if self.firing else 0.7):
+            rivals = random.choices(list(self.misses.values()), k=3)
+            return varied(max(rivals, key=lambda rival: rival[0])[1], random)
+        return Choices({}, random)
+
+    def _instance(self, choices: Choices) -> Instance:
+        sources = [*self.examples, *[None] * (3 * len(self.examples) or 1)]
+        if (example := choices.pick("source", sources)) is not None:
+            return variation(example, choices)
+        builder = Builder(self.rule.pattern, choices, self.hints)
+        try:
+            return builder.build()
+        except (Misfit, TypeError, ValueError, IndexError, OverflowError) as error:
+            # The pattern may state settings that no op could have, such as perm="a".
+            made = len(builder.sketch.plan.nodes)
+            self.misses[f"misfit {made}"] = made - 1000, choices.made
+            raise Misfit from error
+
+    def _attempt(self, instance: Instance) -> tuple[Graph, Attempt]:
+        """The match that a stepper would take first, or else the nearest miss."""
+        try:
+            graph = from_proto(instance.model)
+        except BadInput as error:
+            raise Misfit from error
+        attempts = []
+        for node in filter(self.rule.starts_at, graph.walk()):
+            attempts.append(attempt := self.rule.attempt(graph, node))
+            if attempt.fired or attempt.is_error:
+                return graph, attempt
+        if not attempts:
+            raise Misfit
+        return graph, max(reversed(attempts), key=lambda each: len(each.checks))
+
+    def _explore(self, choices: Choices) -> Counterexample | None:
+        findings = self.findings
+        try:
+            instance = self._instance(choices)
+            arrays = (repr(a.shape).encode() + a.tobytes() for a in instance.inputs.values())
+            if (key := b"".join([instance.model.SerializeToString(), *arrays])) in self.seen:
+                return None
+            self.seen.add(key)
+            graph, attempt = self._attempt(instance)
+        except Misfit:
+            return None
+        findings.built += 1
+        if attempt.failure and not attempt.is_error:
+            findings.declined[attempt.failure.cause] += 1
+            self.misses[attempt.failure.cause] = len(attempt.checks), choices.made
+            return None
+        try:
+            found = Trial(instance, graph, attempt).run(self.hints.nearby)
+        except NoEvidence as reason:
+            if reason.is_invalid:
+                findings.built -= 1
+            else:
+                findings.fired += 1
+                findings.uncompared[str(reason)] += 1
+            return None
+        self.firing.append(choices.made)
+        findings.fired += 1
+        findings.agreed += found is None
+        return found
+
+    def _trial(self, choices: Choices) -> Trial:
+        instance = self._instance(choices)
+        graph, attempt = self._attempt(instance)
+        if not (attempt.fired or attempt.is_error):
+            raise Misfit
+        return Trial(instance, graph, attempt)
+
+    def _shrunk(self, found: Counterexample, made: dict[str, int]) -> Counterexample:
+        """Make one choice after another simpler, for as long as the rule stays refuted."""
+        tries, before = 0, None
+        while made != before and tries < _SHRINK_TRIES and time.monotonic() < self.deadline:
+            before = made
+            for label in before:
+                for choices in simpler(made, label):
+                    try:
+                        trial = self._trial(choices)
+                        tries += trial.instance.model != found.model
+                        same = trial.instance.model == found.model and _alike(trial, found)
+                        again = found if same else trial.run(self.hints.nearby)
+                    except (Misfit, NoEvidence):
+                        continue
+                    if again and _size(again) <= _size(found):
+                        found, made = again, choices.made
+                        break
+        return _with_plain_inputs(self._trial(Choices(made)), found)
+
+
+def _alike(trial: Trial, found: Counterexample) -> bool:
+    inputs, pinned = trial.instance.inputs, trial.instance.pinned
+    return not pinned and all(a.shape == found.arrays[n].shape for n, a in inputs.items())
+
+
+def _size(found: Counterexample) -> tuple[int, int]:
+    return found.obscurity, sum(array.size for _, _, array in found.operands)
+
+
+def _with_plain_inputs(trial: Trial, found: Counterexample) -> Counterexample:
+    """Replace each input by 1, 2, 3... where that refutes the rule as well."""
+    for name, array in found.arrays.items():
+        if name not in trial.instance.pinned:
+            counting = np.arange(1, array.size + 1).reshape(array.shape).astype(array.dtype)
+            try:
+                found = trial.on({found.label: found.arrays | {name: counting}}) or found
+            except NoEvidence:
+                continue
+    return found
