@@ -94,17 +94,21 @@ def lower_layer_norm(
     return [back_to(x.dtype, result, work), *wanted]
 
 
-@rule("y = GroupNormalization(x, scale, shift, num_groups=groups, epsilon=eps)")
-def lower_group_norm(x: Value, scale: Value, shift: Value, groups: int, eps: float) -> Draft:
+@rule("y = GroupNormalization(x, scale, shift, num_groups=groups, epsilon=eps, stash_type=stash)")
+def lower_group_norm(
+    x: Value, scale: Value, shift: Value, groups: int, eps: float, stash: int
+) -> Draft:
     """A group norm standardises each group of channels over all its positions."""
-    work = working_type(x)
-    grouped, _, _ = standardise(op.Reshape(as_type(x, work), [0, groups, -1]), [2], eps)
+    work = numpy_type(stash) if x.opset >= 21 else working_type(x)
+    rows = op.Reshape(as_type(x, work), [0, groups, -1])
+    mean = op.ReduceMean(rows, axes=[2])
+    # The standard defines this variance as mean(x²) - mean(x)², so it rounds alike.
+    variance = op.Sub(op.ReduceMean(op.Mul(rows, rows), axes=[2]), op.Mul(mean, mean))
+    rows = back_to(x.dtype, op.Div(op.Sub(rows, mean), op.Sqrt(op.Add(variance, eps))), work)
     shape = list(x.shape) if x.shape.is_static else op.Shape(x)
     if x.opset < 21:  # scale and shift have one entry a group; from opset 21, one a channel
-        result = op.Reshape(scale_and_shift(grouped, scale, shift, 3, work), shape)
-    else:
-        result = scale_and_shift(op.Reshape(grouped, shape), scale, shift, x.rank, work)
-    return back_to(x.dtype, result, work)
+        return op.Reshape(scale_and_shift(rows, scale, shift, 3, x.dtype), shape)
+    return scale_and_shift(op.Reshape(rows, shape), scale, shift, x.rank, x.dtype)
 
 
 @rule("y = InstanceNormalization(x, scale, shift, epsilon=eps)")
