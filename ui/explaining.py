@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from engine import Rule, Stepper
 from engine.explain import Survey
 from engine.model.graph import Node
-from engine.pattern.attempt import Attempt, Status
+from engine.pattern.attempt import Attempt
 from engine.provenance import Provenance
 from rules.catalogue import RULES, family_of, select
-
-CHECK_SIGNS = {Status.PASSED: "✓", Status.FAILED: "✗", Status.UNKNOWN: "?", Status.ERROR: "!"}
 
 
 def askable_rules(stepper: Stepper, user_rules: Sequence[Rule]) -> list[Rule]:

@@ -25,6 +25,7 @@ def trace_bytes(trace: Trace) -> bytes:
         "opset": trace.opset,
         "rules": trace.rules,
         "equations": trace.equations,
+        "editor": trace.editor,
         "result": trace.result,
         "last_step": trace.last_step,
     }
@@ -85,7 +86,7 @@ def _refuse_constant(word: str) -> None:
 
 
 def _trace(fields: Fields) -> Trace:
-    model = fields.inner("model")
+    model, equations = fields.inner("model"), fields.inner("equations", {})
     return Trace(
         ModelIdentity(
             model.get("name", str), model.get("nodes", int), model.get("fingerprint", str)
@@ -96,7 +97,8 @@ def _trace(fields: Fields) -> Trace:
         fields.get("last_step", int, 0),
         fields.get("opset", int, None),
         fields.items("rules", str, ()),
-        fields.get("equations", str, ""),
+        {name: equations.get(name, str) for name in equations.values},
+        fields.get("editor", str, ""),
         inputs_from_json(fields.inner("inputs", {})),
     )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from engine.check.compare import Verdict
@@ -42,7 +43,8 @@ class Trace:
     last_step: int = 0  # where going forward from the result ends
     opset: int | None = None  # what the model was converted to, before the first step
     rules: tuple[str, ...] = ()  # those that are switched on
-    equations: str = ""
+    equations: Mapping[str, str] = field(default_factory=dict)  # those among `rules`, by name
+    editor: str = ""  # the text in the app's editor
     inputs: InputSettings = field(default_factory=InputSettings)
 
     @property

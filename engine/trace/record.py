@@ -21,16 +21,11 @@ def record(
     model: ModelIdentity,
     built_in: Mapping[str, Rule],
     opset: int | None = None,
-    equations: str | None = None,
+    editor: str = "",
 ) -> Trace:
-    """The whole history; the current step is its result.
-
-    `equations` is the text to open the editor with: by default, the equations that are on.
-    """
+    """The whole history; the current step is its result."""
     applied = set(stepper.current.path())
     steps = [_step(stepper, each, each in applied, built_in) for each in stepper.steps[1:]]
-    if equations is None:
-        equations = "\n".join(filter(None, map(equation_of, stepper.rules)))
     return Trace(
         model,
         result_digest(stepper.graph),
@@ -39,7 +34,8 @@ def record(
         last_step=stepper.timeline()[-1].id,
         opset=opset,
         rules=tuple(rule.name for rule in stepper.rules),
-        equations=equations,
+        equations={rule.name: text for rule in stepper.rules if (text := equation_of(rule))},
+        editor=editor,
         inputs=stepper.inputs,
     )
 

@@ -25,6 +25,7 @@ class Replayed:
     arrived: bool
     same_bytes: bool | None  # None unless the stepper is at the trace's result
     problems: list[str]
+    editor_rules: list[Rule]
 
 
 def replay(
@@ -68,7 +69,7 @@ def replay(
             "The result is not the same bytes as when the trace was saved. A rule has changed "
             "since, or another onnxstep, onnxruntime or processor gives other bits."
         )
-    return Replayed(stepper, goal in taken, same_bytes, player.problems)
+    return Replayed(stepper, goal in taken, same_bytes, player.problems, rules.editor_rules)
 
 
 def _path_to(trace: Trace, id: int) -> list[RecordedStep]:

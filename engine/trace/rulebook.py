@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from engine.equation import parse_equations
 from engine.errors import BadInput
 from engine.rewrite.rule import Rule
 from engine.trace.format import RecordedStep, Trace
@@ -16,18 +17,20 @@ class Rulebook:
     ) -> None:
         self.trace, self.built_in = trace, built_in
         self.from_files = {rule.name: rule for rule in from_files}
-        self.equations = _parse(trace.equations)
-        self._parsed = {(rule.name, equation_of(rule)): rule for rule in self.equations}
+        self.editor_rules = _parse(trace.editor)
+        at_hand = (*from_files, *self.editor_rules)
+        self._equations = {(r.name, text): r for r in at_hand if (text := equation_of(r))}
 
     def switched_on(self) -> list[Rule]:
         """Those of the trace's selection that are at hand."""
-        known = {**self.built_in, **self.from_files, **{r.name: r for r in self.equations}}
+        equations = {name: self._equation(name, t) for name, t in self.trace.equations.items()}
+        known = {**self.built_in, **self.from_files, **equations}
         return [known[name] for name in dict.fromkeys(self.trace.rules) if name in known]
 
     def rule_of(self, step: RecordedStep) -> Rule:
         """The rule that took `step`. One of the same name from elsewhere will not do."""
-        if step.equation:
-            return self._equation(step)
+        if step.equation:  # its own text, as the equation may have been edited since
+            return self._equation(step.rule, step.equation)
         if rule := (self.from_files if step.rule_file else self.built_in).get(step.rule):
             return rule
         uses = f'The trace uses the rule "{step.rule}"'
@@ -36,23 +39,17 @@ class Rulebook:
             raise BadInput(f"{uses} from {step.rule_file}. {advice}")
         raise BadInput(f"{uses}, which this onnxstep does not have. A newer one may.")
 
-    def _equation(self, step: RecordedStep) -> Rule:
-        """A step keeps its own text, because the equation may have been edited since."""
-        key = (step.rule, step.equation)
-        if key not in self._parsed:
-            rules = _parse(step.equation)
+    def _equation(self, name: str, text: str) -> Rule:
+        if (name, text) not in self._equations:
+            rules = _parse(text)
             if len(rules) != 1:
-                raise BadInput(f"The trace is damaged: step {step.id} should hold one equation.")
-            rules[0].name = step.rule
-            self._parsed[key] = rules[0]
-        return self._parsed[key]
+                raise BadInput(f'The trace is damaged: "{name}" should be one equation.')
+            rules[0].name = name
+            self._equations[name, text] = rules[0]
+        return self._equations[name, text]
 
 
 def _parse(text: str) -> list[Rule]:
-    if not text:
-        return []
-    from engine.equation import parse_equations  # most traces have none
-
     try:
         return parse_equations(text)
     except BadInput as error:

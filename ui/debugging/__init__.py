@@ -1,0 +1,1 @@
+"""The widgets behind the "Why not?" and "What broke it?" panels."""

@@ -1,0 +1,93 @@
+"""One finding: the answer and what to do about it, every check, and the two pictures."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from engine.draw import Picture, near_miss_picture, pattern_picture
+from engine.excursion import Excursion
+from engine.explain import Explainer, Finding, State
+from engine.pattern.attempt import Attempt, Status
+from ui import explaining, text
+from ui.debugging.widgets import jump, latest
+from ui.graph_view import show_picture
+from ui.session import Session
+
+_SIGNS = {Status.PASSED: "✓", Status.FAILED: "✗", Status.UNKNOWN: "?", Status.ERROR: "!"}
+_TONES = {
+    State.MATCHES: text.success,
+    State.APPLIED: text.success,
+    State.MISSES: text.error,
+    State.FAULT: text.error,
+}
+_MOST_ROWS = 60
+
+
+def show_answer(session: Session, explainer: Explainer, finding: Finding) -> None:
+    failure = finding.attempt.failure
+    _TONES.get(finding.state, text.warning)(text.code(finding.rule.name), f": {finding.summary}")
+    if failure and (source := failure.source):
+        text.caption(f"{Path(source.file).name} line {source.line}: ", text.code(source.code))
+    chain, rival = latest(
+        session,
+        "why not: advice",
+        finding,
+        lambda: (explainer.enablers(finding), explainer.rival(finding)),
+    )
+    if chain:
+        text.info(explaining.enabler_advice(chain))
+    if rival:
+        text.info(explaining.rival_advice(rival))
+    if not finding.is_on and finding.state is not State.SWITCHED_OFF:
+        text.caption("The rule is also switched off.")
+    if finding.step is None and finding.as_of is not explainer.here:
+        text.caption(f"This was just before step {finding.as_of.number + 1} removed the node.")
+    _actions(session, finding, chain)
+    _checks(finding.attempt)
+
+
+def show_pictures(session: Session, finding: Finding, height: int | str, key: str) -> None:
+    pattern, graph = latest(session, "why not: pictures", finding, lambda: _draw(session, finding))
+    is_past = finding.as_of is not session.stepper.current
+    when = f"Graph at step {finding.as_of.number}" if is_past else "Graph"
+    left, right = st.columns(2)
+    with left:
+        show_picture(pattern, f"{key}_pattern", height=height, captions=["Pattern"])
+    with right:
+        show_picture(graph, f"{key}_graph", height=height, captions=[when])
+
+
+def _draw(session: Session, finding: Finding) -> tuple[Picture, Picture]:
+    failure = finding.attempt.failure
+    with Excursion(session.stepper) as excursion:
+        excursion.visit(finding.as_of)
+        graph = near_miss_picture(excursion.graph, finding.attempt)
+    return pattern_picture(finding.rule.pattern, failed=failure.part if failure else None), graph
+
+
+def _actions(session: Session, finding: Finding, chain: list[Attempt]) -> None:
+    step, is_now = finding.step, finding.as_of is session.stepper.current
+    with st.container(horizontal=True):
+        if chain:
+            label = "Apply that first" if len(chain) == 1 else f"Apply those {len(chain)} first"
+            st.button(label, key="why_enable", on_click=_apply, args=(session, chain))
+        if finding.state is State.MATCHES and is_now:
+            st.button("Apply it", key="why_apply", on_click=session.apply, args=(finding.attempt,))
+        if not finding.is_on:
+            names = [*session.rule_names, finding.rule.name]
+            st.button("Switch it on", key="why_on", on_click=session.set_rules, args=(names,))
+        if step:
+            jump(session, f"Go to step {step.number}", step, "why_jump")
+        if not is_now:
+            jump(session, "Go to just before it", finding.as_of, "why_before")
+
+
+def _apply(session: Session, chain: list[Attempt]) -> None:
+    for match in chain:
+        session.apply(match)
+
+
+def _checks(attempt: Attempt) -> None:
+    """The last check comes first, as it is the one that failed."""
+    checks = [*attempt.checks[::-1][:_MOST_ROWS], *attempt.notes[:_MOST_ROWS]]
+    text.table((text.tag("b", _SIGNS[c.status], kind=f"check {c.status}"), c.text) for c in checks)

@@ -1,0 +1,60 @@
+"""Small widgets that the debugging panels share."""
+
+from collections.abc import Callable, Hashable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from engine.history import Step
+from engine.model.graph import Node
+from ui.session import Session
+
+T = TypeVar("T")
+
+_STYLE = Path(__file__).with_name("debugging.css")
+_MOST_LISTED = 5_000
+
+
+def style() -> None:
+    st.html(_STYLE)
+
+
+def latest(session: Session, slot: str, key: Hashable, make: Callable[[], T]) -> T:
+    """What `make` gives, made again only when `key` changes."""
+    kept: dict[Hashable, Any] = session.keep(slot, dict)
+    if key not in kept:
+        kept.clear()
+        kept[key] = make()
+    return kept[key]
+
+
+def jump(session: Session, label: str, step: Step, key: str, select: Node | None = None) -> None:
+    """A button that goes to `step`."""
+
+    def go() -> None:
+        session.goto(step)
+        if select:
+            session.selected_node = select.id
+
+    is_there = step is session.stepper.current and not select
+    st.button(label, key=key, on_click=go, disabled=is_there)
+
+
+def selected_node(session: Session) -> Node | None:
+    """The node that was clicked, also if a step of the timeline has removed it or will add it."""
+    id, stepper = session.selected_node, session.stepper
+    if id is None or id in stepper.graph.nodes:
+        return None if id is None else stepper.graph.nodes[id]
+    patches = (step.patch for step in stepper.timeline()[1:])
+    return next((n for each in patches for n in (*each.removed, *each.added) if n.id == id), None)
+
+
+def listed_nodes(session: Session) -> list[Node]:
+    """The ops to offer in a list. Any others can be typed in."""
+    graph = session.stepper.graph
+
+    def ops() -> list[Node]:
+        return [node for node in graph.walk() if not node.tensor][:_MOST_LISTED]
+
+    return latest(session, "listed nodes", session.stepper.current, ops)

@@ -1,0 +1,152 @@
+"""Why not here? Every rule at one node, or one rule in the whole model."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from engine import BadInput, Rule
+from engine.explain import Explainer, Finding, State, find_node
+from ui import explaining, text
+from ui.debugging import widgets
+from ui.debugging.finding import show_answer, show_pictures
+from ui.running import Notice
+from ui.session import Session
+from ui.terminal import printable
+
+TITLE = "Why not?"
+ORDER = 40
+
+_AT_NODE, _OF_RULE = "At a node", "Of a rule"
+_MOST_PLACES = 1_000
+_CAPTION_CHARS = 110
+
+
+def render(session: Session) -> None:
+    widgets.style()
+    stepper = session.stepper
+    rules = explaining.askable_rules(stepper, session.user_rules)
+    state = (stepper.current, stepper.rules, tuple(rules), len(stepper.agenda.left_out))
+    explainer = widgets.latest(session, "why not", state, lambda: Explainer(stepper))
+    question, answer = st.columns([2, 5])
+    with question, st.container(key="why_question"):
+        ask = _at_node if _mode(session) == _AT_NODE else _of_rule
+        finding = ask(session, explainer, rules)
+    with answer, st.container(key="why_answer"):
+        if finding:
+            words, pictures = st.columns([4, 5])
+            with words:
+                show_answer(session, explainer, finding)
+            with pictures:
+                show_pictures(session, finding, "calc(var(--panel-height) - 12px)", "why")
+
+
+def _asked(session: Session) -> dict[str, object]:
+    """The question, which outlasts the widgets when another tab is opened."""
+    return session.keep("why not: asked", lambda: {"mode": _AT_NODE, "node": None, "rule": None})
+
+
+def _mode(session: Session) -> str:
+    asked = _asked(session)
+    if asked["node"] != session.selected_node:
+        asked.update(node=session.selected_node, mode=_AT_NODE)
+    st.session_state.why_mode = asked["mode"]
+    return st.segmented_control(
+        "Ask",
+        [_AT_NODE, _OF_RULE],
+        key="why_mode",
+        required=True,
+        label_visibility="collapsed",
+        width="stretch",
+        on_change=lambda: asked.update(mode=st.session_state.why_mode),
+    )
+
+
+def _at_node(session: Session, explainer: Explainer, rules: Sequence[Rule]) -> Finding | None:
+    node = widgets.selected_node(session)
+    nodes = dict.fromkeys(filter(None, [*widgets.listed_nodes(session), node]))
+    ids = {printable(f"{each.label} ({each.kind})"): each.id for each in nodes}
+    st.session_state.why_node = node and printable(f"{node.label} ({node.kind})")
+    st.selectbox(
+        "Node",
+        list(ids),
+        index=None,
+        key="why_node",
+        placeholder="Click a node, or name one",
+        accept_new_options=True,
+        label_visibility="collapsed",
+        on_change=_choose_node,
+        args=(session, ids),
+    )
+    if node is None:
+        text.caption("You then see every rule that could apply there, the nearest miss first.")
+        return None
+    key = (explainer, node.id)
+    findings = widgets.latest(session, "why not: node", key, lambda: explainer.at_node(node, rules))
+    if not findings:
+        text.caption(f"No rule has a {node.kind} in its pattern.")
+        return None
+    index = st.radio(
+        "Rules, the nearest miss first",
+        range(len(findings)),
+        format_func=lambda index: text.label(_title(findings[index])),
+        captions=[text.label(_short(each.summary)) for each in findings],
+        label_visibility="collapsed",
+    )
+    return findings[index]
+
+
+def _choose_node(session: Session, ids: dict[str, int]) -> None:
+    name = st.session_state.why_node
+    with session.hold() as stepper:
+        try:
+            session.selected_node = name and (ids[name] if name in ids else find_node(stepper, name).id)
+            session.notice = None
+        except BadInput as error:
+            session.notice = Notice("error", str(error))
+    session.changed()
+
+
+def _of_rule(session: Session, explainer: Explainer, rules: Sequence[Rule]) -> Finding | None:
+    asked, by_name = _asked(session), {rule.name: rule for rule in rules}
+    st.session_state.why_rule = asked["rule"] if asked["rule"] in by_name else None
+    name = st.selectbox(
+        "Rule",
+        list(by_name),
+        index=None,
+        key="why_rule",
+        placeholder="Pick a rule",
+        label_visibility="collapsed",
+        on_change=lambda: asked.update(rule=st.session_state.why_rule),
+    )
+    if name is None:
+        text.caption("You then see its near misses in the whole model, grouped by cause.")
+        return None
+    key = (explainer, name)
+    survey = widgets.latest(session, "why not: rule", key, lambda: explainer.survey(by_name[name]))
+    text.caption(explaining.tally(survey), "" if survey.is_on else ". The rule is switched off.")
+    groups = [(cause.text, cause.misses) for cause in survey.causes]
+    groups += [("consumed by an earlier step", survey.consumed), ("it matches", survey.matches)]
+    if not (groups := [(cause, found) for cause, found in groups if found]):
+        return None
+    group = st.radio(
+        "Causes",
+        range(len(groups)),
+        format_func=lambda i: text.label(f"{len(groups[i][1]):,} × {_short(groups[i][0])}"),
+        label_visibility="collapsed",
+    )
+    places = groups[group][1][:_MOST_PLACES]
+    place = st.selectbox(
+        "Place",
+        range(len(places)),
+        format_func=lambda index: printable(f"at {places[index].node.label}"),
+        label_visibility="collapsed",
+    )
+    return places[place]
+
+
+def _title(finding: Finding) -> str:
+    return finding.rule.name + ("" if finding.is_on or finding.state is State.SWITCHED_OFF else " (off)")
+
+
+def _short(words: str) -> str:
+    return words if len(words) <= _CAPTION_CHARS else f"{words[: _CAPTION_CHARS - 1]}…"
