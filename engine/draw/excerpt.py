@@ -28,6 +28,7 @@ class Excerpt:
 
     The nodes in `lumped` share one box. Those in `brief` show neither weights nor attributes.
     Constants that have no role are folded into their readers, and marked if they are `new`.
+    What becomes of a context node's value is left out, unless that value is `followed`.
     """
 
     def __init__(
@@ -37,8 +38,10 @@ class Excerpt:
         lumped: Collection[Node] = (),
         brief: Container[int] = (),
         new: Container[str] = (),
+        followed: Container[str] = (),
     ) -> None:
         self.graph, self.roles, self.brief, self.new = graph, roles, brief, new
+        self.followed = followed
         self.scene = Scene()
         self.nodes = sorted((graph.nodes[id] for id in roles if id in graph.nodes), key=graph.order)
         self.keys = {node.id: key_of(node) for node in self.nodes}
@@ -107,7 +110,7 @@ class Excerpt:
 
     def _leads_on(self, value: str) -> bool:
         readers = self.graph.readers(value)
-        return any(id in readers for id in self.keys)
+        return value in self.followed or any(id in readers for id in self.keys)
 
     def _add_inputs(self, node: Node) -> None:
         graph, key = self.graph, self.keys[node.id]
@@ -167,10 +170,10 @@ class Excerpt:
         for name in filter(None, node.outputs):
             readers = graph.readers(name)
             outside = len(readers) - sum(id in readers for id in self.keys)
-            if box.role is Role.CONTEXT:
+            if box.role is Role.CONTEXT and name not in self.followed:
                 box.more_below |= bool(outside) or graph.is_output(name)
                 continue
-            if outside and box.role in (Role.PLAIN, Role.OPEN):
+            if outside and box.role in (Role.PLAIN, Role.OPEN, Role.CONTEXT):
                 box.more_below = True
             elif outside:
                 self._add_more_readers(name, outside, box)

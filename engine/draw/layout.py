@@ -46,13 +46,13 @@ class Layout:
     rows: dict[str, int]  # of each box, from the top
 
 
-def lay_out(scenes: Sequence[Scene]) -> list[Layout]:
+def lay_out(scenes: Sequence[Scene], pane: tuple[int, int]) -> list[Layout]:
     """Raises WorkerError if Graphviz fails twice or takes too long."""
     homes = {key: box.frames for scene in scenes for key, box in scene.boxes.items()}
     names = {key: f"n{index}" for index, key in enumerate(homes)}
     arrows = [arrow for scene in scenes for arrow in scene.arrows]
     depth = depths(names, arrows)
-    style = best_style(scenes, depth) if 0 < len(names) <= _FITTED else SCROLLED
+    style = best_style(scenes, depth, pane) if 0 < len(names) <= _FITTED else SCROLLED
     blocks = [{key: typeset(box, style) for key, box in scene.boxes.items()} for scene in scenes]
     sizes = {key: footprint([each[key] for each in blocks if key in each]) for key in names}
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import chain
 
 from engine.draw.excerpt import Excerpt, neighbours
 from engine.draw.pairing import shared_places
+from engine.draw.peek import applied, patch_for_now, undone
 from engine.draw.picture import Picture, paint
 from engine.draw.scene import Arrow, Role, Scene
-from engine.errors import BadInput
 from engine.model.graph import Graph, Node
 from engine.pattern.attempt import Attempt
 from engine.rewrite.patch import Patch
@@ -21,37 +20,18 @@ _ROOMY = 3  # up to this many changed nodes, the neighbours have room for their 
 
 def step_picture(graph: Graph, patch: Patch) -> Picture:
     """`patch` is the last one that was applied to `graph`."""
-    with _left_as_found(graph):
-        patch.undo(graph)
-        try:
-            roles, before = _before(graph, patch)
-        finally:
-            patch.apply(graph)
+    with undone(graph, patch):
+        roles, before = _before(graph, patch)
     return _joined(before, _side(graph, patch, roles, patch.added))
 
 
 def preview_picture(graph: Graph, match: Attempt) -> Picture:
     """What applying an open match would do."""
-    node = graph.nodes.get(match.node.id)
-    patch = match.rule.attempt(graph, node).patch if node else None  # its own may be out of date
-    if patch is None:
-        raise BadInput(f"{match.rule.name} no longer matches at {match.node.label}.")
+    patch = patch_for_now(graph, match)
     roles, before = _before(graph, patch)
-    with _left_as_found(graph):
-        patch.apply(graph)
-        try:
-            after = _side(graph, patch, roles, patch.added)
-        finally:
-            patch.undo(graph)
+    with applied(graph, patch):
+        after = _side(graph, patch, roles, patch.added)
     return _joined(before, after)
-
-
-@contextmanager
-def _left_as_found(graph: Graph) -> Iterator[None]:
-    """A look at the other side of a patch is no change: open matches must stay valid."""
-    version = graph.version
-    yield
-    graph.version = version
 
 
 def _before(graph: Graph, patch: Patch) -> tuple[dict[int, Role], Scene]:
@@ -90,7 +70,8 @@ def _side(graph: Graph, patch: Patch, roles: dict[int, Role], changed: Sequence[
     brief = context if len(roles) - len(context) > _ROOMY else ()
     old = {None, *(node.tensor for node in patch.removed)}
     new = {node.outputs[0] for node in changed if node.tensor not in old}
-    return Excerpt(graph, roles, lumped, brief, new).scene
+    results = set(chain.from_iterable(patch.replaced))
+    return Excerpt(graph, roles, lumped, brief, new, results).scene
 
 
 def _joined(before: Scene, after: Scene) -> Picture:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,8 +19,9 @@ _LEAST_WIDTH = 64
 _LEAST_NAME = 60
 _LONGEST = 250
 
-_PANE = (450, 340)  # on a 1280x720 screen
-_LARGE_ENOUGH = 0.8
+HALF_PAGE, WHOLE_PAGE = (450, 300), (680, 540)  # the size of a pane, on a 1280x720 screen
+_LARGE_ENOUGH = 0.82
+_LONG_DIM = re.compile(r"\b([^\W\d]\w{4})\w{3,}\b(?!\[)")
 
 
 class Style(NamedTuple):
@@ -66,7 +68,7 @@ def footprint(blocks: Sequence[Block]) -> tuple[float, float]:
     return wide, max(block.height for block in blocks) + below
 
 
-def best_style(scenes: Sequence[Scene], rows: dict[str, int]) -> Style:
+def best_style(scenes: Sequence[Scene], rows: dict[str, int], pane: tuple[int, int]) -> Style:
     """The first style that can be read when the picture is fitted to a pane, else the largest."""
     scales = {}
     for style in _STYLES:
@@ -76,7 +78,7 @@ def best_style(scenes: Sequence[Scene], rows: dict[str, int]) -> Style:
             sizes[row].append(footprint([typeset(box, style) for box in boxes]))
         wide = max(sum(w + 2 * GAP for w, _ in row) for row in sizes.values())
         high = sum(max(h for _, h in row) + style.row_gap for row in sizes.values())
-        scales[style] = min(_PANE[0] / wide, _PANE[1] / high)
+        scales[style] = min(pane[0] / wide, pane[1] / high)
         if scales[style] >= _LARGE_ENOUGH:
             return style
     return next(style for style, scale in scales.items() if scale >= 0.92 * max(scales.values()))
@@ -87,7 +89,7 @@ def typeset(box: Box, style: Style) -> Block:
     title = shortened(box.title, size, _LONGEST, keep_end=box.form is not Form.OP)
     longest = max(style.room, _LONGEST * 0.8)
     details = [d._replace(text=shortened(d.text, SMALL, longest)) for d in box.details]
-    values = [shortened(value, SMALL, longest) for value in box.values]
+    values = [_fitted(value, longest) for value in box.values]
     room = max([style.room, *map(_detail_width, details)])
     lines = _broken(details, room)
     inline = lines.pop() if style.flat and len(lines) == 1 else []
@@ -103,6 +105,13 @@ def typeset(box: Box, style: Style) -> Block:
     head += GAP + width(name, SMALL) if name else 0
     widest = max([head, *map(_line_width, lines)]) + 2 * PADDING
     return Block(title, inline, name, lines, values, max(widest, _LEAST_WIDTH))
+
+
+def _fitted(value: str, room: float) -> str:
+    """In a shape that is too long, the names of the dims give way first."""
+    if width(value, SMALL) > room:
+        value = _LONG_DIM.sub(r"\1…", value)
+    return shortened(value, SMALL, _LONGEST)
 
 
 def _broken(details: list[Detail], room: float) -> list[list[Detail]]:

@@ -9,6 +9,7 @@ from itertools import chain, islice
 from engine.draw.excerpt import Excerpt, neighbours
 from engine.draw.picture import Picture, paint
 from engine.draw.scene import Detail, Role
+from engine.draw.typeset import WHOLE_PAGE
 from engine.model.graph import Graph, Node
 from engine.pattern.attempt import Attempt
 
@@ -23,10 +24,12 @@ def window_picture(
     centre: Node | None = None,
     matches: Iterable[Attempt] = (),
     size: int = WINDOW_NODES,
+    added: Iterable[Node] = (),
 ) -> Picture:
-    """The `size` nodes nearest to `centre`, or all if there are no more. `matches` are marked."""
+    """The `size` nodes nearest to `centre`, with `matches` and `added` nodes marked."""
     nodes = window(graph, centre, size)
     roles = dict.fromkeys((node.id for node in nodes), Role.PLAIN)
+    roles.update((node.id, Role.ADDED) for node in added if node.id in roles)
     rules: dict[int, list[str]] = {}
     for match in matches:
         if (id := shown_at(graph, match.node).id) in roles:
@@ -38,7 +41,7 @@ def window_picture(
             names = list(dict.fromkeys(rules[box.node]))
             box.details += [Detail(f"▶ {name}", marked=True) for name in names[:_MOST_RULES]]
             box.tooltip += f", open match: {', '.join(names)}"
-    return paint({"Graph": excerpt.scene})
+    return paint({"Graph": excerpt.scene}, WHOLE_PAGE)
 
 
 def near_miss_picture(graph: Graph, attempt: Attempt) -> Picture:

@@ -20,12 +20,14 @@ def show_picture(
     centre: int | None = None,
     on_click: Callable[[int], object] | None = None,
     conceal_after: str = "",
+    reveal: bool = False,
 ) -> None:
     """`height` is in pixels, or any CSS length. `selected` and `centre` are ids of graph nodes.
 
     A picture that is too large to read when it is fitted opens at `centre`, or at what changed.
     `on_click` is called with a node's id before the script runs again.
     `conceal_after` is shown in place of the second pane, to let a student predict it.
+    With `reveal`, the page scrolls to the picture when it first appears.
     """
     import streamlit as st
 
@@ -43,6 +45,7 @@ def show_picture(
             "placeholder": conceal_after,
             "height": f"{height}px" if isinstance(height, int) else height,
             "selected": selected,
+            "reveal": reveal,
             "centre": centre,
             "clickable": on_click is not None,
         },

@@ -41,6 +41,7 @@ class Panes {
     }
     this.select(data.selected);
     if (changed || previous.centre !== data.centre) this.frame();
+    if (data.reveal && !previous) this.root.scrollIntoView({ block: "nearest", behavior: "smooth" });
   }
 
   fill(pane, svg) {

@@ -1,0 +1,171 @@
+"""The node that was clicked: its attributes, its values and its weights."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import streamlit as st
+from onnx import TensorProto
+
+from engine.draw import peek
+from engine.errors import brief
+from engine.inspection import NodeDetails, Operand, Result, Statistics, inspect_node, statistics
+from engine.model.graph import Node
+from engine.model.tensor import Array, Tensor, is_float
+from engine.pattern.value import show
+from ui import text
+from ui.provenance import show_provenance
+from ui.session import Session
+from ui.shown import shown_attempt
+
+TITLE = "Node"
+ORDER = 30
+
+_MOST_ROWS = 40
+_MOST_READERS = 3
+_MOST_ELEMENTS = 8
+_BARS = "▁▂▃▄▅▆▇█"
+_TO_BE_ADDED = "Next will add it."
+
+
+def render(session: Session) -> None:
+    attempt, wanted = shown_attempt(session), session.selected_node
+    if wanted is None and attempt:
+        wanted = attempt.node.id
+    details, state = _find(session, wanted)
+    if details is None:
+        _absent(session, wanted)
+        return
+    node = details.node
+    hint = "Click any node in a picture to see it here." if session.selected_node is None else ""
+    values, rest = st.columns([5, 3], gap="medium")
+    with values:
+        _headline(node, f"{state} {hint}")
+        _values(details)
+        _weights(details)
+    with rest:
+        _attributes(details)
+        if state != _TO_BE_ADDED:
+            show_provenance(session, node)
+
+
+def _find(session: Session, id: int | None) -> tuple[NodeDetails | None, str]:
+    """A node of the graph, or of the other pane, and a sentence on which it is."""
+    graph, step = session.stepper.graph, session.stepper.current
+    if id in graph.nodes:
+        is_new = step.attempt and any(node.id == id for node in step.patch.added)
+        return inspect_node(graph, graph.nodes[id]), "This step added it." if is_new else ""
+    if step.attempt:
+        other_side, state = peek.undone(graph, step.patch), "This step removed it."
+    elif coming := shown_attempt(session):
+        other_side, state = peek.applied(graph, peek.patch_for_now(graph, coming)), _TO_BE_ADDED
+    else:
+        return None, ""
+    with other_side:
+        return inspect_node(graph, graph.nodes[id]) if id in graph.nodes else None, state
+
+
+def _absent(session: Session, id: int | None) -> None:
+    for step in session.stepper.timeline()[1:]:
+        for nodes, verb in ((step.patch.added, "adds"), (step.patch.removed, "removed")):
+            is_ahead = step.number > session.stepper.current.number
+            node = next((each for each in nodes if each.id == id), None)
+            if node and is_ahead == (verb == "adds"):
+                _headline(node, f"Step {step.number} {verb} it, so it is not in the graph now.")
+                st.button(f"Go to step {step.number}", on_click=session.goto, args=[step])
+                return
+    text.caption("Click a node in a picture to see its attributes, shapes and weights.")
+
+
+def _headline(node: Node, remark: str) -> None:
+    name = [" ", text.code(node.name)] if node.name else []
+    text.say(text.tag("b", node.kind), *name, " ", text.tag("span", remark, kind="faint"))
+
+
+def _values(details: NodeDetails) -> None:
+    rows = [
+        (f"in {each.role}", text.code(each.name), each.fact, _origin(each))
+        for each in details.operands
+    ]
+    results = [("out", text.code(each.name), each.fact, _fate(each)) for each in details.results]
+    text.table([*_bounded(rows), *_bounded(results)])
+
+
+def _origin(operand: Operand) -> str:
+    if operand.array is not None:
+        return f"= {_elements(operand.array)}" if _is_small(operand.array) else "a constant"
+    source = operand.producer
+    origin = f"from {source.op_type} {source.label}" if source else "an input"
+    return f"= {list(operand.fact.content)}, {origin}" if operand.fact.content else origin
+
+
+def _fate(result: Result) -> str:
+    places = [f"{node.op_type} {node.label}" for node in result.readers[:_MOST_READERS]]
+    if len(result.readers) > _MOST_READERS:
+        places.append(f"{len(result.readers) - _MOST_READERS:,} more")
+    fates = ["an output"] * result.is_output + [f"to {', '.join(places)}"] * bool(places)
+    return "; ".join(fates) or "read by nothing"
+
+
+def _weights(details: NodeDetails) -> None:
+    arrays = [(each.role, each.array) for each in details.operands if each.array is not None]
+    if details.node.tensor:
+        arrays = [("value", details.node.tensor.array)]
+        text.say(f"= {_elements(details.node.tensor.array)}")
+    rows = [
+        (role, f"{array.size:,}", *_figures(found))
+        for role, array in arrays[:_MOST_ROWS]
+        if array.size > 1 and (array.dtype.kind not in "ib" or not _is_small(array))
+        if (found := statistics(array))
+    ]
+    if rows:
+        text.table(rows, ["weight", "elements", "min", "max", "mean", "std", "zeros", "spread"])
+
+
+def _figures(found: Statistics) -> list[str]:
+    numbers = (found.least, found.greatest, found.mean, found.deviation)
+    steps = np.ceil(np.array(found.histogram) / max(found.histogram) * (len(_BARS) - 1))
+    spread = "".join(_BARS[int(step)] for step in steps)
+    spread += f" {found.not_finite:,} not finite" * bool(found.not_finite)
+    spread += " (of a sample)" * found.sampled
+    return [*(f"{number:.4g}" for number in numbers), f"{found.zeros:.1%}", spread]
+
+
+def _attributes(details: NodeDetails) -> None:
+    node = details.node
+    rows: list[Sequence[object]] = [
+        (name, _attribute(node, name, value)) for name, value in details.stated.items()
+    ]
+    rows += [(name, "a subgraph") for name in node.bodies]
+    rows += [
+        (name, text.tag("span", f"{show(value)} (default)", kind="faint"))
+        for name, value in details.defaults.items()
+    ]
+    if rows:
+        text.table(_bounded(rows), ["attribute", "value"])
+    else:
+        text.caption("No attributes.")
+
+
+def _attribute(node: Node, name: str, value: Any) -> str:
+    if isinstance(value, Tensor):
+        return f"{value.array.dtype}{list(value.array.shape)} = {_elements(value.array)}"
+    if (node.kind, name) == ("Cast", "to") and value in TensorProto.DataType.values():
+        return f"{value} ({TensorProto.DataType.Name(value)})"
+    return brief(show(value))
+
+
+def _is_small(array: Array) -> bool:
+    return array.size <= (4 if is_float(array.dtype) else _MOST_ELEMENTS)
+
+
+def _elements(array: Array) -> str:
+    shown = [brief(each) for each in array.reshape(-1)[:_MOST_ELEMENTS]]
+    return f"[{', '.join(shown + ['…'] * (array.size > len(shown)))}]" if array.ndim else shown[0]
+
+
+def _bounded(rows: Sequence[Sequence[object]]) -> list[Sequence[object]]:
+    rest = len(rows) - _MOST_ROWS
+    return [*rows[:_MOST_ROWS], *[("", f"and {rest:,} more")] * (rest > 0)]

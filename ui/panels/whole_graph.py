@@ -1,0 +1,159 @@
+"""The graph as it is now, with its open matches. Of a large one, a window around any node."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import partial
+
+import streamlit as st
+
+from engine.draw import Picture, window_picture
+from engine.draw.window import shown_at
+from engine.inspection import search_nodes
+from engine.model.graph import Node
+from engine.pattern.attempt import Attempt
+from ui import text
+from ui.graph_view import show_picture
+from ui.open_matches import open_attempts
+from ui.session import Session
+from ui.shown import shown_attempt
+from ui.widgets.picker import Row, picker
+
+TITLE = "Whole graph"
+ORDER = 50
+
+_SIZES = (40, 120, 400)
+_MOST_LISTED = 50
+_HEIGHT = "max(320px, 100vh - 140px)"
+_TALL_PANEL = """<style>
+.st-key-panel_body:has(.st-key-whole_graph) { max-height: none; }
+.st-key-graph_finder .picker .rows { max-height: max(120px, 100vh - 440px); }
+</style>"""
+
+
+@dataclass
+class _View:
+    size: int
+    search: str = ""
+    centre: int | None = None
+    selected: int | None = None
+    step: Hashable = None
+    pictures: dict[Hashable, Picture] = field(default_factory=dict)  # the last one
+
+
+def render(session: Session) -> None:
+    graph = session.stepper.graph
+    fitting = next((size for size in _SIZES if size >= graph.node_count * 1.1), _SIZES[1])
+    view = session.keep("whole graph", lambda: _View(max(fitting, _SIZES[1])))
+    st.html(_TALL_PANEL)
+    controls, drawing = st.columns([1, 2.6])
+    attempts = open_attempts(session)
+    matches = [each for each in attempts or () if each.fired]
+    _follow(session, view)
+    picture = _picture(session, view, matches)
+    is_whole = sum(not graph.nodes[id].tensor for id in picture.nodes) >= graph.node_count
+    with controls:
+        if attempts is None:
+            text.pending("Looking for matches…")
+        _selection(session, view, matches, is_whole)
+        if graph.node_count > _SIZES[0]:
+            st.radio(
+                "Nodes in the window",
+                _SIZES,
+                _SIZES.index(view.size),
+                key="window_size",
+                horizontal=True,
+                on_change=lambda: setattr(view, "size", st.session_state["window_size"]),
+            )
+        _finder(session, view, matches)
+    with drawing:
+        count = text.count(graph.node_count, "node")
+        show_picture(
+            picture,
+            "whole_graph",
+            height=_HEIGHT,
+            captions=[f"All {count}" if is_whole else f"{view.size} of {count}"],
+            selected=session.selected_node,
+            centre=view.centre,
+            on_click=partial(_select, session, view),
+            reveal=True,
+        )
+
+
+def _follow(session: Session, view: _View) -> None:
+    """The window moves to each new step, and to a node that was selected somewhere else."""
+    stepper, graph = session.stepper, session.stepper.graph
+    if view.step is not stepper.current or view.centre not in graph.nodes:
+        attempt, near = shown_attempt(session), []
+        if attempt and attempt.patch:
+            producers = (graph.producer(name) for node in attempt.matched for name in node.inputs)
+            near = [*attempt.patch.new_nodes, attempt.node, *filter(None, producers)]
+        present = (graph.nodes[node.id] for node in near if node.id in graph.nodes)
+        view.centre = next((shown_at(graph, node).id for node in present), None)
+    if view.selected != session.selected_node and session.selected_node in graph.nodes:
+        view.centre = shown_at(graph, graph.nodes[session.selected_node]).id
+    view.step, view.selected = stepper.current, session.selected_node
+
+
+def _picture(session: Session, view: _View, matches: list[Attempt]) -> Picture:
+    graph, step = session.stepper.graph, session.stepper.current
+    centre = None if view.centre is None else graph.nodes[view.centre]
+    key = (step, centre, view.size, tuple(match.place for match in matches))
+    if key not in view.pictures:
+        added = step.patch.added if step.attempt else ()
+        view.pictures = {key: window_picture(graph, centre, matches, view.size, added)}
+    return view.pictures[key]
+
+
+def _select(session: Session, view: _View, id: int) -> None:
+    """A click leaves the window where it is."""
+    session.selected_node = view.selected = id
+
+
+def _go_to(session: Session, view: _View, id: int | str) -> None:
+    graph = session.stepper.graph
+    if node := graph.nodes.get(int(id)):
+        view.centre = shown_at(graph, node).id
+        _select(session, view, view.centre)
+
+
+def _selection(session: Session, view: _View, matches: list[Attempt], is_whole: bool) -> None:
+    graph = session.stepper.graph
+    if session.selected_node not in graph.nodes:
+        text.caption("Click a node marked ▶ to apply a rule there. Drag to pan, scroll to zoom.")
+        return
+    node = graph.nodes[session.selected_node]
+    text.say(text.tag("b", node.kind), " ", text.code(node.label))
+    here = [match for match in matches if shown_at(graph, match.node).id == node.id]
+    for index, match in enumerate(here[:_MOST_LISTED]):
+        label = f"Apply {text.label(match.rule.name)}"
+        st.button(label, f"apply_here_{index}", on_click=session.apply, args=[match], icon="▶️")
+    if not here:
+        text.caption("No open match ends here. “Why not?” tells why.")
+    if not is_whole and node.id != view.centre:
+        st.button("Move the window here", on_click=_go_to, args=[session, view, node.id])
+
+
+def _finder(session: Session, view: _View, matches: list[Attempt]) -> None:
+    if view.search.strip():
+        rows = [
+            _row(node, node.op_type) for node in search_nodes(session.stepper.graph, view.search)
+        ]
+        counted = f"{text.count(len(rows), 'node')} found"
+    else:
+        rows = [_row(match.node, match.rule.name) for match in matches]
+        counted = text.count(len(rows), "open match", "open matches")
+    text.caption(counted, f"; the first {_MOST_LISTED} are listed" * (len(rows) > _MOST_LISTED))
+    picker(
+        "graph_finder",
+        rows[:_MOST_LISTED],
+        partial(_go_to, session, view),
+        view.search,
+        partial(setattr, view, "search"),
+        hint="Find a node by name or op",
+    )
+
+
+def _row(node: Node, title: str) -> Row:
+    return Row(str(node.id), title, node.label)

@@ -1,0 +1,24 @@
+"""The app's button for the report."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from ui.report import write_report
+from ui.session import Session
+
+
+def report_button(session: Session) -> None:
+    def report() -> str:
+        with session.hold() as stepper:
+            return write_report(stepper, session.name)
+
+    st.download_button(
+        "Report: every step",
+        report,
+        f"{Path(session.name).stem}_report.html",
+        "text/html",
+        help="One HTML file that works offline, with each step's pictures, reasons and diffs.",
+        on_click="ignore",
+        width="stretch",
+    )
