@@ -18,6 +18,7 @@ class Background:
     """The work that goes on for one stepper while the page stays responsive."""
 
     def __init__(self, stepper: Stepper) -> None:
+        self.is_closed = False  # its stepper has been put away
         self._lock = stepper.lock
         self._wanting: list[None] = []  # a counter that needs no lock of its own
         self._tasks: dict[str, Future[Any]] = {}
@@ -42,7 +43,8 @@ class Background:
 
     def start(self, name: str, work: Callable[[], T]) -> Future[T]:
         """Start `work`, unless a task of this name is still going."""
-        if name not in self._tasks or self._tasks[name].done():
+        self._tasks = {key: task for key, task in self._tasks.items() if not task.done()}
+        if name not in self._tasks:
             future = self._tasks[name] = Future()
             threading.Thread(target=_complete, args=(future, work), daemon=True).start()
         return self._tasks[name]
@@ -52,9 +54,17 @@ class Background:
         if wait([task], seconds).done:
             task.result()
             return True
+        self.expect(task)
+        return False
+
+    def expect(self, task: Future[Any]) -> None:
+        """Have the page drawn again once `task` has ended."""
         if task not in self._awaited:
             self._awaited.append(task)
-        return False
+
+    @property
+    def is_awaited(self) -> bool:
+        return bool(self._awaited)
 
     def collect(self) -> bool:
         """Whether something that the page was waiting for has arrived since the last call."""

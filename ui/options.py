@@ -4,7 +4,9 @@ import argparse
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NoReturn
 
+from engine import BadInput
 from rules.files import WatchedRuleFiles
 
 
@@ -15,9 +17,14 @@ class Options:
     lessons: Path | None  # a teacher's own folder
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BadInput(f"The app was started with {message}.\n{self.format_usage()}")
+
+
 @cache
 def options() -> Options:
-    parser = argparse.ArgumentParser(prog="streamlit run app.py --")
+    parser = _Parser(prog="streamlit run app.py --", add_help=False)
     parser.add_argument("model", nargs="?", type=Path)
     parser.add_argument("--rule-file", action="append", type=Path, default=[])
     parser.add_argument("--lessons", type=Path)

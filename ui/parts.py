@@ -6,7 +6,7 @@ to start unfolded, and `FOLLOWS_STEP = False` if it looks the same at every step
 
 import importlib
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
 from types import ModuleType
 
@@ -48,9 +48,9 @@ def guarded(render: Render, session: Session) -> None:
         text.error(error)
 
 
-def panels(session: Session) -> None:
-    """The tabs under the panes. Only the open one is rendered."""
-    modules = discover("ui.panels")
+def panels(session: Session, titles: Collection[str] | None = None) -> None:
+    """The tabs under the panes, or those with these `titles`. Only the open one is rendered."""
+    modules = [each for each in discover("ui.panels") if titles is None or each.TITLE in titles]
     tabs = st.tabs([module.TITLE for module in modules], key="panel", on_change="rerun")
     for module, tab in zip(modules, tabs, strict=True):
         if tab.open:

@@ -35,6 +35,7 @@ class Session:
         self.equation_rules: list[Rule] = []
         self.given_rules: list[Rule] = []  # came with the model, as a counterexample's rule does
         self.rule_names: Sequence[str] = DEFAULT_RULES  # of sets and of single rules
+        self.rules_off: Sequence[str] = ()  # members of those sets that are left out
         self.breakpoints = Breakpoints()
         self.selected_node: int | None = None
         self.run: Run | None = None  # the last one
@@ -59,6 +60,10 @@ class Session:
     @property
     def user_rules(self) -> list[Rule]:
         return [*self.file_rules, *self.equation_rules, *self.given_rules]
+
+    @property
+    def known_rules(self) -> dict[str, Rule]:
+        return {**RULES, **{rule.name: rule for rule in self.user_rules}}
 
     @property
     def state(self) -> Hashable:
@@ -99,45 +104,86 @@ class Session:
         if rules is not None:
             self.adopt(Stepper(graph, rules, inputs), source)
             return
-        names = DEFAULT_RULES if self.is_open and self.source.has_own_rules else self.rule_names
-        stepper = Stepper(graph, select(names, [*self.file_rules, *self.equation_rules]), inputs)
-        self._switch(stepper, Source(source) if isinstance(source, str) else source)
-        self.rule_names, self.given_rules, self.parked = names, [], None
+        self._switch(Stepper(graph, [], inputs), source)
+        if self.parked:
+            self.rule_names, self.rules_off = self.parked.rule_names, self.parked.rules_off
+        self.given_rules, self.parked = [], None
+        self.set_rules()
+
+    def open_source(self, source: Source, inputs: InputSettings | None = None) -> bool:
+        """If it cannot be opened, `notice` says why, and all stays as it was."""
+        try:
+            self.open(source.load(), source, inputs=inputs)
+        except BadInput as error:
+            self.notice = Notice("error", str(error))
+            return False
+        return True
+
+    def reopen(self, source: Source) -> None:
+        """Open the same model in another form. The history so far is parked, if there is one."""
+        before = copy.copy(self)
+        if self.open_source(source, self.stepper.inputs):
+            self.given_rules, self.parked = before.given_rules, before.parked
+            self.set_rules(before.rule_names, before.rules_off)
+            if self.parked is None and len(before.stepper.steps) > 1:
+                self.parked = before
 
     def adopt(self, stepper: Stepper, source: Source | str, park: bool = True) -> None:
         """Show a ready stepper with its rules and history. With `park`, the user can come back."""
-        source = Source(source) if isinstance(source, str) else source
         if park and self.is_open and self.parked is None:
             self.parked = copy.copy(self)
-        self._switch(stepper, source.with_own_rules() if park else source)
+        self._switch(stepper, source)
         self.given_rules = []
-        known = select(RULES, self.user_rules) + self.user_rules
+        known = self.known_rules.values()
         self.given_rules = [rule for rule in stepper.rules if rule not in known]
-        self.rule_names = short_names(stepper.rules, self.user_rules)
+        self.rule_names, self.rules_off = short_names(stepper.rules, self.user_rules), ()
 
     def unpark(self) -> None:
         assert self.parked
         parked, self.parked = self.parked, None
         self._switch(parked.stepper, parked.source)
         self.breakpoints, self.picked, self._kept = parked.breakpoints, parked.picked, parked._kept
-        self.rule_names, self.given_rules = parked.rule_names, parked.given_rules
+        self.rule_names, self.rules_off = parked.rule_names, parked.rules_off
+        self.given_rules = parked.given_rules
         self.set_rules()
+
+    def close(self) -> None:
+        """Let go of everything, whoever may still refer to this session."""
+        for session in (*self._side_sessions.values(), self):
+            session._put_away()
+            session.__dict__ = vars(Session())
 
     def show_stepper(self) -> None:
         """Go to the stepper page, once the present page has been rendered."""
         self.wants_stepper_page = True
         self.changed()
 
-    def set_rules(self, names: Sequence[str] | None = None) -> None:
+    def set_rules(
+        self, names: Sequence[str] | None = None, off: Sequence[str] | None = None
+    ) -> None:
         """Choose rules and sets by name. Without `names`, take up a change of the user's rules."""
         if names is None:
-            known = {*SETS, *RULES, "user", *(rule.name for rule in self.user_rules)}
+            known = {*SETS, "user", *self.known_rules}
             names = [name for name in self.rule_names if name in known]
-        rules = select(names, self.user_rules)
+        off = [name for name in (self.rules_off if off is None else off) if name not in names]
+        rules = [rule for rule in select(names, self.user_rules) if rule.name not in off]
         with self._moving() as stepper:
             stepper.set_rules(rules)
-            self.rule_names = tuple(names)
+            self.rule_names, self.rules_off = tuple(names), tuple(off)
             self.changed()
+            ahead = stepper.current.ahead
+            if ahead and ahead.attempt and ahead not in self.picked:
+                first = stepper.agenda.first()
+                if not first or (first.rule, first.place) != (
+                    ahead.attempt.rule,
+                    ahead.attempt.place,
+                ):
+                    stepper.current.ahead = None  # it stays as a branch; Next takes the new choice
+
+    def reload_rules(self, file_rules: list[Rule]) -> None:
+        self.file_rules = file_rules
+        self.set_rules()
+        self.notice = Notice("info", "The rule files were loaded again.")
 
     def set_equations(self, text: str, rules: Sequence[Rule]) -> None:
         """They join the set `user`, which is switched on."""
@@ -163,14 +209,21 @@ class Session:
             step = stepper.apply(match)
             self.picked.add(step)
 
-    def go_to_number(self, number: int) -> None:
-        """Move along the timeline. Past its end, take the first open match, again and again."""
+    def go_to_number(self, number: int, redo_any: bool = True) -> None:
+        """Move along the timeline. Past its end, take the first open match, again and again.
+
+        Without `redo_any`, the way forward ends at a rule that was since edited or switched off.
+        """
         with self._moving() as stepper:
-            timeline = stepper.timeline()
-            stepper.goto(timeline[max(0, min(number, len(timeline) - 1))])
+            timeline = stepper.timeline()[: max(number, 0) + 1]
+            for step in () if redo_any else timeline[stepper.current.number + 1 :]:
+                if step.attempt and step.attempt.rule not in stepper.rules:
+                    del timeline[step.number :]
+                    break
+            stepper.goto(timeline[-1])
             while stepper.current.number < number:
                 if (match := stepper.next_match()) is None:
-                    self.notice = Notice("info", "Nothing left: no chosen rule matches here.")
+                    self.notice = Notice("info", "Nothing left: no chosen rule matches any more.")
                     return
                 stepper.apply(match)
 
@@ -207,12 +260,18 @@ class Session:
             except BadInput as error:
                 self.notice = Notice("error", str(error))
 
-    def _switch(self, stepper: Stepper, source: Source) -> None:
-        self.stop_run()
-        self.stepper, self.source, self.background = stepper, source, Background(stepper)
+    def _switch(self, stepper: Stepper, source: Source | str) -> None:
+        self._put_away()
+        self.source = Source(source) if isinstance(source, str) else source
+        self.stepper, self.background = stepper, Background(stepper)
         self.run, self._running, self.notice, self.selected_node = None, False, None, None
         self.breakpoints, self.picked, self._kept = Breakpoints(), set(), {}
         self.changed()
+
+    def _put_away(self) -> None:
+        self.stop_run()
+        if self.is_open:
+            self.background.is_closed = True
 
 
 def short_names(rules: Sequence[Rule], user_rules: Sequence[Rule]) -> tuple[str, ...]:

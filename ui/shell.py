@@ -1,34 +1,80 @@
 """What every page has around it: the tab's session, the style and the navigation."""
 
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import streamlit as st
 
-from ui import parts, start
+from engine import BadInput
+from engine.draw.layout import POOL as GRAPHVIZ
+from engine.runtime.runner import POOL as ONNXRUNTIME
+from ui import address, link, memory, parts, source, text
+from ui.options import options
+from ui.running import Notice
 from ui.session import Session
 
 _STYLE = Path(__file__).with_name("style.css")
 
 
 def main() -> None:
-    st.set_page_config(page_title="onnxstep", layout="wide")
-    st.html(_STYLE)
-    if "session" not in st.session_state:
-        st.session_state.session = start.new_session()
-    session: Session = st.session_state.session
+    st.set_page_config(page_title="onnxstep", layout="wide", initial_sidebar_state=310)
+    _warm_up()
+    try:
+        options()
+    except BadInput as error:
+        st.html(_STYLE)
+        text.error(error)
+        return
+    modules = parts.discover("ui.pages")
     pages = [
         st.Page(
-            partial(parts.guarded, module.render, session),
+            partial(_render, module.render),
             title=module.TITLE,
             url_path=module.__name__.rpartition(".")[2],
-            default=index == 0,
+            default=module is modules[0],
         )
-        for index, module in enumerate(parts.discover("ui.pages"))
+        for module in modules
     ]
     page = st.navigation(pages, position="top")
-    if not session.wants_stepper_page:
+    on_stepper = page.title == modules[0].TITLE
+    st.html(_STYLE)
+    if not ("session" in st.session_state and st.session_state.session.is_open):
+        for module, other in zip(modules, pages, strict=True):
+            if on_stepper and address.read(getattr(module, "ADDRESS_KEY", "")):
+                st.switch_page(other, query_params=st.query_params.to_dict())
+        st.session_state.session = _new_session(follow_link=on_stepper)
+    session: Session = st.session_state.session
+    if not session.wants_stepper_page or on_stepper:
         page.run()
     if session.wants_stepper_page:
         session.wants_stepper_page = False
-        st.switch_page(pages[0])
+        if not on_stepper:
+            st.switch_page(pages[0])
+
+
+def _render(render: parts.Render) -> None:
+    parts.guarded(render, st.session_state.session)
+
+
+def _new_session(follow_link: bool) -> Session:
+    session = Session()
+    session.file_rules = options().rule_files.rules
+    memory.watch(session)
+    try:
+        if follow_link:
+            link.follow(session)
+        elif model := options().model:
+            session.open_source(source.from_path(model))
+    except BadInput as error:
+        session.notice = Notice("error", str(error))
+    if not session.is_open:
+        notice = session.notice
+        session.open_source(source.from_sample(link.FIRST_SAMPLE))
+        session.notice = notice
+    return session
+
+
+@cache
+def _warm_up() -> None:
+    for pool in (GRAPHVIZ, ONNXRUNTIME):
+        pool.warm_up()

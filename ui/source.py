@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
@@ -23,7 +23,6 @@ class Source:
     path: Path | None = None  # None for a model that was made in memory
     sample: str | None = None
     opset: int | None = None  # what the user had it converted to
-    has_own_rules: bool = False  # the rules came with the model, and go with it
     uploads: tempfile.TemporaryDirectory[str] | None = None  # deleted when nothing refers to it
 
     def load(self) -> Graph:
@@ -37,9 +36,6 @@ class Source:
 
         return convert_opset(graph, self.opset)
 
-    def with_own_rules(self) -> Source:
-        return replace(self, has_own_rules=True)
-
 
 def from_sample(name: str) -> Source:
     if name not in SAMPLES:
@@ -51,24 +47,26 @@ def from_path(path: Path) -> Source:
     return Source(path.name, path)
 
 
-def from_uploads(files: Sequence[IO[bytes]]) -> Source:
-    """One model, and any external data files. They go to a folder that holds nothing else."""
+def from_uploads(files: Sequence[IO[bytes]], incomplete: Source | None = None) -> Source:
+    """One model and its external data, or only the data that the `incomplete` upload lacked.
+
+    They go to a folder that holds nothing else.
+    """
     by_name = {PureWindowsPath(file.name).name: file for file in files}
     models = [name for name in by_name if name.lower().endswith(_MODEL_SUFFIXES)]
-    if len(by_name) == 1:
-        models = list(by_name)
-    if len(models) != 1:
-        raise BadInput(
-            f"Upload one model at a time, not {' and '.join(models)}."
-            if models
-            else f"None of the files is a model, whose name ends in {', '.join(_MODEL_SUFFIXES)}."
-        )
-    folder = tempfile.TemporaryDirectory(prefix="onnxstep-", ignore_cleanup_errors=True)
+    if len(models) > 1:
+        raise BadInput(f"Upload one model at a time, not {' and '.join(models)}.")
+    if models or incomplete is None:
+        if len(by_name) > 1 and not models:
+            raise BadInput(f"None of these is an .onnx or ONNX text file: {', '.join(by_name)}.")
+        name = (models or list(by_name))[0]
+        folder = tempfile.TemporaryDirectory(prefix="onnxstep-", ignore_cleanup_errors=True)
+        incomplete = Source(name, Path(folder.name, name), uploads=folder)
+    assert incomplete.uploads
     for name, file in by_name.items():
         try:
-            with Path(folder.name, name).open("wb") as copy:
-                file.seek(0)
+            with Path(incomplete.uploads.name, name).open("wb") as copy:
                 shutil.copyfileobj(file, copy)
         except (OSError, ValueError) as error:
             raise BadInput(f'The upload "{name}" cannot be stored: {error}.') from error
-    return Source(models[0], Path(folder.name, models[0]), uploads=folder)
+    return incomplete

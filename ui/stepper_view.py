@@ -9,7 +9,8 @@ import streamlit as st
 
 from ui import parts, text, widgets
 from ui.graph_view import show_picture
-from ui.running import evidence
+from ui.preparing import baseline_of, look_ahead
+from ui.running import Notice, evidence
 from ui.session import Session
 from ui.shown import last_picture, shown_attempt, shown_picture
 from ui.terminal import printable
@@ -59,10 +60,11 @@ def _view(session: Session, options: _Options) -> None:
         with session.hold():
             data = _position(session) | ({} if options.conceal else _headline(session))
             picture = shown_picture(session, ahead=bool(options.conceal))
-    notice = session.notice
+    notice = session.notice or _why_unchecked(session)
     data |= {
         "notice": printable(notice.text) if notice else "",
         "noticeKind": notice.kind if notice else "",
+        "expecting": session.background.is_awaited,
         "most": options.most,
         "canRun": options.can_run,
         "answered": st.session_state.get(f"{key}_answered"),
@@ -78,15 +80,24 @@ def _view(session: Session, options: _Options) -> None:
             on_click=lambda node: setattr(session, "selected_node", node),
             conceal_after=options.conceal,
         )
+    if not session.running:
+        look_ahead(session)
+
+
+def _why_unchecked(session: Session) -> Notice | None:
+    baseline = baseline_of(session)
+    if baseline and baseline.problem:
+        return Notice("warning", f"{baseline.problem} Stepping works all the same.")
+    return None
 
 
 def _obey(session: Session, options: _Options, command: dict[str, Any]) -> None:
     kind, here = command["kind"], session.stepper.current.number
     if "id" in command:
         st.session_state[f"{options.key}_controls_answered"] = command["id"]
-    if kind in ("go", "run") and command["step"] != here and not session.running:
+    if kind in ("step", "jump", "run") and command["step"] != here and not session.running:
         most = command["step"] if options.most is None else options.most
-        session.go_to_number(min(command["step"], most))
+        session.go_to_number(min(command["step"], most), redo_any=kind == "jump")
     if kind == "run" and (options.most is None or here < options.most):
         session.start_run(options.most and options.most - session.stepper.current.number)
     if kind == "stop":
@@ -107,7 +118,7 @@ def _position(session: Session) -> dict[str, Any]:
     return {
         "step": step.number,
         "last": last.number,
-        "position": f"step {step.number:,} of {last.number:,}",
+        "position": f"step {step.number:,} of {last.number:,}" if last.number else "no step yet",
         "nodes": f"{first.node_count:,} → {nodes}" if step.number else nodes,
         "running": session.running,
         "progress": 0,

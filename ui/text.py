@@ -79,9 +79,13 @@ def success(*content: object) -> None:
 
 
 def table(rows: Iterable[Sequence[object]], head: Sequence[object] = ()) -> None:
+    st.html(table_of(rows, head))
+
+
+def table_of(rows: Iterable[Sequence[object]], head: Sequence[object] = ()) -> Html:
     lines = [tag("tr", *(tag("th", cell) for cell in head))] if head else []
     lines += [tag("tr", *(tag("td", cell) for cell in row)) for row in rows]
-    st.html(tag("table", *lines, kind="facts"))
+    return tag("table", *lines, kind="facts")
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

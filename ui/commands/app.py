@@ -1,2 +1,69 @@
-def app() -> None:
-    raise NotImplementedError
+"""`onnxstep app`"""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from engine import BadInput, load
+from rules.files import load_rule_files
+from ui.commands.options import RuleFiles
+
+_ENTRY = Path(__file__).parents[1] / "entry"
+
+
+def app(
+    model: Annotated[
+        Path | None, typer.Argument(metavar="[MODEL]", help="Open this and not a sample.")
+    ] = None,
+    rule_files: RuleFiles = None,
+    lessons: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A folder of your own lessons.")
+    ] = None,
+    host: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="0.0.0.0 lets others in. [default: 127.0.0.1]"),
+    ] = None,
+    port: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, max=65535, help="[default: 8501, or the next free one]"),
+    ] = None,
+) -> None:
+    """Step through the rewrites of a model in the browser."""
+    load_rule_files(rule_files or [])
+    if model:
+        load(model)  # so that a mistake is told here, and not in a browser
+    if lessons and not lessons.is_dir():
+        raise BadInput(f"{lessons} is not a folder.")
+    arguments = [f"--rule-file={path.absolute()}" for path in rule_files or []]
+    arguments += [f"--lessons={lessons.absolute()}"] if lessons else []
+    arguments += [str(model.absolute())] if model else []
+
+    defaults = dict(_settings(tomllib.loads((_ENTRY / "config.toml").read_text("utf-8"))))
+    settings = {
+        name: value for name, value in defaults.items() if _variable(name) not in os.environ
+    }
+    settings |= {"server.address": host} if host else {}
+    settings |= {"server.port": port} if port else {}
+    flags = [f"--{name}={value}" for name, value in settings.items()]
+
+    from streamlit.web.cli import main as streamlit
+
+    streamlit(["run", str(_ENTRY / "script.py"), *flags, "--", *arguments], prog_name="streamlit")
+
+
+def _settings(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _settings(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def _variable(setting: str) -> str:
+    """The environment variable by which the user may say otherwise."""
+    return "STREAMLIT_" + re.sub(r"\.|(?=[A-Z])", "_", setting).upper()

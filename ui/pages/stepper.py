@@ -2,16 +2,38 @@
 
 import streamlit as st
 
-from ui import parts, stepper_view
+from ui import link, parts, stepper_view, text
+from ui.options import options
 from ui.session import Session
 
 TITLE = "Stepper"
 ORDER = 0
 
+_WATCH_SECONDS = 1
+
 
 def render(session: Session) -> None:
+    link.follow_browser_history(session)
+    if options().rule_files.paths:
+        _watch_rule_files(session)
     stepper_view.render(session, whole_page=False)
-    parts.follower(parts.panels, session)
+    parts.follower(_below_the_panes, session)
     parts.sidebar(session)
     if session.state != session.drawn:
+        st.rerun()
+
+
+def _below_the_panes(session: Session) -> None:
+    link.write(session)
+    parts.panels(session)
+
+
+@st.fragment(run_every=_WATCH_SECONDS)
+def _watch_rule_files(session: Session) -> None:
+    files = options().rule_files
+    files.refresh()
+    if files.error:
+        text.error("The rule file was not loaded. ", text.tag("pre", files.error))
+    if files.rules is not session.file_rules:
+        session.reload_rules(files.rules)
         st.rerun()

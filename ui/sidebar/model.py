@@ -1,9 +1,16 @@
 """Which model is open: an upload or a sample."""
 
 import streamlit as st
+from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from ui import text
+from engine import BadInput
+from sample_models import SAMPLES
+from ui import memory, source, text
+from ui.running import Notice
 from ui.session import Session
+from ui.source import Source
 
 TITLE = "Model"
 ORDER = 0
@@ -12,6 +19,61 @@ FOLLOWS_STEP = False
 
 
 def render(session: Session) -> None:
-    text.say(text.tag("b", session.name))
-    with st.container(key="upload"):
-        st.file_uploader("Upload a model", accept_multiple_files=True, key="files")
+    if session.source.sample is None:
+        text.say(text.tag("b", session.name))
+    if session.parked:
+        label = f"Back to {text.label(session.parked.name)}"
+        st.button(label, on_click=session.unpark, width="stretch", icon=":material/undo:")
+    st.session_state.sample = session.source.sample
+    st.selectbox(
+        "Sample",
+        SAMPLES,
+        index=None,
+        key="sample",
+        placeholder="Open a sample",
+        label_visibility="collapsed",
+        on_change=_open_sample,
+        args=(session,),
+    )
+    key = f"upload {st.session_state.setdefault('upload_count', 0)}"
+    st.container(key="upload").file_uploader(
+        "Or your own: .onnx or ONNX text",
+        help="If the model has external data files, choose them together with it.",
+        accept_multiple_files=True,
+        key=key,
+        on_change=_open_uploads,
+        args=(session, key),
+    )
+
+
+def _open_sample(session: Session) -> None:
+    if st.session_state.sample:
+        session.open_source(source.from_sample(st.session_state.sample))
+
+
+def _open_uploads(session: Session, key: str) -> None:
+    if not (files := st.session_state[key]):
+        return
+    st.session_state.upload_count += 1  # an empty uploader, ready for the next model
+    incomplete: Source | None = st.session_state.pop("incomplete_upload", None)
+    try:
+        uploaded = source.from_uploads(files, incomplete)
+    except BadInput as error:
+        session.notice = Notice("error", str(error))
+        return
+    finally:
+        _release(files)
+        memory.tidy_soon()
+    if not session.open_source(uploaded) and session.notice:
+        # The weights may follow in an upload of their own.
+        lacks_data = "external data" in session.notice.text
+        st.session_state.incomplete_upload = uploaded if lacks_data else None
+
+
+def _release(files: list[UploadedFile]) -> None:
+    """Streamlit would keep every upload in memory until the tab closes."""
+    context = get_script_run_ctx()
+    for file in files:
+        file.close()
+        if context and isinstance(context.uploaded_file_mgr, MemoryUploadedFileManager):
+            context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)

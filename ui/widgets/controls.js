@@ -32,7 +32,7 @@ class Controls {
     this.part(".back").onclick = () => this.move(-1);
     this.part(".next").onclick = () => this.move(+1);
     this.part(".run").onclick = () => this.send(this.data.running ? "stop" : "run");
-    this.part(".timeline").oninput = (event) => this.go(Number(event.target.value));
+    this.part(".timeline").oninput = (event) => this.go("jump", Number(event.target.value));
     this.onKey = this.onKey.bind(this);
     document.addEventListener("keydown", this.onKey);
     this.clock = setInterval(() => this.poll(), POLL_MS);
@@ -61,19 +61,19 @@ class Controls {
   }
 
   move(by) {
-    this.go(this.wanted + by);
+    this.go("step", this.wanted + by);
   }
 
-  go(step) {
+  go(kind, step) {
     const wanted = Math.max(0, Math.min(step, this.data.most ?? Infinity));
     if (this.data.running || wanted === this.wanted) return;
     this.wanted = wanted;
-    this.send("go");
+    this.send(kind);
   }
 
   poll() {
     if (!this.root.isConnected) return this.dispose();
-    const busy = this.data.running || document.querySelector(".awaiting");
+    const busy = this.data.running || this.data.expecting || document.querySelector(".awaiting");
     if (busy && !this.waiting && !this.data.unsettled) this.trigger("command", { kind: "poll" });
   }
 
@@ -96,7 +96,7 @@ class Controls {
     root.dataset.step = data.step;
     root.dataset.running = data.running;
     root.dataset.waiting = this.waiting;
-    root.dataset.unsettled = data.unsettled;
+    root.dataset.unsettled = data.unsettled || data.expecting;
     // Not `disabled`, which would take the keyboard's focus away.
     part(".back").ariaDisabled = data.running || data.step === 0;
     part(".next").ariaDisabled = data.running || data.step === data.most;

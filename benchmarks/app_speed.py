@@ -1,0 +1,236 @@
+"""How quickly the app answers in Chromium, each figure beside its yardstick from the same run.
+
+    python benchmarks/app_speed.py ~/.cache/onnxstep-corpus [--only steps upload tabs]
+
+Times are taken inside the page, from the input event to the frame that shows the result.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import json
+import os
+import random
+import shutil
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import onnxruntime
+import psutil
+from playwright.sync_api import Browser, Page, sync_playwright
+
+from engine import InputSettings, load
+from engine.check.input_guesses import Guesser
+from sample_models import SAMPLES
+
+ROOT = Path(__file__).parents[1]
+CLICKS = 30
+TABS, TAB_SECONDS, TAB_STEPS = 30, 2.0, 15
+GRACE_SECONDS = 5
+
+EMPTY_APP = """
+import streamlit as st
+st.session_state.clicks = st.session_state.get("clicks", -1) + 1
+st.button("Next")
+st.text(f"clicks {st.session_state.clicks}")
+"""
+
+# `timed(act, done)` is the milliseconds until the frame after `done` holds.
+IN_PAGE = """
+window.$ = (selector) => document.querySelector(selector);
+window.timed = (act, done) => new Promise((resolve) => {
+    const start = performance.now();
+    const look = () => done() ? setTimeout(() => resolve(performance.now() - start))
+                              : requestAnimationFrame(look);
+    act();
+    requestAnimationFrame(look);
+});
+window.step = () => Number($(".controls").dataset.step);
+window.picture = () => [...document.querySelectorAll(".st-key-stepper_panes *")]
+    .find((each) => each.shadowRoot)?.shadowRoot.querySelector("svg");
+window.shows = (number) => {
+    const before = step() + number === 1 ? null : picture();  // step 0 is a preview of step 1
+    return () => step() === number && picture() !== before;
+};
+window.press = (by) => timed(() => $(by > 0 ? ".next" : ".back").click(), shows(step() + by));
+window.jump = (number) => timed(() => {
+    $(".timeline").value = number;
+    $(".timeline").dispatchEvent(new Event("input"));
+}, shows(number));
+"""
+AT_REST = """$("[data-test-script-state=notRunning] .controls") && !$(`.awaiting,
+    .controls:is([data-waiting=true], [data-unsettled=true], [data-running=true])`)"""
+
+
+@contextlib.contextmanager
+def serve(script: Path, *arguments: object) -> Iterator[tuple[str, psutil.Process]]:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    flags = [f"--server.port={port}", f"--server.disconnectedSessionTTL={GRACE_SECONDS}"]
+    server = psutil.Popen(
+        [sys.executable, "-m", "streamlit", "run", script, *flags, "--", *map(str, arguments)],
+        cwd=ROOT,  # so that the yardstick has the app's settings too
+        env={**os.environ, "STREAMLIT_SERVER_HEADLESS": "true"},
+        stdout=subprocess.DEVNULL,
+    )
+    try:
+        while server.poll() is None:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.1)
+        yield f"http://127.0.0.1:{port}", server
+    finally:
+        server.kill()
+        server.wait()
+
+
+def visit(browser: Browser, url: str) -> Page:
+    page = browser.new_page(viewport={"width": 1440, "height": 900})
+    page.set_default_timeout(600_000)
+    page.add_init_script(IN_PAGE)
+    page.goto(url)
+    return page
+
+
+def rest(page: Page) -> None:
+    page.wait_for_timeout(300)
+    page.wait_for_function(f"() => {AT_REST}", polling=100)
+
+
+def empty_button(browser: Browser) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        script = Path(folder, "empty.py")
+        script.write_text(EMPTY_APP)
+        with serve(script) as (url, _), visit(browser, url) as page:
+            page.get_by_text("clicks 0").wait_for()
+            click = """(n) => timed(() => $(".stButton button").click(),
+                                    () => $(".stText").textContent === `clicks ${n}`)"""
+            times = []
+            for number in range(1, CLICKS + 1):
+                page.wait_for_timeout(300)
+                times.append(page.evaluate(click, number))
+    return statistics.median(times)
+
+
+def report(what: str, took: float, yardstick: float, most: float) -> None:
+    ratio = took / yardstick
+    verdict = "met" if ratio <= most else "MISSED"
+    print(f"{what:44}{took:7.0f} ms {ratio:5.2f}x  (at most {most}x: {verdict})", flush=True)
+
+
+def steps(browser: Browser, corpus: Path) -> None:
+    yardstick = empty_button(browser)
+    print(f"{'an empty Streamlit button':44}{yardstick:7.0f} ms")
+    with serve(ROOT / "app.py", corpus / "piper.onnx") as (url, _), visit(browser, url) as page:
+
+        def median(call: str, arguments: list[int], resting: bool = True) -> float:
+            times = []
+            for argument in arguments:
+                if resting:
+                    rest(page)
+                times.append(page.evaluate(call, argument))
+            return statistics.median(times)
+
+        report("piper: Next", median("press", [1] * CLICKS), yardstick, 2)
+        report("piper: Next, without a pause", median("press", [1] * CLICKS, False), yardstick, 2)
+        report("piper: Back", median("press", [-1] * CLICKS), yardstick, 2)
+        page.locator(".controls .run").click()
+        page.get_by_text("The run ended").wait_for()
+        last = page.evaluate("step()")
+        targets = random.Random(0).sample(range(2, last), CLICKS)
+        report(f"piper: jump to any of {last:,} steps", median("jump", targets), yardstick, 5)
+        report("piper: jump from end to end", median("jump", [0, last] * 3), yardstick, 5)
+
+
+def upload(browser: Browser, corpus: Path) -> None:
+    model = corpus / "minilm.onnx"
+    inputs = next(Guesser(load(model), InputSettings()).guesses(0)).values
+    loads, uploads = [], []
+    for _ in range(5):
+        start = time.perf_counter()
+        onnxruntime.InferenceSession(model).run(None, inputs)
+        loads.append(1000 * (time.perf_counter() - start))
+    drawn = """() => new Promise((resolve) => {
+        timed(() => {}, shows(0)).then(() => {
+            const sent = performance.getEntriesByType("resource").findLast(
+                (entry) => entry.name.includes("upload_file"));
+            resolve(performance.now() - sent.responseEnd);
+        });
+    })"""
+    with serve(ROOT / "app.py") as (url, _):
+        for _ in range(5):
+            with visit(browser, url) as page:
+                rest(page)
+                page.evaluate(f"performance.clearResourceTimings(); window.took = ({drawn})(); 0")
+                page.locator(".st-key-upload input[type=file]").set_input_files(model)
+                uploads.append(page.evaluate("window.took"))
+                rest(page)
+    yardstick = statistics.median(loads)
+    print(f"{'minilm: onnxruntime loads it and runs once':44}{yardstick:7.0f} ms")
+    report("minilm: upload to the first match drawn", statistics.median(uploads), yardstick, 4)
+
+
+def tabs(browser: Browser, corpus: Path) -> None:
+    """The browsers share the machine with the server, so this is slower than a real class."""
+    walk = """async ([start, pause, count]) => {
+        const times = [];
+        for (let index = 0; index < count; index++) {
+            await new Promise((wake) => setTimeout(wake, start + index * pause - Date.now()));
+            times.push(await press(Math.floor(index / 3) % 2 ? -1 : 1));
+        }
+        return times;
+    }"""
+    with serve(ROOT / "app.py") as (url, server):
+        with visit(browser, url) as page:
+            rest(page)
+        time.sleep(GRACE_SECONDS + 5)
+        empty, pages, names = server.memory_info().rss, [], list(SAMPLES)
+        for index in range(TABS):
+            pages.append(visit(browser, f"{url}/?sample={names[index % len(names)]}"))
+            rest(pages[-1])
+        start, pause = 1000 * (time.time() + 3), 1000 * TAB_SECONDS
+        busy = sum(server.cpu_times()[:2])
+        for index, page in enumerate(pages):
+            arguments = json.dumps([start + index * pause / TABS, pause, TAB_STEPS])
+            page.evaluate(f"window.walked = ({walk})({arguments}); 0")
+        times = sorted(each for page in pages for each in page.evaluate("window.walked"))
+        busy = 1000 * (sum(server.cpu_times()[:2]) - busy) / len(times)
+        pages[0].locator(".st-key-upload input[type=file]").set_input_files(corpus / "minilm.onnx")
+        pages[0].get_by_text("minilm.onnx", exact=True).wait_for()
+        rest(pages[0])
+        assert not any(page.get_by_text("minilm").count() for page in pages[1:])
+        full = server.memory_info().rss
+        for page in pages:
+            page.close()
+        time.sleep(GRACE_SECONDS + 5)
+        closed = server.memory_info().rss
+    report(f"{TABS} tabs: 95% of steps, against 1 s", times[int(0.95 * len(times))], 1000, 1)
+    print(f"  median {statistics.median(times):.0f} ms; the server works {busy:.0f} ms a step")
+    print(
+        f"  memory: {empty >> 20} MB, {full >> 20} with the tabs and minilm, {closed >> 20} after"
+    )
+
+
+def main() -> None:
+    measures = {each.__name__: each for each in (steps, upload, tabs)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--only", nargs="+", choices=measures, default=measures)
+    given = parser.parse_args()
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for name in given.only:
+            measures[name](browser, given.corpus.absolute())
+
+
+if __name__ == "__main__":
+    main()

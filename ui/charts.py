@@ -1,0 +1,107 @@
+"""The charts of the Output diff panel."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import streamlit as st
+
+from engine import Verdict
+from engine.check.compare import Difference, Outcome
+from engine.history import Step
+from ui import text
+
+_MOST_POINTS = 400
+_EXACT, _BROKEN = 1e-12, 10.0  # where a log axis puts no error at all, and an infinite one
+_SERIES = ["rewritten values", "model outputs"]
+_COLOURS = ["#3f9bd6", "#e69f00"]
+
+
+def histogram(difference: Difference) -> text.Html:
+    """Elements by the size of their error. Plain HTML, as a chart library takes 100 ms to draw."""
+    most = max((count for _, count in difference.histogram), default=0) or 1
+    bars = (
+        f'<div class="bar" title="{count:,} elements"><i style="height:{count / most:.0%}"></i>'
+        f"<span>{'0' if power is None else f'1e{power}'}</span></div>"
+        for power, count in _without_gaps(difference.histogram)
+    )
+    label = "Histogram of the absolute errors"
+    return text.Html(
+        f'<div class="histogram" role="img" aria-label="{label}">{"".join(bars)}</div>'
+    )
+
+
+def _without_gaps(bars: Sequence[tuple[int | None, int]]) -> list[tuple[int | None, int]]:
+    counts = dict(bars)
+    powers = [power for power in counts if power is not None]
+    span = range(min(powers), max(powers) + 1) if powers else range(0)
+    return [(power, counts.get(power, 0)) for power in (None, *(span if len(span) < 9 else powers))]
+
+
+def error_over_steps(timeline: Sequence[Step], current: Step) -> None:
+    local = _points(_SERIES[0], [(step, step.outcome) for step in timeline[1:]])
+    whole = _points(_SERIES[1], [(step, step.outputs) for step in timeline[1:] if step.outputs])
+    x = {
+        "field": "step",
+        "type": "quantitative",
+        "title": None,
+        "scale": {"domain": [0, timeline[-1].number], "nice": False},
+        "axis": {"tickMinStep": 1, "format": "d", "tickCount": 5},
+    }
+    ticks = {
+        "values": [_EXACT, 1e-9, 1e-6, 1e-3, 1],
+        "labelExpr": f"datum.value <= {_EXACT} ? '0' : format(datum.value, '.0e')",
+    }
+    series = {"field": "at", "title": None, "legend": {"orient": "bottom", "offset": 4}}
+    encoding = {
+        "x": x,
+        "y": {
+            "field": "height",
+            "type": "quantitative",
+            "title": None,
+            "scale": {"type": "log", "domain": [_EXACT, _BROKEN], "nice": False},
+            "axis": ticks,
+        },
+        "color": series | {"scale": {"domain": _SERIES, "range": _COLOURS}},
+        "shape": series | {"scale": {"domain": _SERIES, "range": ["circle", "triangle-up"]}},
+        "tooltip": [{"field": name} for name in ("step", "at", "error", "verdict")],
+    }
+    here = {"type": "rule", "color": "gray", "strokeDash": [3, 3]}
+    layers = [
+        {"data": {"values": [{"step": current.number}]}, "mark": here, "encoding": {"x": x}},
+        {
+            "data": {"values": local + whole},
+            "mark": {"type": "point", "filled": True, "opacity": 0.85},
+            "encoding": encoding,
+        },
+    ]
+    st.vega_lite_chart(spec={"layer": layers}, height=205, width="stretch")
+
+
+def _points(series: str, outcomes: Sequence[tuple[Step, Outcome]]) -> list[dict[str, Any]]:
+    """Of a long history, the worst step of each stretch."""
+    errors = [
+        (_error(outcome), step.number, outcome.verdict)
+        for step, outcome in outcomes
+        if outcome.verdict is not Verdict.UNCHECKED
+    ]
+    stride = len(errors) // _MOST_POINTS + 1
+    worst = (max(errors[start : start + stride]) for start in range(0, len(errors), stride))
+    return [
+        {
+            "at": series,
+            "step": number,
+            "height": min(max(error, _EXACT), _BROKEN),
+            "error": f"{error:.2g}",
+            "verdict": str(verdict),
+        }
+        for error, number, verdict in worst
+    ]
+
+
+def _error(outcome: Outcome) -> float:
+    if outcome.worst:
+        return outcome.worst.max_rel
+    return math.inf if outcome.verdict is Verdict.DIFFERS else 0.0

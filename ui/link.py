@@ -1,0 +1,79 @@
+"""The stepper page's address: `?sample=resnet_block&step=3`, and whatever else led there."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+from engine import BadInput
+from engine.run import step_limit
+from ui import address, source
+from ui.options import options
+from ui.session import DEFAULT_RULES, Session
+
+FIRST_SAMPLE = "resnet_block"
+_MOST_PICKS = 50
+
+
+def write(session: Session) -> None:
+    """An upload has no address. A path from the command line needs none."""
+    origin, current = session.source, session.stepper.current
+    if origin.sample is None and (origin.path is None or origin.path != options().model):
+        address.write()
+        return
+    steps = current.path() if session.picked else []
+    picks = [
+        f"{step.number}.{step.attempt.node.id}.{step.attempt.rule.name}"
+        for step in steps
+        if step in session.picked and step.attempt
+    ]
+    own_choice = sorted(session.rule_names) != sorted(DEFAULT_RULES)
+    address.write(
+        sample=origin.sample,
+        step=current.number,
+        opset=origin.opset,
+        rules=" ".join(session.rule_names) or "none" if own_choice else None,
+        off=" ".join(session.rules_off),
+        picks=" ".join(picks[:_MOST_PICKS]),
+    )
+
+
+def follow(session: Session) -> None:
+    """Open what the address names. Raises BadInput, and stays at the last place that it reached."""
+    sample, model = address.read("sample"), options().model
+    origin = (
+        source.from_path(model)
+        if model and not sample
+        else source.from_sample(sample or FIRST_SAMPLE)
+    )
+    origin = replace(origin, opset=address.read_number("opset"))
+    session.open(origin.load(), origin)
+    names = [name for name in _words("rules") if name != "none"]
+    session.set_rules(names if _words("rules") else DEFAULT_RULES, off=_words("off"))
+    last = min(address.read_number("step") or 0, step_limit(session.stepper))
+    for pick in _words("picks")[:_MOST_PICKS]:
+        _take(session, pick, last)
+    session.go_to_number(last)
+
+
+def follow_browser_history(session: Session) -> None:
+    """The browser's own Back and Forward move along the steps. They never close a model."""
+    context, number = get_script_run_ctx(), address.read_number("step")
+    same_model = address.read("sample") == session.source.sample
+    if context and context.is_history_navigation and same_model and number is not None:
+        session.go_to_number(min(number, session.stepper.timeline()[-1].number))
+
+
+def _words(name: str) -> list[str]:
+    return (address.read(name) or "").replace(",", " ").split()
+
+
+def _take(session: Session, pick: str, last: int) -> None:
+    try:
+        number, node_id, name = pick.split(".", 2)
+        session.go_to_number(min(int(number), last) - 1)
+        rule, node = session.known_rules[name], session.stepper.graph.nodes[int(node_id)]
+    except (ValueError, KeyError):
+        raise BadInput(f'The link has a step, "{pick}", that does not fit this model.') from None
+    session.apply(rule.attempt(session.stepper.graph, node))

@@ -1,0 +1,49 @@
+"""The model as it is at this step, and the picture on screen. Each is made on the click."""
+
+import tempfile
+import zipfile
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from engine import save
+from engine.model.save import needs_external_data, to_bytes
+from ui import text
+from ui.session import Session
+from ui.shown import shown_picture
+
+TITLE = "Download"
+ORDER = 30
+
+
+def render(session: Session) -> None:
+    stepper = session.stepper
+    stem = f"{Path(session.name).stem}_step{stepper.current.number}"
+    button = partial(st.download_button, on_click="ignore", width="stretch")
+    label = f"Model at step {stepper.current.number:,}"
+    if needs_external_data(stepper.graph):
+        button(label, partial(_zipped, session, stem), f"{stem}.zip", "application/zip")
+        text.caption("Its weights are external data, so it comes as a zip of two files.")
+    else:
+        button(label, partial(_model, session), f"{stem}.onnx", "application/octet-stream")
+    picture = shown_picture(session)
+    with st.container(horizontal=True, wrap=False):
+        button("Picture: SVG", lambda: picture.svg, f"{stem}.svg", "image/svg+xml")
+        button("DOT", lambda: picture.dot, f"{stem}.dot", "text/vnd.graphviz")
+
+
+def _model(session: Session) -> bytes:
+    with session.hold() as stepper:
+        return to_bytes(stepper.graph)
+
+
+def _zipped(session: Session, stem: str) -> bytes:
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as result:
+        with session.hold() as stepper:
+            save(stepper.graph, Path(folder, f"{stem}.onnx"))
+        with zipfile.ZipFile(result, "w") as archive:
+            for path in sorted(Path(folder).iterdir()):
+                archive.write(path, path.name)
+        result.seek(0)
+        return result.read()

@@ -1,0 +1,62 @@
+"""The steps of this branch, and the places where others leave it."""
+
+from collections.abc import Iterator
+
+from engine import Verdict
+from engine.history import Step
+from ui import text
+from ui.session import Session
+from ui.widgets.picker import Row, picker
+
+TITLE = "History"
+ORDER = 20
+OPEN = True
+
+_AROUND = 20  # steps on either side of the current one; forks and faults are always listed
+
+
+def render(session: Session) -> None:
+    stepper = session.stepper
+
+    def jump(id: str) -> None:
+        if stepper is session.stepper:
+            session.goto(stepper.steps[int(id)])
+
+    picker("history", list(_rows(stepper.timeline(), stepper.current)), jump)
+
+
+def _rows(timeline: list[Step], current: Step) -> Iterator[Row]:
+    skipped: list[Step] = []
+    for step in timeline:
+        near = abs(step.number - current.number) <= _AROUND
+        forks = len(step.children) > (step.ahead is not None)
+        if not (
+            near or forks or step.verdict is Verdict.DIFFERS or None in (step.parent, step.ahead)
+        ):
+            skipped.append(step)
+            continue
+        if skipped:
+            nearest = skipped[0] if step.number > current.number else skipped[-1]
+            yield Row(str(nearest.id), f"… {text.count(len(skipped), 'step')}", kind="gap")
+            skipped = []
+        yield _step_row(step, step is current)
+        yield from (_branch_row(child) for child in step.children if child is not step.ahead)
+
+
+def _step_row(step: Step, current: bool) -> Row:
+    if step.attempt is None:
+        return Row("0", "the original model", lead="0", current=current)
+    lead = f"{step.number} {text.VERDICT_SIGNS[step.verdict]}"
+    title, place = step.attempt.rule.name, step.attempt.node.label
+    hint = f"{title} at {place}: {step.verdict}"
+    return Row(str(step.id), title, place, lead, step.verdict, hint, current)
+
+
+def _branch_row(first: Step) -> Row:
+    assert first.attempt
+    last = first
+    while last.ahead:
+        last = last.ahead
+    length = text.count(last.number - first.number + 1, "step")
+    hint = f"Another branch: {first.attempt}, {length} to {last.node_count:,} nodes"
+    return Row(str(first.id), f"branch: {first.attempt.rule.name}", length, "↳", "branch", hint)

@@ -1,0 +1,62 @@
+// A scrolling list from which one row is picked. Up and Down move in it; it is one Tab stop.
+
+const TYPING_MS = 200;
+
+function element(tag, className, text = "") {
+  return Object.assign(document.createElement(tag), { className, textContent: text });
+}
+
+class Picker {
+  constructor(parent) {
+    this.root = parent.appendChild(element("div", "picker"));
+    this.search = this.root.appendChild(element("input", "search"));
+    this.list = this.root.appendChild(element("div", "rows"));
+    this.search.type = "search";
+    this.search.oninput = () => {
+      clearTimeout(this.typing);
+      this.typing = setTimeout(() => this.send({ search: this.search.value }), TYPING_MS);
+    };
+    this.list.onkeydown = (event) => this.onKey(event);
+  }
+
+  update(data, trigger) {
+    this.send = (command) => trigger("command", command);
+    this.search.hidden = data.search === null;
+    this.search.placeholder = this.search.ariaLabel = data.hint;
+    if (document.activeElement !== this.search) this.search.value = data.search ?? "";
+    const described = JSON.stringify(data.rows);
+    if (described === this.described) return;
+    this.described = described;
+
+    const focused = [...this.list.children].indexOf(document.activeElement);
+    this.list.replaceChildren(...data.rows.map((row) => this.row(row)));
+    const rows = this.list.children;
+    const current = this.list.querySelector("[aria-current=true]");
+    const entry = current ?? rows[Math.max(0, Math.min(focused, rows.length - 1))];
+    if (entry) entry.tabIndex = 0;
+    if (focused >= 0) entry?.focus({ preventScroll: true });
+    if (current) this.list.scrollTop = current.offsetTop - this.list.clientHeight / 2;
+  }
+
+  row({ id, lead, title, detail, kind, hint, current }) {
+    const row = element("button", `row ${kind}`);
+    row.append(element("span", "lead", lead), element("span", "title", title));
+    row.append(" ", element("span", "detail", detail));
+    Object.assign(row, { title: hint || `${title} ${detail}`, tabIndex: -1, ariaCurrent: current });
+    row.onclick = () => this.send({ pick: id });
+    return row;
+  }
+
+  onKey(event) {
+    const row = event.target;
+    const next = { ArrowDown: row.nextSibling, ArrowUp: row.previousSibling }[event.key];
+    if (next === undefined) return;
+    event.preventDefault();
+    next?.focus();
+  }
+}
+
+export default function ({ parentElement, data, setTriggerValue }) {
+  parentElement.picker ??= new Picker(parentElement);
+  parentElement.picker.update(data, setTriggerValue);
+}

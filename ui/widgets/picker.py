@@ -1,0 +1,40 @@
+"""A list to pick from. However many rows it has, Streamlit sees one element."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from ui.terminal import printable
+from ui.widgets import mount
+
+
+class Row(NamedTuple):
+    id: str
+    title: str
+    detail: str = ""
+    lead: str = ""
+    kind: str = ""  # a class from style.css
+    hint: str = ""
+    current: bool = False
+
+
+def picker(
+    key: str,
+    rows: Sequence[Row],
+    on_pick: Callable[[str], object],
+    search: str | None = None,
+    on_search: Callable[[str], object] = str,
+    hint: str = "",
+) -> None:
+    """With `search`, the list has a search box which holds that text."""
+
+    def obey(command: dict[str, Any]) -> None:
+        if "pick" in command:
+            on_pick(command["pick"])
+        else:
+            on_search(command["search"])
+
+    shown = [
+        row._asdict() | {"title": printable(row.title), "detail": printable(row.detail)}
+        for row in rows
+    ]
+    mount("picker", key, {"rows": shown, "search": search, "hint": hint}, obey)
