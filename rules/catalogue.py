@@ -5,9 +5,10 @@ from types import ModuleType
 
 from engine import BadInput, Rule
 from engine.toolkit import nearest
-from rules import combine, fold, lower, transposes, unsound
-from rules.fuse import activations, convs, matrices, norms
-from rules.simplify import arithmetic, casts, cleanup, control_flow, pieces, reshapes
+from rules import combine, fold, lower, unsound
+from rules.fuse import activations, convs, matrices, norms, pads
+from rules.simplify import arithmetic, casts, cleanup, conditions, control_flow, pieces, reshapes
+from rules.transposes import axes, elementwise, merges
 
 
 def _rules_in(*modules: ModuleType) -> list[Rule]:
@@ -16,10 +17,10 @@ def _rules_in(*modules: ModuleType) -> list[Rule]:
 
 
 FAMILIES: Mapping[str, Sequence[Rule]] = {
-    "simplify": _rules_in(cleanup, control_flow, casts, reshapes, pieces, arithmetic),
+    "simplify": _rules_in(cleanup, control_flow, casts, reshapes, pieces, arithmetic, conditions),
     "fold": _rules_in(fold),
-    "fuse": _rules_in(activations, norms, convs, matrices),
-    "transposes": _rules_in(transposes),
+    "fuse": _rules_in(activations, norms, pads, convs, matrices),
+    "transposes": _rules_in(merges, elementwise, axes),
     "lower": _rules_in(lower),
     "combine": _rules_in(combine),
     "unsound": _rules_in(unsound),

@@ -4,23 +4,28 @@ import numpy as np
 
 from engine import Array, Draft, Value, need, op, rule, same
 from engine.toolkit import (
-    MAX_GROWTH_BYTES,
     captured,
     compute,
+    divide,
     earlier_equal,
+    earlier_size,
+    growth_limit,
     is_random,
     is_standard,
 )
 from rules.helpers import reshape_target
 
-SIZE_ARITHMETIC = "(Shape | Size | Gather | Slice | Concat | Cast | Where | Neg | ReduceProd | reshaping | binary)"
+SIZE_ARITHMETIC = """(Shape | Size | Gather | Slice | Concat | Transpose | Expand | Cast | Where
+    | Abs | Neg | ReduceProd | reshaping | binary)"""
 
 
 def stored_bytes(values: list[Value]) -> int:
     """As far as the values' types and shapes are known."""
-    facts = [value.fact for value in values if value]
-    sized = [fact for fact in facts if fact.dtype and fact.shape and fact.shape.is_static]
-    return sum(int(np.prod(f.shape, dtype=object)) * f.dtype.itemsize for f in sized)  # type: ignore[union-attr, arg-type]
+    return sum(
+        value.size * value.dtype.itemsize
+        for value in values
+        if value and value.fact.dtype is not None and value.fact.shape and value.shape.is_static
+    )
 
 
 @rule("[*ys] = anything(*opt(const(_)))")
@@ -33,10 +38,10 @@ def fold_constants(ys: list[Value]) -> list[Array | None]:
     need(all(each.array is not None for each in captured(ys)), "its body reads computed values")
     freed = stored_bytes([each for each in {*y.inputs} if each and not each.is_shared])
     growth = stored_bytes(ys) - freed
-    need(growth <= MAX_GROWTH_BYTES, "the file must not grow much")
+    need(growth <= growth_limit(y), "the file must not grow much")
     results = compute(ys)
     growth = sum(each.nbytes for each in results if each is not None) - freed
-    need(growth <= MAX_GROWTH_BYTES, "the file must not grow much")
+    need(growth <= growth_limit(y), "the file must not grow much")
     return results
 
 
@@ -86,3 +91,28 @@ def narrow_shape(x: Value, y: Value) -> Draft:
     starts = [start for start in range(x.rank) if x.shape[start : start + count] == y.elements]
     need(starts, "the dims must be neighbours")
     return op.Shape(x, start=starts[0], end=starts[0] + count)
+
+
+@rule("y = (Reshape | Where | Cast)(*_)", late=True)
+def rebuild_sizes(y: Value) -> Draft:
+    """A vector of sizes that are each at hand is one Concat, however it was shuffled together."""
+    need(y.rank == 1 and len(y.elements) > 1, "it must be a vector of sizes")
+    need(not y.elements.is_static, "fixed sizes are folded instead")
+    parts = [
+        np.array([size], y.dtype) if isinstance(size, int) else earlier_size(y, size)
+        for size in y.elements
+    ]
+    need(all(part is not None for part in parts), "each dynamic size needs a vector of its own")
+    shuffled = [each for each in y.inputs if each.node and each.array is None]
+    need(not all(each.is_shared for each in shuffled), "there would be no node fewer")
+    return op.Concat(*parts, axis=0)
+
+
+@rule("y = Resize(x, opt(roi), opt(_), sizes)")
+def simplify_resize_sizes(x: Value, roi: Value | None, sizes: Value, y: Value) -> Draft:
+    """Computed sizes that are whole multiples of the input's are constant scales."""
+    need(sizes.array is None, "the sizes are a constant already")
+    need(y.coordinate_transformation_mode != "tf_crop_and_resize", "a crop changes the scale")
+    scales = [divide(y.shape[axis], x.shape[axis]) for axis in y.axes or range(x.rank)]
+    need(all(isinstance(scale, int) and scale > 0 for scale in scales), "whole multiples only")
+    return op.Resize(x, roi, np.array(scales, np.float32), **y.attrs)

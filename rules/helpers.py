@@ -6,8 +6,8 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from engine import Array, Shape, Value, fits_into, need, same
-from engine.toolkit import DType, depends_on_data
+from engine import Array, Shape, Value, fits_into, is_float, need, same
+from engine.toolkit import DType, growth_limit, is_positive
 
 
 def wide(array: Any) -> Array:
@@ -34,6 +34,42 @@ def need_normal_number(numbers: Array, dtype: DType) -> None:
     need(in_range.all(), f"the new constant must neither overflow nor vanish in {dtype}")
 
 
+def need_room_to_copy(weight: Value) -> None:
+    """Changing a weight that other nodes read too means storing it twice."""
+    copied = weight.array.nbytes if weight.array is not None and weight.is_shared else 0
+    need(copied <= growth_limit(weight), "a large shared weight would be stored twice")
+
+
+def need_faithful(weights: Array, dtype: DType) -> Array:
+    """New weights, unless `dtype` would lose them. Weights far below the largest do not count."""
+    largest = max(weights.max(initial=0), -weights.min(initial=0))
+    need_normal_number(np.asarray(largest), dtype)
+    return weights
+
+
+def factor_of(scaled: Value, k: Any) -> Array:
+    """What `scaled`, a Mul or a Div by the constant `k`, multiplies with."""
+    need(is_float(scaled.dtype), "integer division rounds")
+    factor = wide(k) if scaled.op_type == "Mul" else 1 / wide(k)
+    need(np.isfinite(factor).all(), "inf and NaN would spread")
+    return factor
+
+
+def shift_of(shifted: Value, k: Array) -> Array:
+    """What `shifted`, an Add or a Sub of the constant `k`, adds."""
+    need(np.isfinite(k).all(), "inf and NaN would spread")
+    return wide(k) if shifted.op_type == "Add" else -wide(k)
+
+
+def per_channel(k: Array, channels: int, rank: int, axis: int = 1) -> Array:
+    """A constant that broadcasts along one axis alone, as one number for each channel."""
+    need(k.ndim <= rank, "the constant must not add axes")
+    shape = (1,) * (rank - k.ndim) + k.shape
+    along_axis = shape[axis] == k.size and k.size in (1, channels)
+    need(along_axis, "it must vary along the channel axis alone")
+    return np.broadcast_to(k.ravel(), channels)
+
+
 def reshape_target(x: Value, shape: Shape) -> list[int]:
     """A constant that makes Reshape give `x` this shape: 0 copies a dim, -1 takes the rest."""
     known = x.fact.shape or Shape()
@@ -45,6 +81,5 @@ def reshape_target(x: Value, shape: Shape) -> list[int]:
     need(target.count(-1) <= 1, "a constant shape can leave only one dim open")
     if -1 in target:
         copies = [size for size, entry in zip(shape, target, strict=True) if entry == 0]
-        may_be_empty = any(same(size, 0) or depends_on_data(size) for size in copies)
-        need(not may_be_empty, "-1 is ambiguous beside a dim that may be 0")
+        need(all(map(is_positive, copies)), "-1 is ambiguous beside a dim that may be 0")
     return target

@@ -24,6 +24,7 @@ BINARY = _ops(
     """Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less
     LessOrEqual Max Mean Min Mod Mul Or Pow Sub Sum Xor"""
 )
+ELEMENTWISE = UNARY | BINARY
 REDUCE = _ops(
     """ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd
     ReduceSum ReduceSumSquare"""
@@ -35,7 +36,7 @@ RANDOM = _ops("Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform
 OP_CLASSES = {
     "unary": UNARY,
     "binary": BINARY,
-    "elementwise": UNARY | BINARY,
+    "elementwise": ELEMENTWISE,
     "reduce": REDUCE,
     "reshaping": RESHAPING,
 }

@@ -32,6 +32,7 @@ class Schema:
     source: OpSchema
     inputs: tuple[str, ...]
     input_types: tuple[str, ...]  # a type variable such as "T", or a type
+    output_type: str  # of the first output
     required_inputs: tuple[int, ...]
     input_counts: range
     output_counts: range
@@ -55,11 +56,12 @@ def schema(op_type: str, opset: int, domain: str = "") -> Schema | None:
         source,
         inputs=tuple(each.name for each in formals),
         input_types=tuple(each.type_str for each in formals),
+        output_type=source.outputs[0].type_str if source.outputs else "",
         required_inputs=tuple(i for i, each in enumerate(formals) if each.option == options.Single),
         input_counts=range(source.min_input, source.max_input + 1),
         output_counts=range(source.min_output, source.max_output + 1),
         allowed_types={each.type_str: frozenset(each.types) for each in formals},
-        attribute_types={name: int(each.type) for name, each in source.attributes.items()},
+        attribute_types={name: _number(each.type) for name, each in source.attributes.items()},
         required_attributes=frozenset(n for n, each in source.attributes.items() if each.required),
         defaults={
             name: attributes.from_proto(each.default_value)
@@ -68,6 +70,10 @@ def schema(op_type: str, opset: int, domain: str = "") -> Schema | None:
         },
         variadic=any(each.option == options.Variadic for each in formals),
     )
+
+
+def _number(attribute_type: Any) -> int:
+    return int(attribute_type)
 
 
 def schema_of(node: Node, opsets: Mapping[str, int]) -> Schema | None:
@@ -123,7 +129,9 @@ def setting(
         if tensor is None:
             return Computed(node.inputs[index])
         plain = tensor.array.tolist()
-        return tuple(plain) if isinstance(plain, list) else plain
+        if isinstance(plain, list):
+            return tuple(plain)
+        return (plain,) if name == "axes" else plain  # runtimes take one axis as a scalar, too
     if node.op_type == "BatchNormalization" and name == "training_mode":
         return int(any(node.outputs[1:]))
     return fixed_default(node.op_type, name, node.domain)
@@ -134,10 +142,14 @@ def stated_attributes(node: Node, opsets: Mapping[str, int]) -> frozenset[tuple[
     version = schema_of(node, opsets) if node.attrs else None
     defaults = version.defaults if version else {}
     return frozenset(
-        (name, repr(value) if isinstance(value, float) else value)  # 0.0 is not -0.0
+        (name, repr(value) if _has_floats(value) else value)  # 0.0 is not -0.0
         for name, value in node.attrs.items()
         if name not in defaults or defaults[name] != value
     )
+
+
+def _has_floats(value: Any) -> bool:
+    return isinstance(value[0] if isinstance(value, tuple) and value else value, float)
 
 
 def node_problem(node: Node, version: Schema) -> str | None:

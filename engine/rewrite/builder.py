@@ -42,7 +42,7 @@ class OpMaker:
     def __init__(self, kind: str) -> None:
         self.kind = kind
 
-    def __call__(self, *inputs: Any, outputs: int | None = None, **settings: Any) -> Any:
+    def __call__(self, *inputs: Any, outputs: Any = None, **settings: Any) -> Any:
         """A draft, or a list of them for a Split and when `outputs` gives their number.
 
         Inputs are values, drafts, arrays, numbers or None. A setting of None is left out.

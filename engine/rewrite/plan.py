@@ -7,30 +7,20 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from onnx import AttributeProto, TensorProto
+from onnx import TensorProto
 
-from engine.errors import BadInput, Decline, InvalidRewrite, brief
+from engine.errors import BadInput, CannotTell, Decline, InvalidRewrite, brief
 from engine.model import opsets
 from engine.model.graph import Node, Scope
 from engine.model.importer import Importer
-from engine.model.tensor import Array, DType, Tensor, is_float, onnx_type
+from engine.model.tensor import DType, Tensor, onnx_type
 from engine.pattern.attempt import Source
 from engine.pattern.parse import nearest, standard_ops
 from engine.pattern.value import Site, Value
 from engine.rewrite.builder import Call, Draft, Splice
-from engine.shapes.dims import Dim
+from engine.rewrite.conversions import as_array, as_attribute
 from engine.shapes.fact import NOTHING_KNOWN, Fact, fact_of_array
 from engine.shapes.node_facts import node_facts
-
-_ATTRIBUTE_MAKERS: dict[int, Any] = {
-    AttributeProto.INT: lambda value: int(np.array(value).astype(np.int64, casting="same_kind")),
-    AttributeProto.INTS: lambda value: tuple(_integers(value).tolist()),
-    AttributeProto.FLOAT: lambda value: float(np.float32(value)),
-    AttributeProto.FLOATS: lambda value: tuple(np.array(value, np.float32).tolist()),
-    AttributeProto.STRING: str,
-    AttributeProto.STRINGS: tuple,
-    AttributeProto.TENSOR: lambda v: v if isinstance(v, Tensor) else Tensor(np.array(v)),
-}
 
 
 class Plan:
@@ -63,10 +53,10 @@ class Plan:
         if isinstance(thing, Draft):
             maker = thing.maker
             if maker not in self._made:
-                made = self._call(maker) if isinstance(maker, Call) else self._splice(maker)
+                made = self._call(maker, dtype) if isinstance(maker, Call) else self._splice(maker)
                 self._made[maker] = made
             return self._made[maker][thing.index]
-        array = _as_array(thing, dtype)
+        array = as_array(thing, dtype)
         if matched := self.site.constants.get(id(array)):
             return matched.name
         name = self._new_name("const")
@@ -79,7 +69,7 @@ class Plan:
     def _new_name(self, stem: str) -> str:
         return self.importer.new_name(f"{stem.lower()}_{self.importer.new_id()}")
 
-    def _call(self, call: Call) -> list[str]:
+    def _call(self, call: Call, result_type: DType | None) -> list[str]:
         for thing in (*call.inputs, *call.settings.values()):
             if isinstance(thing, Draft):
                 self.add(thing)
@@ -91,7 +81,7 @@ class Plan:
             if schema is None:
                 attrs[name] = tuple(value) if isinstance(value, list) else value
             elif attribute := opsets.attribute_name(schema, op_type, name):
-                attrs[attribute] = _attribute(value, name, schema.attribute_types[attribute])
+                attrs[attribute] = as_attribute(value, name, schema.attribute_types[attribute])
             elif name in schema.inputs:
                 index = schema.inputs.index(name)
                 given += [None] * (index + 1 - len(given))
@@ -102,7 +92,7 @@ class Plan:
             attrs["num_outputs"] = call.output_count
         while given and given[-1] is None:
             given.pop()
-        inputs = self._inputs(given, schema)
+        inputs = self._inputs(given, schema, result_type)
         outputs = tuple(self._new_name(op_type) for _ in range(call.output_count))
         id = self.importer.new_id()
         node = Node(id, outputs[0], op_type, inputs, outputs, self.scope, (), attrs, domain)
@@ -119,12 +109,8 @@ class Plan:
         usable = [each.source for each in opsets.versions(op_type) if not each.source.deprecated]
         if not usable:
             raise InvalidRewrite(f"there is no op {op_type}.{nearest(op_type, standard_ops())}")
-        raise self._too_old(
-            op_type,
-            next(
-                (s for s in usable if s.since_version > self.graph.opset), usable[-1]
-            ).since_version,
-        )
+        later = (each for each in usable if each.since_version > self.graph.opset)
+        raise self._too_old(op_type, next(later, usable[-1]).since_version)
 
     def _too_old(self, what: str, opset: int) -> Decline:
         return Decline(f"{what} needs opset {opset}, and the model has opset {self.graph.opset}")
@@ -142,8 +128,10 @@ class Plan:
         ):
             raise self._too_old(f"{name} of {op_type}", having[0].source.since_version)
 
-    def _inputs(self, given: list[Any], schema: opsets.Schema | None) -> tuple[str, ...]:
-        """Numbers and arrays take the type that the op's other inputs call for."""
+    def _inputs(
+        self, given: list[Any], schema: opsets.Schema | None, result_type: DType | None
+    ) -> tuple[str, ...]:
+        """Numbers and arrays take the type that the op's other inputs, or its result, call for."""
         if schema is None or len(given) not in schema.input_counts:
             return tuple(self.add(thing) for thing in given)
         types = [schema.input_type(index) for index in range(len(given))]
@@ -154,10 +142,14 @@ class Plan:
             if isinstance(thing, Value | Draft) and bound.get(kind) is None:
                 bound[kind] = self.fact(self.add(thing)).dtype
         for kind, thing in zip(types, given, strict=True):
-            if isinstance(thing, np.ndarray):
-                bound.setdefault(kind, thing.dtype)
-            elif isinstance(thing, int | float) and kind in bound and bound[kind] is None:
-                raise Decline(f"cannot tell which type the number {thing} should have")
+            if thing is None or isinstance(thing, Value | Draft) or bound.get(kind) is not None:
+                continue
+            if kind in bound and kind == schema.output_type and result_type is not None:
+                bound[kind] = result_type
+            elif kind in bound and id(thing) not in self.site.constants:
+                raise CannotTell("cannot tell which type a new constant should have")
+            elif isinstance(thing, np.ndarray):
+                bound[kind] = thing.dtype
         return tuple(self.add(t, bound.get(k)) for k, t in zip(types, given, strict=True))
 
     def _splice(self, splice: Splice) -> list[str]:
@@ -211,50 +203,3 @@ def renamed(node: Node, names: dict[str, str]) -> Node:
 
 def _type_string(dtype: DType) -> str:
     return f"tensor({TensorProto.DataType.Name(onnx_type(dtype)).lower()})"
-
-
-def _attribute(value: Any, name: str, kind: int) -> Any:
-    if isinstance(value, Value) and value.array is not None:
-        value = value.array
-    if isinstance(value, Value | Draft):
-        raise Decline(f"{name} must be a constant at this opset")
-    if name == "to" and not isinstance(value, int):
-        return onnx_type(value)
-    if kind in (AttributeProto.INT, AttributeProto.FLOAT) and np.size(value) == 1:
-        value = np.ravel(value)[0]
-    return _ATTRIBUTE_MAKERS.get(kind, lambda same: same)(value)
-
-
-def _integers(values: Any) -> Array:
-    array = _as_array(values, np.dtype(np.int64))
-    if array.dtype != np.int64:
-        raise InvalidRewrite(f"expected integers, not {values}")
-    return array.reshape(-1)
-
-
-def _as_array(thing: Any, dtype: DType | None) -> Array:
-    """`thing` as an array of `dtype`, if that only rounds it."""
-    array = np.asarray(thing)
-    if array.dtype == object and not isinstance(thing, np.ndarray):
-        if any(isinstance(each, Dim) for each in array.flat):
-            raise Decline(f"{thing} is not known before the model runs")
-        raise InvalidRewrite(f"{brief(thing, 60)} is not a value, a number or an array")
-    if dtype is None:
-        if isinstance(thing, np.ndarray | np.generic):
-            return array
-        dtype = np.dtype(
-            {"f": np.float32, "i": np.int64, "U": object}.get(array.dtype.kind, array.dtype)
-        )
-        dtype = dtype if array.size else np.dtype(np.int64)
-    if array.dtype == dtype:
-        return array
-    converted = array.astype(dtype)
-    if is_float(dtype):
-        if (
-            not np.isfinite(converted).all()
-            and (np.isfinite(array) & ~np.isfinite(converted)).any()
-        ):
-            raise Decline(f"a new constant would overflow {dtype}")
-    elif not np.array_equal(converted, array):
-        raise Decline(f"a new constant does not fit {dtype}")
-    return converted

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from engine.rewrite.guard import GuardFailed, recorded_checks
 from engine.rewrite.patch import Patch
 from engine.rewrite.patch_maker import PatchMaker
 from engine.rewrite.plan import Plan
+from engine.shapes.node_facts import why_it_cannot_run
 
 _ENGINE = str(Path(__file__).parents[1])
 
@@ -100,6 +101,8 @@ class Rule:
         except GuardFailed:
             pass
         except Exception as error:
+            if not isinstance(error, Decline):
+                error = _broken_node(site.graph, state.ops.values()) or error
             checks.append(self._check_for(error, plan.source if plan else None))
         finally:
             recorded_checks.reset(token)
@@ -136,6 +139,14 @@ class Rule:
         if not isinstance(error, InvalidRewrite):
             text = f"{type(error).__name__}: {brief(error)}"
         return Check(Status.ERROR, lambda: text, "the rule is at fault", source=source)
+
+
+def _broken_node(graph: Graph, matched: Iterable[Node]) -> Decline | None:
+    """A rule is not at fault for stumbling over a node that could never run."""
+    for node in matched:
+        if reason := why_it_cannot_run(graph, node):
+            return Decline(f"{node.label} cannot run: {reason}", "a matched node cannot run")
+    return None
 
 
 def rule(

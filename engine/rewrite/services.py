@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import AttributeProto
 
+from engine import limits
 from engine.errors import CannotTell, Decline
 from engine.model import op_classes, opsets
 from engine.model.export import write_node
@@ -22,7 +23,8 @@ from engine.pattern.value import Value
 from engine.rewrite.builder import Draft, splice
 from engine.runtime import runner
 from engine.runtime.fragment import Fragment
-from engine.shapes.fact import Shape
+from engine.shapes.dims import Size
+from engine.shapes.fact import Fact, Shape
 
 
 def _node(values: Sequence[Value | None]) -> tuple[Value, Graph, Node]:
@@ -43,6 +45,11 @@ def is_random(outputs: Sequence[Value | None]) -> bool:
     return op_classes.is_random(graph, node)
 
 
+def growth_limit(value: Value) -> int:
+    """How many bytes one step may add to the model that holds `value`."""
+    return max(limits.MAX_GROWTH_BYTES, value.site.graph.loaded_bytes // limits.GROWTH_SHARE)
+
+
 def captured(outputs: Sequence[Value | None]) -> list[Value]:
     """The outer values that the node's bodies read."""
     value, graph, node = _node(outputs)
@@ -53,7 +60,8 @@ def captured(outputs: Sequence[Value | None]) -> list[Value]:
 def earlier_twin(outputs: Sequence[Value | None]) -> list[Value | None] | None:
     """The outputs of the first node before this one with equal op, attributes and operands."""
     value, graph, node = _node(outputs)
-    for twin in () if node.bodies else _earlier(value, graph.by_signature):
+    index = graph.by_signature
+    for twin in () if node.bodies else _earlier(value, index, index.key(node)):
         if all(theirs or not mine for mine, theirs in zip(node.outputs, twin.outputs, strict=True)):
             return [value.site.value(name) if name else None for name in twin.outputs]
     return None
@@ -61,14 +69,22 @@ def earlier_twin(outputs: Sequence[Value | None]) -> list[Value | None] | None:
 
 def earlier_equal(sizes: Value) -> Value | None:
     """The first value before this one that is known to hold the same sizes."""
-    twin = next(_earlier(sizes, sizes.site.graph.by_sizes), None)
-    return twin and sizes.site.value(twin.outputs[0])
+    return _earlier_holding(sizes, sizes.fact)
 
 
-def _earlier(value: Value, index: NodeIndex) -> Iterator[Node]:
-    """The nodes that are filed with the value's own, and that it can see."""
+def earlier_size(value: Value, size: Size) -> Value | None:
+    """The first vector before `value`, and of its type, that is known to hold just `size`."""
+    return _earlier_holding(value, Fact(value.dtype, Shape([1]), (size,)))
+
+
+def _earlier_holding(value: Value, fact: Fact) -> Value | None:
+    found = next(_earlier(value, value.site.graph.by_sizes, fact), None)
+    return value.site.value(found.outputs[0]) if found else None
+
+
+def _earlier(value: Value, index: NodeIndex, key: Hashable) -> Iterator[Node]:
+    """The nodes that are filed under `key`, and that the value's own node can see."""
     _, graph, node = _node([value])
-    key = index.key(node)
     value.site.depends_on.add(key)
     for scope in node.scope.lineage():
         here = graph.lift(node, scope)

@@ -32,11 +32,21 @@ def _quotient(a: Size, b: Size) -> Any:
     return a // b if isinstance(b, int) and b > 0 and a >= 0 else UNKNOWN
 
 
+def _remainder(a: Size, b: Size) -> Any:
+    """Both kinds of Mod agree on what is not negative."""
+    return a - a // b * b if isinstance(b, int) and b > 0 and a >= 0 else UNKNOWN
+
+
+_OF_ONE: dict[str, Callable[[Any], Any]] = {
+    "Abs": lambda size: size if size >= 0 else -size if size < 0 else UNKNOWN,
+    "Neg": operator.neg,
+}
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "Add": operator.add,
     "Sub": operator.sub,
     "Mul": operator.mul,
     "Div": _quotient,
+    "Mod": _remainder,
     "Max": dims.maximum,
     "Min": dims.minimum,
     **_COMPARISONS,
@@ -45,10 +55,10 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 
 def like_input(node: Operands) -> Fact:
     dtype, shape, content, _ = node[0]
-    negated = node.node.op_type == "Neg" and content is not None
-    return Fact(
-        dtype, shape, _representable([-s for s in content or ()], dtype) if negated else None
-    )
+    function = _OF_ONE.get(node.node.op_type)
+    if function is None or content is None:
+        return Fact(dtype, shape)
+    return Fact(dtype, shape, _representable([*map(function, content)], dtype))
 
 
 def binary(node: Operands) -> Fact:

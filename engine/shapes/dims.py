@@ -30,6 +30,7 @@ class Symbol(str):
 
     kind: str
     args: tuple[Size, ...]
+    least: float  # the least that it can be when none of the model's inputs is empty
 
 
 Terms = dict[tuple[Symbol, ...], int]
@@ -127,15 +128,23 @@ Size = int | Dim
 def symbol(name: str, kind: str = "input", args: tuple[Size, ...] = ()) -> Dim:
     """Kinds: "input" and "opaque" sizes are never negative; a "value" may be."""
     made = Symbol(name)
-    made.kind, made.args = kind, args
+    made.kind, made.args, made.least = kind, args, _least_of(kind, args)
     return Dim({(made,): 1})
+
+
+def _least_of(kind: str, args: tuple[Size, ...]) -> float:
+    bounds = [max(lower_bound(each, nonempty=True), 0) for each in args]
+    if kind == "floor":
+        return bounds[0] // bounds[1]
+    if kind in ("min", "max", "either"):
+        return max(bounds) if kind == "max" else min(bounds)
+    return 1 if kind == "input" else 0
 
 
 def opaque(*identity: object, kind: str = "opaque") -> Dim:
     """A size that we cannot express. The same `identity` gives the same size."""
     text = "|".join(map(_spelled, identity))
-    args = tuple(each for each in identity if isinstance(each, Dim))
-    return symbol("?" + hashlib.sha1(text.encode(errors="replace")).hexdigest()[:16], kind, args)
+    return symbol("?" + hashlib.sha1(text.encode(errors="replace")).hexdigest()[:16], kind)
 
 
 def same(a: object, b: object) -> bool:
@@ -145,23 +154,25 @@ def same(a: object, b: object) -> bool:
     return not isinstance(b, Dim) and a == b
 
 
-def lower_bound(size: Size, least: int = 0) -> float:
-    """The least that `size` can be when no symbol is under `least`."""
+def lower_bound(size: Size, nonempty: bool = False) -> float:
+    """The least that `size` can be; with `nonempty`, when none of the model's inputs is empty."""
     if isinstance(size, int):
         return size
-    for product, factor in size.terms.items():
-        if product and (factor < 0 or any(each.kind == "value" for each in product)):
+    total: float = 0
+    for symbols, factor in size.terms.items():
+        if symbols and (factor < 0 or any(each.kind == "value" for each in symbols)):
             return -math.inf
-    return sum(factor * least ** len(product) for product, factor in size.terms.items())
+        if nonempty or not symbols:
+            total += factor * math.prod(each.least for each in symbols)
+    return total
 
 
-def depends_on_data(size: Size) -> bool:
-    """Whether `size` may follow from more than the sizes of the model's inputs."""
-    symbols = size.symbols if isinstance(size, Dim) else ()
-    return any(
-        any(map(depends_on_data, each.args)) if each.args else each.kind != "input"
-        for each in symbols
-    )
+def is_positive(size: Size) -> bool:
+    """Whether `size` is over 0, given that none of the model's inputs is empty.
+
+    That is assumed for Reshape alone, whose 0 and -1 change their meaning on an empty tensor.
+    """
+    return lower_bound(size, nonempty=True) > 0
 
 
 def product(sizes: Iterable[Size]) -> Size:
@@ -187,23 +198,15 @@ def divide(total: Size, part: Size) -> Size | None:
 
 
 def minimum(a: Size, b: Size) -> Size:
-    if a <= b:
-        return a
-    return (
-        b
-        if b <= a
-        else _derived("min", *sorted({*_parts(a, "min"), *_parts(b, "min")}, key=_spelled))
-    )
+    return a if a <= b else b if b <= a else _extreme("min", a, b)
 
 
 def maximum(a: Size, b: Size) -> Size:
-    if a >= b:
-        return a
-    return (
-        b
-        if b >= a
-        else _derived("max", *sorted({*_parts(a, "max"), *_parts(b, "max")}, key=_spelled))
-    )
+    return a if a >= b else b if b >= a else _extreme("max", a, b)
+
+
+def _extreme(kind: str, a: Size, b: Size) -> Dim:
+    return _derived(kind, *sorted({*_parts(a, kind), *_parts(b, kind)}, key=_spelled))
 
 
 def broadcast(a: Size, b: Size) -> Size:

@@ -25,7 +25,7 @@ def pool(node: Operands) -> list[Fact]:
 def _windows(node: Operands, kernel: Sequence[Size]) -> list[Size]:
     """How many times the kernel fits along each spatial axis."""
     same_padding = node.setting("auto_pad").startswith("SAME")
-    counts = []
+    counts: list[Size] = []
     for size, stride, reach, before, after in _spatial_axes(node, kernel):
         room = size + before + after - reach
         if same_padding:

@@ -29,26 +29,32 @@ def size_of(node: Operands) -> Fact:
 def reshape(node: Operands) -> Fact:
     shape, target = node[0].shape, list(node.setting("shape"))
     copies = not node.setting("allowzero")
+    unsure = []  # the axes whose entry is -1, or may turn out to be -1 or 0
     for axis, size in enumerate(target):
         if same(size, 0) and copies:
             target[axis] = node.unknown_size(axis) if shape is None else shape[axis]
-        elif isinstance(size, dims.Dim) and not _is_a_size(size, shape or ()):
-            target[axis] = node.unknown_size(axis)
-    for axis, size in enumerate(target):
-        if same(size, -1) and shape is None:
-            target[axis] = node.unknown_size(axis)
-        elif same(size, -1) and shape is not None:
-            total, rest = dims.product(shape), dims.product(target[:axis] + target[axis + 1 :])
-            exact = dims.divide(total, rest)
-            target[axis] = dims.opaque("quotient", total, rest) if exact is None else exact
+        elif not _stands_for_itself(size, axis, shape, copies):
+            unsure.append(axis)
+    if len(unsure) == 1 and shape is not None:
+        axis = unsure[0]
+        total, rest = dims.product(shape), dims.product(target[:axis] + target[axis + 1 :])
+        exact = dims.divide(total, rest)
+        target[axis] = dims.opaque("quotient", total, rest) if exact is None else exact
+    else:
+        target = [node.unknown_size(i) if i in unsure else size for i, size in enumerate(target)]
     if shape is not None and dims.product(shape) != dims.product(target):
         raise ValueError(f"{shape} cannot be reshaped to {Shape(target)}")
     return _with_same_elements(node, target)
 
 
-def _is_a_size(size: Size, known_sizes: Sequence[Size]) -> bool:
-    """Whether a computed entry of a Reshape's target stands for itself, and not for -1 or 0."""
-    return dims.lower_bound(size, least=1) >= 1 or any(same(size, each) for each in known_sizes)
+def _stands_for_itself(size: Size, axis: int, shape: Shape | None, copies: bool) -> bool:
+    """Whether this entry of a Reshape's target is the size of the result's axis."""
+    if dims.is_positive(size):
+        return True
+    if dims.lower_bound(size) < 0 and not any(same(size, each) for each in shape or ()):
+        return False
+    # A 0 is harmless if it copies nothing, has nothing to copy, or copies itself.
+    return not copies or (shape is not None and (axis >= len(shape) or same(size, shape[axis])))
 
 
 def flatten(node: Operands) -> Fact:
@@ -58,7 +64,7 @@ def flatten(node: Operands) -> Fact:
 
 def squeeze(node: Operands) -> Fact:
     shape = node.shape()
-    if not node.setting("axes", ()) and node.setting("axes") != 0:
+    if not node.setting("axes"):
         if not shape.is_static or node.setting("axes") is not None:
             return Fact(node[0].dtype)  # runtimes disagree on an empty list of axes
         return _with_same_elements(node, [size for size in shape if size != 1])
@@ -68,7 +74,7 @@ def squeeze(node: Operands) -> Fact:
 
 def unsqueeze(node: Operands) -> Fact:
     shape = list(node.shape())
-    for axis in sorted(node.axes(len(shape) + np.size(node.setting("axes")))):
+    for axis in sorted(node.axes(len(shape) + len(node.setting("axes")))):
         shape.insert(axis, 1)
     return _with_same_elements(node, shape)
 
@@ -114,7 +120,13 @@ def split(node: Operands) -> list[Fact]:
         sizes = [part] * (count - 1) + [shape[axis] - part * (count - 1)]
     if len(sizes) != count:
         raise ValueError(f"{len(sizes)} sizes for {count} outputs")
-    return [node.result([*shape[:axis], size, *shape[axis + 1 :]]) for size in sizes]
+    elements, parts = node.elements(0), [None] * count
+    if elements is not None and Shape(sizes).is_static:
+        parts = np.split(elements, np.cumsum(sizes)[:-1], axis)  # type: ignore[assignment]
+    return [
+        node.result([*shape[:axis], size, *shape[axis + 1 :]], part)
+        for size, part in zip(sizes, parts, strict=True)
+    ]
 
 
 def gather(node: Operands) -> Fact:

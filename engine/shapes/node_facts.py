@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 
 import onnx
 
+from engine.errors import brief
 from engine.model import opsets
 from engine.model.export import write_node
 from engine.model.graph import Graph, Node
@@ -34,22 +36,45 @@ def node_facts(
 ) -> list[Fact]:
     """With `strict`, operands that do not fit raise ValueError; else nothing is known."""
     schema = opsets.schema_of(node, graph.opsets)
-    if schema:
-        operands = Operands(node, graph.opsets, fact, constant)
-        try:
-            if formula := FORMULAS.get(node.kind):
-                try:
-                    facts = formula(operands)
-                    return facts if isinstance(facts, list) else [facts]
-                except NotKnown:
-                    pass
-            if all(
-                fact(name).dtype is not None or fact(name).container for name in node.inputs if name
-            ):
-                return _ask_onnx(graph, schema, operands)
-        except (ValueError, IndexError, TypeError, ArithmeticError, *_ONNX_ERRORS) as error:
-            if strict:
-                raise ValueError(str(error)) from error
+    if schema is None:
+        return _declared(graph, node)
+    try:
+        facts = _infer(graph, schema, Operands(node, graph.opsets, fact, constant))
+    except (ValueError, IndexError, TypeError, ArithmeticError, *_ONNX_ERRORS) as error:
+        if strict:
+            raise ValueError(str(error)) from error
+        facts = _declared(graph, node)
+    if facts and facts[0].dtype is None and not facts[0].container:
+        # After an unknown op, a weight or another operand may still tell the type.
+        alike = (n for i, n in enumerate(node.inputs) if schema.input_type(i) == schema.output_type)
+        types = [fact(name).dtype for name in alike] + [_declared(graph, node)[0].dtype]
+        facts[0] = facts[0]._replace(dtype=next((t for t in types if t is not None), None))
+    return facts
+
+
+def why_it_cannot_run(graph: Graph, node: Node) -> str | None:
+    """How the node's operands do not fit. A branch that is never taken may hold such a node."""
+    try:
+        if not (node.tensor or node.bodies):
+            node_facts(graph, node, graph.fact, graph.constant, strict=True)
+    except ValueError as error:
+        return brief(error)
+    return None
+
+
+def _infer(graph: Graph, schema: opsets.Schema, operands: Operands) -> list[Fact]:
+    node = operands.node
+    if formula := FORMULAS.get(node.kind):
+        with contextlib.suppress(NotKnown):
+            facts = formula(operands)
+            return facts if isinstance(facts, list) else [facts]
+    given = [operands.fact(name) for name in node.inputs if name]
+    if all(each.dtype is not None or each.container for each in given):
+        return _ask_onnx(graph, schema, operands)
+    return _declared(graph, node)
+
+
+def _declared(graph: Graph, node: Node) -> list[Fact]:
     return [graph.declared.get(name, NOTHING_KNOWN) for name in node.outputs]
 
 
@@ -66,7 +91,7 @@ def _ask_onnx(graph: Graph, schema: opsets.Schema, operands: Operands) -> list[F
     for name, fact in facts.items():
         if name not in data and fact.content and Shape(fact.content).is_static:
             data[name] = onnx.helper.make_tensor(
-                name, onnx_type(fact.dtype), fact.shape or (), fact.content
+                name, onnx_type(fact.dtype), fact.shape or (), Shape(fact.content)
             )
     types = onnx.shape_inference.infer_node_outputs(
         schema.source,

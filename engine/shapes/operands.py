@@ -67,7 +67,6 @@ class Operands:
 
     def axes(self, rank: int, default: Iterable[int] | None = None) -> list[int]:
         axes = self.setting("axes", default)
-        axes = [axes] if isinstance(axes, int) else axes
         if axes is None or not Shape(axes).is_static:
             raise NotKnown
         return [range(rank)[axis] for axis in axes]

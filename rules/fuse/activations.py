@@ -1,6 +1,12 @@
 """Activations that an exporter spelled out."""
 
-from engine import Draft, Value, need, op, rule
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from engine import Array, Draft, Value, need, op, rule
+from rules.helpers import wide
 
 # x * gate * 0.5, in any grouping
 HALF_OF_X_TIMES_GATE = """
@@ -21,8 +27,11 @@ def fuse_gelu(x: Value, y: Value) -> Draft:
 
 
 @rule(f"""
-    cube = Pow(x, full(3)) | Mul(Mul(x, x), x)
-    gate = Add(Tanh(Mul(Add(x, Mul(cube, about(0.044715))), about(0.79788456))), full(1))
+    c = about(0.044715)
+    root = about(0.79788456)
+    cubic = Mul(Pow(x, full(3)) | Mul(Mul(x, x), x), c) | Mul(Mul(Mul(x, c), x), x)
+    factored = Mul(Mul(x, root), Add(Mul(Mul(x, c), x), full(1)))
+    gate = Add(Tanh(Mul(Add(x, cubic), root) | factored), full(1))
     {HALF_OF_X_TIMES_GATE}
 """)
 def fuse_tanh_gelu(x: Value, y: Value) -> Draft:
@@ -70,10 +79,28 @@ def fuse_hard_sigmoid(x: Value, y: Value) -> Draft:
     return op.HardSigmoid(x, alpha=1 / 6, beta=0.5)
 
 
-@rule("y = Relu(Relu(x)) | Clip(Relu(x), min=low, max=high)")
-def merge_clips(x: Value, low: float | None, high: float | None, y: Value) -> Draft:
-    """A Relu before a Relu or a Clip only raises the lower limit to 0."""
+def limits_of(y: Value, bound: Array | None) -> tuple[Any, Any]:
+    """The least and the most that a Relu, a Clip, or a Max or Min with `bound`, lets through."""
     if y.op_type == "Relu":
+        return 0, np.inf
+    if y.op_type == "Clip":
+        most = float(ml_dtypes.finfo(y.dtype).max)  # with no limit, Clip still stops inf
+        limits = (-most if y.min is None else y.min, most if y.max is None else y.max)
+        return np.ravel(limits[0])[0], np.ravel(limits[1])[0]
+    need(bound is not None and bound.ndim == 0, "a limit is one scalar")
+    return (bound, np.inf) if y.op_type == "Max" else (-np.inf, bound)
+
+
+@rule("""
+    inner = Relu(x) | Clip(x, min=_, max=_) | (Max | Min)(x, const(first))
+    y = Relu(inner) | Clip(inner, min=_, max=_) | (Max | Min)(inner, const(second))
+""")
+def merge_clips(x: Value, first: Array, second: Array, inner: Value, y: Value) -> Draft:
+    """Limiting twice is limiting once, to the range that both allow."""
+    if inner.op_type == y.op_type == "Relu":
         return op.Relu(x)
-    need(all(isinstance(limit, int | float | None) for limit in (low, high)), "limits are scalars")
-    return op.Clip(x, min=max(low or 0, 0), max=high)
+    need(y.dtype.name in ("float32", "float16"), "runtimes have Clip for these in every opset")
+    (low, high), (next_low, next_high) = limits_of(inner, first), limits_of(y, second)
+    need(low <= high and next_low <= next_high, "limits must be numbers, in order")
+    low, high = np.clip(wide([low, high]), next_low, next_high).tolist()
+    return op.Clip(x, min=low, max=high)

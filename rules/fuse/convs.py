@@ -1,36 +1,31 @@
-"""A Conv can absorb padding, and any scale or shift per channel."""
+"""A Conv can absorb any scale or shift per channel."""
 
 from typing import Any
 
 import numpy as np
 
 from engine import Array, Draft, Value, need, op, rule
-from rules.helpers import positive_axes, wide
+from rules.helpers import factor_of, need_faithful, need_room_to_copy, per_channel, shift_of, wide
 
 CONV = "c = (Conv | ConvTranspose)(x, const(w), opt(const(b)))"
 
 
-def out_channels(c: Value, w: Array) -> int:
-    return len(w) if c.op_type == "Conv" else w.shape[1] * c.group
-
-
-def per_channel(k: Array, channels: int, rank: int) -> Array:
-    """A constant that broadcasts along axis 1 alone, as one number for each channel."""
-    need(k.ndim <= rank, "the constant must not add axes")
-    shape = (1,) * (rank - k.ndim) + k.shape
-    need(
-        shape[1] == k.size and k.size in (1, channels), "it must vary along the channel axis alone"
-    )
-    need(np.isfinite(k).all(), "inf and NaN would spread through the weights")
-    return np.broadcast_to(wide(k).ravel(), channels)
+def out_channels(c: Value) -> int:
+    sizes = c.inputs[1].shape
+    channels = sizes[0] if c.op_type == "Conv" else sizes[1] * c.group
+    need(isinstance(channels, int), "the number of channels must be fixed")
+    return int(channels)
 
 
 def scale_outputs(c: Value, w: Array, scale: Array) -> Array:
     """Weights that give each output channel `scale` times as much."""
+    need_room_to_copy(c.inputs[1])
     if c.op_type == "Conv":
-        return (w.reshape(len(w), -1) * scale[:, None]).reshape(w.shape)
-    grouped = w.reshape(c.group, len(w) // c.group, w.shape[1], -1)  # [group, in, out, kernel]
-    return (grouped * scale.reshape(c.group, 1, -1, 1)).reshape(w.shape)
+        scaled = w.reshape(len(w), -1) * scale[:, None]
+    else:
+        grouped = w.reshape(c.group, len(w) // c.group, w.shape[1], -1)  # [group, in, out, kernel]
+        scaled = grouped * scale.reshape(c.group, 1, -1, 1)
+    return need_faithful(scaled.reshape(w.shape), w.dtype)
 
 
 def along_inputs(y: Value, w: Array, k: Array) -> Array:
@@ -42,21 +37,6 @@ def along_inputs(y: Value, w: Array, k: Array) -> Array:
 
 def bias_of(b: Array | None) -> Any:
     return 0.0 if b is None else wide(b)
-
-
-@rule("""
-    padded = Pad(x, pads=pads, constant_value=0, axes=axes, mode="constant")
-    y = Conv(padded, w, opt(b))
-""")
-def fuse_pad_into_conv(x: Value, w: Value, b: Value, pads: Any, axes: Any, y: Value) -> Draft:
-    """A Conv can add zeros around its input by itself."""
-    need(y.auto_pad in ("NOTSET", "VALID"), "SAME padding depends on the padded size")
-    amounts = np.zeros((2, w.rank), int)  # all the beginnings, then all the ends
-    amounts[:, positive_axes(axes or range(w.rank), w.rank)] = np.reshape(pads, (2, -1))
-    need(min(pads) >= 0, "a negative amount crops")
-    need(not amounts[:, :2].any(), "a Conv pads neither the batch nor the channels")
-    total = amounts[:, 2:].ravel() + (y.pads if y.auto_pad == "NOTSET" else 0)
-    return op.Conv(x, w, b, **y.attrs | {"pads": total, "auto_pad": None})
 
 
 @rule(f"""
@@ -90,19 +70,19 @@ def fuse_scale_into_conv(
     x: Value, c: Value, w: Array, b: Array | None, k: Array, y: Value
 ) -> Draft:
     """Scaling a Conv's result is scaling its weights and its bias."""
-    scale = per_channel(k if y.op_type == "Mul" else 1 / wide(k), out_channels(c, w), w.ndim)
+    scale = per_channel(factor_of(y, k), out_channels(c), w.ndim)
     return c.op(x, scale_outputs(c, w, scale), None if b is None else wide(b) * scale, **c.attrs)
 
 
-@rule(f"""
-    {CONV}
+@rule("""
+    c = (Conv | ConvTranspose)(x, w, opt(const(b)))
     y = Add(c, const(k)) | Sub(c, const(k))
 """)
 def fuse_shift_into_conv(
-    x: Value, c: Value, w: Array, b: Array | None, k: Array, y: Value
+    x: Value, c: Value, w: Value, b: Array | None, k: Array, y: Value
 ) -> Draft:
     """A constant added to each channel of a Conv's result is a bias."""
-    shift = per_channel(k if y.op_type == "Add" else -k, out_channels(c, w), w.ndim)
+    shift = per_channel(shift_of(y, k), out_channels(c), w.rank)
     return c.op(x, w, bias_of(b) + shift, **c.attrs)
 
 
@@ -115,8 +95,9 @@ def fuse_input_scale_into_conv(
 ) -> Draft:
     """Scaling an input channel is scaling the weights that read it."""
     need(k.ndim == 0 or x.shape == scaled.shape, "the constant must not broadcast x")
-    factor = k if scaled.op_type == "Mul" else 1 / wide(k)
-    return op.Conv(x, along_inputs(y, w, factor), b, **y.attrs)
+    need_room_to_copy(y.inputs[1])
+    weights = need_faithful(along_inputs(y, w, factor_of(scaled, k)), w.dtype)
+    return op.Conv(x, weights, b, **y.attrs)
 
 
 @rule("""
@@ -130,5 +111,5 @@ def fuse_input_shift_into_conv(
     never_pads = y.auto_pad in ("NOTSET", "VALID") or max(w.shape[2:]) == 1
     need(never_pads and not any(y.pads), "padded zeros are not shifted")
     need(k.ndim == 0 or x.shape == shifted.shape, "the constant must not broadcast x")
-    gains = along_inputs(y, w, k if shifted.op_type == "Add" else -k)
+    gains = along_inputs(y, w, shift_of(shifted, k))
     return op.Conv(x, w, bias_of(b) + gains.reshape(len(w), -1).sum(axis=1), **y.attrs)

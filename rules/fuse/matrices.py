@@ -1,18 +1,27 @@
 """Matrix products, and what they can absorb."""
 
+from typing import Any
+
 import numpy as np
 
 from engine import Array, Draft, Value, fits_into, is_float, need, op, rule
-from rules.helpers import wide
+from rules.helpers import factor_of, need_faithful, need_room_to_copy, per_channel, shift_of, wide
 
 
-@rule("product = MatMul(a, b); y = Add(product, bias)")
+def scale_columns(g: Value, w: Array, scale: Array) -> Array:
+    """Weights that give each column of the product `g` `scale` times as much."""
+    need_room_to_copy(g.inputs[1])
+    return need_faithful(w * (scale[:, None] if g.attrs.get("transB") else scale), w.dtype)
+
+
+@rule("product = (MatMul | Gemm)(a, b); y = Add(product, bias)")
 def fuse_matmul_add(a: Value, b: Value, bias: Value, product: Value) -> Draft:
     """A product of two matrices plus a bias is one Gemm."""
     need(a.rank == 2 and b.rank == 2, "Gemm takes only matrices")
     need(is_float(product.dtype), "runtimes have no integer Gemm")
+    need(bias != product, "the product would be computed twice")
     need(fits_into(bias.shape, product.shape), "the bias must not enlarge the result")
-    return op.Gemm(a, b, bias)
+    return op.Gemm(a, b, bias, **product.attrs | {"beta": None})
 
 
 @rule("""
@@ -36,17 +45,54 @@ def fuse_batch_norm_into_gemm(
     need(float(var.min()) + eps > 0, "the square root must be real")
     scale = wide(gamma) / np.sqrt(wide(var) + eps)
     bias = wide(beta) + scale * ((0 if b is None else g.beta * wide(b)) - wide(mean))
-    weights = w * (scale[:, None] if g.attrs.get("transB") else scale)
-    return op.Gemm(x, weights, bias, **g.attrs | {"beta": None})
+    return op.Gemm(x, scale_columns(g, w, scale), bias, **g.attrs | {"beta": None})
 
 
-@rule("g = Gemm(x, w, opt(const(b))); y = Add(g, const(k))")
-def fuse_shift_into_gemm(x: Value, w: Value, b: Array | None, k: Array, g: Value) -> Draft:
+@rule("g = Gemm(x, w, const(b)); y = Add(g, const(k)) | Sub(g, const(k))")
+def fuse_shift_into_gemm(x: Value, w: Value, b: Array, k: Array, g: Value, y: Value) -> Draft:
     """A constant added to a Gemm's result is part of its bias."""
     need(is_float(g.dtype), "beta is a float")
     need(fits_into(k.shape, g.shape), "the constant must not enlarge the result")
-    bias = k if b is None else g.beta * wide(b) + wide(k)
-    return op.Gemm(x, w, bias, **g.attrs | {"beta": None})
+    need(np.broadcast(b, k).size <= max(b.size, k.size), "the new bias would be a whole matrix")
+    return op.Gemm(x, w, g.beta * wide(b) + shift_of(y, k), **g.attrs | {"beta": None})
+
+
+@rule("g = Gemm(x, const(w), opt(const(b))); y = Mul(g, const(k)) | Div(g, const(k))")
+def fuse_scale_into_gemm(
+    x: Value, w: Array, b: Array | None, k: Array, g: Value, y: Value
+) -> Draft:
+    """Scaling the columns of a Gemm's result is scaling its weights and its bias."""
+    scale = per_channel(factor_of(y, k), g.shape[1], rank=2)
+    return op.Gemm(x, scale_columns(g, w, scale), None if b is None else b * scale, **g.attrs)
+
+
+@rule("""
+    product = MatMul(x, const(w))
+    linear = Add(product, const(b)) | product
+    result = linear | Reshape(linear, target, allowzero=zero)
+    y = Mul(result, const(k)) | Div(result, const(k))
+""")
+def fuse_scale_into_matmul(
+    x: Value,
+    w: Array,
+    b: Any,
+    k: Array,
+    product: Value,
+    target: Value,
+    zero: int,
+    result: Value,
+    y: Value,
+) -> Draft:
+    """Scaling the columns of a linear layer's result is scaling its weights and its bias."""
+    need(w.ndim == 2, "the weights must be one matrix")
+    need(k.ndim == 0 or result.shape == y.shape, "the constant must not broadcast the result")
+    need(target is None or k.size == 1, "after a Reshape the columns are elsewhere")
+    scale = per_channel(factor_of(y, k), w.shape[1], k.ndim or 1, axis=-1)
+    scaled = op.MatMul(x, scale_columns(product, w, scale))
+    if b is not None:
+        need(b.ndim <= 1 or b.shape[-1] == len(scale), "the new bias would be larger")
+        scaled = op.Add(scaled, b * scale)
+    return op.Reshape(scaled, target, allowzero=zero or None) if target else scaled
 
 
 @rule("""
@@ -63,6 +109,7 @@ def drop_reshapes_around_gemm(
     need(y.shape == (*x.shape[:-1], g.shape[-1]), "the second must restore the leading axes")
     need(b is None or b.ndim < 2 or len(b) == 1, "the bias must be one row")
     transposed = g.attrs.get("transB")
-    need(not (transposed and g.inputs[1].is_shared), "turning a shared weight would copy it")
+    if transposed:
+        need_room_to_copy(g.inputs[1])
     product = op.MatMul(x, w.T if transposed else w)
     return product if b is None else op.Add(product, b)

@@ -1,78 +1,138 @@
-"""Normalisations that an exporter spelled out."""
+"""Normalisations that an exporter spelled out, and what they can absorb."""
 
 from typing import Any
 
 import numpy as np
 
-from engine import Array, Draft, Value, fits_into, need, op, rule
-from rules.helpers import positive_axes
+from engine import Array, Draft, Shape, Value, fits_into, need, op, rule
+from rules.helpers import factor_of, need_faithful, per_channel, positive_axes, shift_of, wide
 
-# (x - mean) / sqrt(variance + eps)
-NORMALISED = """
-    centred = Sub(x, ReduceMean(x, axes=axes, keepdims=1))
-    variance = ReduceMean(Pow(centred, full(2)) | Mul(centred, centred), axes=again, keepdims=1)
+# tf2onnx writes a mean over all axes from the third on as GlobalAveragePool.
+MOMENTS = """
+    mean = ReduceMean(x, axes=_, keepdims=1) | GlobalAveragePool(x)
+    centred = Sub(x, mean)
+    square = Pow(centred, full(2)) | Mul(centred, centred)
+    variance = ReduceMean(square, axes=_, keepdims=1) | GlobalAveragePool(square)
     spread = Sqrt(Add(variance, full(eps)))
-    normalised = Div(centred, spread) | Mul(centred, Reciprocal(spread) | Div(full(1), spread))
+    inverse = Reciprocal(spread) | Div(full(1), spread)
+"""
+NORMALISED = f"""{MOMENTS}
+    normalised = Div(Sub(x, mean), spread) | Mul(Sub(x, mean), inverse)
 """
 
 
-def first_normalised_axis(x: Value, axes: Any, again: Any, y: Value) -> int:
-    need(axes and again, "both means must name their axes")
-    of_mean, of_variance = (sorted(positive_axes(each, x.rank)) for each in (axes, again))
-    need(of_mean == of_variance, "mean and variance must be over the same axes")
-    need(of_mean == list(range(of_mean[0], x.rank)), "these must be the last axes")
+def first_normalised_axis(x: Value, y: Value, *means: Value) -> int:
+    """Where the axes begin that all `means` average over. They must run to the last."""
+    named = [m.axes if m.op_type == "ReduceMean" else range(2, x.rank) for m in means]
+    need(all(named), "a mean must name its axes")
+    axes, *others = (sorted(positive_axes(each, x.rank)) for each in named)
+    need(all(each == axes for each in others), "mean and variance must be over the same axes")
+    need(axes == list(range(axes[0], x.rank)), "these must be the last axes")
     need(x.shape == y.shape, "the constants must not broadcast x")
-    return of_mean[0]
+    return axes[0]
 
 
-def varies_within(constant: Array | None, sizes: Any) -> bool:
-    """Whether a constant broadcasts along no axes but the last ones, which have these sizes."""
-    if constant is None:
-        return False
-    extra = max(0, constant.ndim - len(sizes))
-    return set(constant.shape[:extra]) <= {1} and bool(fits_into(constant.shape[extra:], sizes))
+def varies_within(operand: Value, sizes: Shape) -> bool:
+    """Whether an operand can be the gain or the bias of a norm over axes of these sizes."""
+    if operand.array is None:
+        return bool(sizes == operand.fact.shape)
+    extra = max(0, operand.rank - len(sizes))
+    return set(operand.shape[:extra]) <= {1} and bool(fits_into(operand.shape[extra:], sizes))
 
 
-def goes_on(y: Value, op_type: str, sizes: Any) -> bool:
-    """Whether `y` is only scaled or shifted by a constant, which a longer match will take in."""
+def goes_on(y: Value, op_type: str, sizes: Shape) -> bool:
+    """Whether `y` is only scaled or shifted, which a longer match will take in."""
     reader = y.only_reader
     return (
         reader is not None
         and reader.op_type == op_type
         and reader.fact.shape == y.shape
-        and any(varies_within(operand.array, sizes) for operand in reader.inputs)
+        and any(each != y and varies_within(each, sizes) for each in reader.inputs)
     )
 
 
-def spread_over(constant: Array, sizes: Any) -> Array:
-    return np.broadcast_to(constant.reshape(constant.shape[-len(sizes) :]), sizes)
+def spread_over(operand: Value, sizes: Shape) -> Value | Array:
+    if operand.array is None or operand.shape == sizes:
+        return operand
+    return np.broadcast_to(operand.array.reshape(operand.shape[-len(sizes) :]), sizes)
 
 
-@rule(f"""
-    {NORMALISED}
-    y = Add(Mul(normalised, const(gain)), const(bias)) | Mul(normalised, const(gain)) | normalised
+def gain_and_bias(x: Value, axis: int, *given: Value | None) -> list[Any]:
+    """The operands of a norm from `axis` on. With none given, a gain of ones."""
+    sizes, operands = x.shape[axis:], [each for each in given if each]
+    need(sizes.is_static and 0 not in sizes, "the gain needs the sizes of these axes")
+    need(x.dtype.itemsize <= 4, "the op takes its statistics in float32")
+    need(
+        all(varies_within(each, sizes) for each in operands),
+        "gain and bias vary only on these axes",
+    )
+    return [spread_over(each, sizes) for each in operands] or [np.ones(sizes)]
+
+
+@rule(f"""{NORMALISED}
+    y = Add(Mul(normalised, gain), bias) | Mul(normalised, gain) | normalised
 """)
 def fuse_layer_norm(
-    x: Value, axes: Any, again: Any, eps: Any, gain: Array | None, bias: Array | None, y: Value
+    x: Value, mean: Value, variance: Value, eps: Any, gain: Value, bias: Value, y: Value
 ) -> Draft:
     """Subtracting the mean and dividing by the deviation, over the last axes, is a layer norm."""
-    axis = first_normalised_axis(x, axes, again, y)
-    sizes = x.shape[axis:]
-    need(sizes.is_static, "the gain needs the sizes of these axes")
-    need(x.dtype.itemsize <= 4, "the op takes its statistics in float32")
-    given = [each for each in (gain, bias) if each is not None]
-    need(all(varies_within(each, sizes) for each in given), "gain and bias vary only on these axes")
+    axis = first_normalised_axis(x, y, mean, variance)
+    affine = gain_and_bias(x, axis, gain, bias)
     if bias is None:
-        need(not goes_on(y, "Mul" if gain is None else "Add", sizes), "a longer match follows")
-    affine = [spread_over(each, sizes) for each in given or [np.ones(1)]]
+        need(not goes_on(y, "Add" if gain else "Mul", x.shape[axis:]), "a longer match follows")
     return op.LayerNormalization(x, *affine, axis=axis - x.rank, epsilon=float(eps))
 
 
+@rule(f"""{MOMENTS}
+    factor = Mul(inverse, gain)
+    y = Add(Mul(x, factor), Sub(bias, Mul(mean, factor)))
+""")
+def fuse_expanded_layer_norm(
+    x: Value, mean: Value, variance: Value, eps: Any, gain: Value, bias: Value, y: Value
+) -> Draft:
+    """x * f + (bias - mean * f), with f = gain / deviation, is a layer norm as Keras writes it."""
+    axis = first_normalised_axis(x, y, mean, variance)
+    affine = gain_and_bias(x, axis, gain, bias)
+    return op.LayerNormalization(x, *affine, axis=axis - x.rank, epsilon=float(eps))
+
+
+@rule("""
+    power = ReduceMean(Pow(x, full(2)) | Mul(x, x), axes=_, keepdims=1)
+    spread = Sqrt(Add(power, full(eps)))
+    y = Mul(Div(x, spread) | Mul(x, Reciprocal(spread) | Div(full(1), spread)), gain)
+""")
+def fuse_rms_norm(x: Value, power: Value, eps: Any, gain: Value, y: Value) -> Draft:
+    """Dividing by the root of the mean square, over the last axes, is an RMS norm."""
+    axis = first_normalised_axis(x, y, power)
+    (scale,) = gain_and_bias(x, axis, gain)
+    return op.RMSNormalization(x, scale, axis=axis - x.rank, epsilon=float(eps))
+
+
 @rule(NORMALISED, late=True)
-def fuse_instance_norm(x: Value, axes: Any, again: Any, eps: Any, normalised: Value) -> Draft:
+def fuse_instance_norm(
+    x: Value, mean: Value, variance: Value, eps: Any, normalised: Value
+) -> Draft:
     """Normalising each channel over all its positions is an instance norm."""
-    need(first_normalised_axis(x, axes, again, normalised) == 2, "all axes after the channels")
+    need(first_normalised_axis(x, normalised, mean, variance) == 2, "all axes after the channels")
+    need(x.rank > 3 or not x.shape[2:].is_static, "runtimes do better with this as a layer norm")
     channels = x.shape[1]
     need(isinstance(channels, int), "the scale needs the number of channels")
     need(x.dtype == np.float32, "runtimes have the op for float32")
     return op.InstanceNormalization(x, np.ones(channels), np.zeros(channels), epsilon=float(eps))
+
+
+@rule("""
+    n = (BatchNormalization(x, const(gain), const(bias), *moments, training_mode=0, spatial=1)
+         | InstanceNormalization(x, const(gain), const(bias)))
+    y = (Mul | Div | Add | Sub)(n, const(k))
+""")
+def fuse_affine_into_norm(
+    x: Value, gain: Array, bias: Array, moments: list[Value] | None, k: Array, n: Value, y: Value
+) -> Draft:
+    """A batch norm or an instance norm ends with a scale and a shift, which can take in another."""
+    need(x.rank > 1 and gain.dtype == x.dtype, "x needs a channel axis, and the gain's type")
+    scales = y.op_type in ("Mul", "Div")
+    scale = per_channel(factor_of(y, k), len(gain), x.rank) if scales else wide(1)
+    shift = 0 if scales else per_channel(shift_of(y, k), len(gain), x.rank)
+    new = [need_faithful(each, x.dtype) for each in (gain * scale, bias * scale + shift)]
+    return n.op(x, *(each.astype(x.dtype) for each in new), *moments or (), **n.attrs)

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from engine import Draft, Value, broadcast_shapes, fits_into, is_float, need, op, rule, same
-from rules.helpers import in_place_of, keeps_shape, need_normal_number, wide
+from engine import Draft, Shape, Value, broadcast_shapes, fits_into, is_float, need, op, rule, same
+from engine.toolkit import product
+from rules.helpers import factor_of, in_place_of, keeps_shape, need_normal_number, wide
 
 
 @rule("""
@@ -42,13 +43,6 @@ def drop_expand_before_broadcast(small: Value, spread: Value, other: Value, y: V
     return y.op(*in_place_of(spread, small, y.inputs), **y.attrs)
 
 
-def factor_of(scaled: Value, number: Any) -> Any:
-    """What `scaled`, a Mul or a Div by `number`, multiplies with."""
-    need(is_float(scaled.dtype), "integer division rounds")
-    need(np.isfinite(number) and number != 0, "0 and inf make NaN")
-    return wide(number) if scaled.op_type == "Mul" else 1 / wide(number)
-
-
 @rule(
     """
     k = full(c1)
@@ -66,6 +60,7 @@ def merge_scalar_factors(
     need(keeps_shape(k, a) and keeps_shape(m, b), "the constants must not broadcast")
     need(y.dtype.itemsize >= 4, "in 16 bits the unscaled result could overflow")
     first, second = factor_of(left, c1), factor_of(right, c2)
+    need(first != 0 and second != 0, "0 times an overflow is NaN")
     factor = first * second if y.op_type == "Mul" else first / second
     need(1e-12 < abs(factor) < 1e12, "factors this far from 1 are there to prevent overflow")
     return op.Mul(y.op(a, b), factor)
@@ -90,23 +85,50 @@ def merge_scalings(
     return op.Mul(x, factor)
 
 
+def is_smaller(small: Shape, big: Shape) -> bool:
+    """Whether `small` has fewer elements than `big`; with dynamic dims, fewer axes over 1."""
+    if small.is_static and big.is_static:
+        return bool(product(small) < product(big))
+    long_axes = [sum(not same(size, 1) for size in shape) for shape in (small, big)]
+    return bool(fits_into(small, big)) and long_axes[0] < long_axes[1]
+
+
 @rule("inner = (Add | Mul)(big, u); y = (Add | Mul)(inner, v)", late=True)
 def reorder_broadcast(big: Value, u: Value, v: Value, inner: Value, y: Value) -> Draft:
     """Combining the two small operands first leaves only one pass over the big one."""
     need(inner.op_type == y.op_type, "only the same op can be regrouped")
     small = broadcast_shapes(u.shape, v.shape)
-    need(fits_into(small, big.shape), "u and v together must be no larger than big")
     if u.array is None or v.array is None or big.array is not None:
-        axes = [sum(not same(size, 1) for size in shape) for shape in (small, big.shape)]
-        need(axes[0] < axes[1], "u and v together must be smaller than big")
+        need(is_smaller(small, inner.shape), "u and v together must be smaller than big")
         need(y.dtype.itemsize >= 4 or not is_float(y.dtype), "in 16 bits it could overflow")
-    elif is_float(y.dtype):
-        combine = np.add if y.op_type == "Add" else np.multiply
-        need_normal_number(combine(wide(u.array), wide(v.array)), y.dtype)
+    else:  # two constants, which then fold
+        no_larger = product(small) <= max(u.size, v.size)
+        need(no_larger or is_smaller(small, inner.shape), "the new constant would be too large")
+        if is_float(y.dtype):
+            combine = np.add if y.op_type == "Add" else np.multiply
+            need_normal_number(combine(wide(u.array), wide(v.array)), y.dtype)
     return y.op(big, y.op(u, v))
+
+
+@rule("one = full(1); y = Mul(x, Reciprocal(divisor) | Div(one, divisor))", late=True)
+def merge_reciprocal(x: Value, one: Value | None, divisor: Value, y: Value) -> Draft:
+    """Multiplying by 1 / d is dividing by d."""
+    need(is_float(y.dtype), "integer division rounds")
+    need(one is None or keeps_shape(one, divisor), "the ones must not broadcast")
+    return op.Div(x, divisor)
 
 
 @rule("y = Neg(Neg(x)) | Not(Not(x))")
 def drop_double_negation(x: Value) -> Value:
     """Negating twice gives the input."""
     return x
+
+
+SETTLING = "(Abs | Ceil | Floor | Round | Sign)"
+
+
+@rule(f"inner = {SETTLING}(x); y = {SETTLING}(inner)", bypass=True)
+def drop_repeated_op(inner: Value, y: Value) -> Value:
+    """Rounding twice, or taking the sign or the absolute value twice, is doing it once."""
+    need(inner.op_type == y.op_type)
+    return inner

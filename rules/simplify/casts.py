@@ -3,12 +3,12 @@
 import ml_dtypes
 import numpy as np
 
-from engine import Draft, Value, need, op, rule
+from engine import Array, Draft, Value, need, op, rule
 from engine.toolkit import DType
 
 
 def is_plain_float(dtype: DType) -> bool:
-    return dtype.kind == "f" or dtype.name == "bfloat16"
+    return dtype.name in ("bfloat16", "float16", "float32", "float64")
 
 
 def holds(wide: DType, narrow: DType) -> bool:
@@ -54,3 +54,18 @@ def drop_index_cast(data: Value, index: Value, y: Value) -> Draft:
 def concretize_cast_like(x: Value, like: Value, y: Value) -> Value | Draft:
     """Once the other tensor's type is known, CastLike is a plain Cast."""
     return x if x.dtype == like.dtype else op.Cast(x, to=like.dtype, **y.attrs)
+
+
+@rule(
+    """
+    real = DequantizeLinear(x, const(scale), const(zero))
+    y = QuantizeLinear(real, const(scale), const(zero))
+    """,
+    bypass=True,
+)
+def drop_requantize(x: Value, scale: Array, real: Value, y: Value) -> Value:
+    """Quantising with the scale and zero point that were just undone gives the same integers."""
+    need(x.dtype == y.dtype and x.dtype.name in ("int8", "uint8"), "8-bit integers only")
+    need(real.dtype == np.float32 and not y.precision, "16 bits could round to a neighbour")
+    need(scale.size == 1 and 1e-30 < abs(scale.item()) < 1e30, "one scale, in the normal range")
+    return x

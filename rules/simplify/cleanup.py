@@ -1,6 +1,6 @@
 """Nodes that are unread, idle or repeated."""
 
-from engine import Value, need, rule
+from engine import Draft, Value, need, rule
 from engine.toolkit import called_function, earlier_twin, is_random, is_standard
 
 WEIGHT_BYTES = 1024  # a smaller constant is not worth a step
@@ -32,7 +32,7 @@ def merge_duplicates(ys: list[Value]) -> list[Value | None] | None:
     return twin
 
 
-@rule("[*ys] = Constant()")
+@rule("[*ys] = Constant()", late=True)
 def merge_duplicate_weights(ys: list[Value]) -> list[Value | None] | None:
     """Two weights with the same bytes can be stored once."""
     weight = ys[0].array
@@ -40,3 +40,15 @@ def merge_duplicate_weights(ys: list[Value]) -> list[Value | None] | None:
     twin = earlier_twin(ys)
     need(twin is not None, "no earlier weight has these bytes")
     return twin
+
+
+@rule("[*ys] = (LSTM | GRU | RNN)(*opt(operands))")
+def drop_zero_state(operands: list[Value | None], ys: list[Value | None]) -> list[Draft]:
+    """A recurrent layer starts from zeros unless it is given a state."""
+    states = [each for each in operands[5:7] if each and each.fill()[0] == 0]
+    need(states, "no initial state is filled with 0")
+    kept = [
+        None if index in (5, 6) and each in states else each for index, each in enumerate(operands)
+    ]
+    y = next(filter(None, ys))
+    return y.op(*kept, outputs=len(ys), **y.attrs)

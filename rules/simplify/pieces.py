@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from engine import Array, Draft, Value, need, op, rule, same
-from engine.toolkit import sliced_indices
+from engine.toolkit import Size, sliced_indices
 from rules.helpers import positive_axes
 
 Ints = tuple[int, ...]
+MOST_PARTS = 256  # merging a long chain of Concats would take quadratic time
 
 
 @rule("y = Slice(x, *_, steps=steps)")
@@ -33,29 +34,41 @@ def drop_single_piece(x: Value, y: Value) -> Value:
     return x
 
 
-@rule("""
-    inner = Slice(x, starts=s1, ends=e1, axes=a1, steps=t1)
-    y = Slice(inner, starts=s2, ends=e2, axes=a2, steps=t2)
-""")
-def merge_slices(
-    x: Value, s1: Ints, e1: Ints, a1: Ints, t1: Ints, s2: Ints, e2: Ints, a2: Ints, t2: Ints
-) -> Draft:
+def cut_of_cut(first: Ints, second: Ints, size: Size) -> Ints:
+    """The start, end and step that do what two such triples do, one after the other."""
+    (start, end, step), (next_start, next_end, next_step) = first, second
+    if not isinstance(size, int):
+        from_start = min(start, end, next_start, next_end) >= 0 and step == next_step == 1
+        need(from_start, "on a dynamic axis, only plain cuts that count from the start")
+        return min(start + next_start, end), min(start + next_end, end), 1
+    kept = sliced_indices(size, start, end, step)
+    picked = sliced_indices(len(kept), next_start, next_end, next_step)
+    need(step > 0 and next_step > 0 and len(picked) > 0, "forward cuts only")
+    return kept[picked[0]], kept[picked[-1]] + 1, step * next_step if len(picked) > 1 else 1
+
+
+def cuts_of(y: Value) -> dict[int, Ints]:
+    """A Slice's start, end and step, by axis."""
+    triples = zip(y.starts, y.ends, y.steps, strict=True)
+    return dict(zip(positive_axes(y.axes, y.rank), triples, strict=True))
+
+
+@rule("inner = Slice(x, *opt(const(_))); y = Slice(inner, *opt(const(_)))")
+def merge_slices(x: Value, inner: Value, y: Value) -> Draft:
     """One Slice can cut along several axes, and a cut of a cut is a cut."""
-    cuts = dict(zip(positive_axes(a1, x.rank), zip(s1, e1, t1, strict=True), strict=True))
-    for axis, *cut in zip(positive_axes(a2, x.rank), s2, e2, t2, strict=True):
-        if axis in cuts:
-            need(isinstance(x.shape[axis], int), "two cuts of one axis need its size")
-            first = sliced_indices(x.shape[axis], *cuts[axis])
-            second = sliced_indices(len(first), *cut)
-            need(first.step > 0 and second.step > 0 and len(second) > 0, "forward cuts only")
-            cut = [
-                first[second[0]],
-                first[second[-1]] + 1,
-                first.step * second.step if len(second) > 1 else 1,
-            ]
-        cuts[axis] = (cut[0], cut[1], cut[2])
+    cuts = cuts_of(inner)
+    for axis, cut in cuts_of(y).items():
+        cuts[axis] = cut_of_cut(cuts[axis], cut, x.shape[axis]) if axis in cuts else cut
     starts, ends, steps = zip(*cuts.values(), strict=True)
     return op.Slice(x, starts=starts, ends=ends, axes=list(cuts), steps=steps)
+
+
+def span_on(axis: int, x: Value, y: Value) -> range:
+    """What the Slice `y` picks along `axis`; empty if it skips elements or cuts another axis."""
+    cuts = cuts_of(y)
+    others_whole = all(y.shape[other] == x.shape[other] for other in cuts if other != axis)
+    plain = axis in cuts and others_whole and all(step == 1 for *_, step in cuts.values())
+    return sliced_indices(x.shape[axis], *cuts[axis]) if plain else range(0)
 
 
 def tiling(spans: list[range], size: int) -> list[int]:
@@ -68,21 +81,16 @@ def tiling(spans: list[range], size: int) -> list[int]:
     return ways.get(size, [])
 
 
-@rule(
-    """y = many(Slice(x, starts=start, ends=end, axes=axes, steps=[1]), share=x,
-                agree=[axes[0] % x.rank])""",
-    late=True,
-)
-def slices_to_split(
-    x: Value, start: list[Ints], end: list[Ints], axes: list[Ints], y: list[Value]
-) -> list[Any]:
+@rule("y = many(Slice(x, *opt(const(_))), share=x)", late=True)
+def slices_to_split(x: Value, y: list[Value]) -> list[Any]:
     """Slices that tile an axis are the parts of one Split."""
-    size = x.shape[axes[0][0]]
-    need(isinstance(size, int), "the axis must have a fixed size")
-    spans = [sliced_indices(size, a[0], b[0], 1) for a, b in zip(start, end, strict=True)]
-    tiles = tiling(spans, size)
+    cut = sorted({axis for each in y for axis in cuts_of(each)})
+    spans = {a: [span_on(a, x, each) for each in y] for a in cut if isinstance(x.shape[a], int)}
+    need(spans, "the axis must have a fixed size")
+    tilings = {axis: tiling(spans[axis], x.shape[axis]) for axis in spans}
+    axis, tiles = max(tilings.items(), key=lambda item: len(item[1]))
     need(len(tiles) > 1, "the Slices must tile the axis, with no gap and no overlap")
-    parts = op.Split(x, axis=axes[0][0] % x.rank, split=[len(spans[index]) for index in tiles])
+    parts = op.Split(x, axis=axis, split=[len(spans[axis][index]) for index in tiles])
     part_of = dict(zip(tiles, parts, strict=True))
     return [part_of.get(index, unchanged) for index, unchanged in enumerate(y)]
 
@@ -105,6 +113,7 @@ def merge_concats(parts: list[Value], axis: int, y: Value) -> Draft:
 
     flat = [piece for part in parts for piece in pieces(part)] or parts[:1]
     need(flat != parts, "no part is empty, or an unshared Concat on the same axis")
+    need(len(flat) <= max(MOST_PARTS, len(parts)), "the Concat would have too many parts")
     return op.Concat(*flat, axis=axis)
 
 

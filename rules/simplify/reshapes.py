@@ -1,8 +1,10 @@
 """Ops that change a tensor's shape and nothing else."""
 
-from engine import Draft, Value, fits_into, need, op, rule, same
-from engine.toolkit import depends_on_data, lower_bound
+from engine import Array, Draft, Value, fits_into, need, op, rule, same
+from engine.toolkit import is_positive
 from rules.helpers import positive_axes, reshape_target
+
+Axes = tuple[int, ...]
 
 
 @rule("y = reshaping(x, *_)")
@@ -33,13 +35,38 @@ def drop_identity_transpose(x: Value, perm: tuple[int, ...]) -> Value:
     return x
 
 
+def same_axes(some: Axes, others: Axes, x: Value) -> bool:
+    return some == others or {*positive_axes(some, x.rank)} == {*positive_axes(others, x.rank)}
+
+
+def both_axes(outer: Axes, inner: Axes, full: Value) -> list[int]:
+    """As axes of `full`: its axes `outer`, and the axes `inner` of what is left without them."""
+    named = (*outer, *inner)
+    rank = full.rank if min(named, default=0) < 0 else max(named, default=0) + len(named)
+    first = positive_axes(outer, rank)
+    left = [axis for axis in range(rank) if axis not in first]
+    return sorted(first + [left[axis] for axis in inner])
+
+
 @rule("y = Unsqueeze(Unsqueeze(x, axes=first), axes=second)", bypass=True)
-def merge_unsqueezes(x: Value, first: tuple[int, ...], second: tuple[int, ...], y: Value) -> Draft:
+def merge_unsqueezes(x: Value, first: Axes, second: Axes, y: Value) -> Draft:
     """One Unsqueeze can add all the axes that two add."""
-    outer = positive_axes(second, y.rank)
-    middle_axes = [axis for axis in range(y.rank) if axis not in outer]
-    inner = [middle_axes[axis] for axis in positive_axes(first, len(middle_axes))]
-    return op.Unsqueeze(x, axes=sorted(inner + outer))
+    return op.Unsqueeze(x, axes=both_axes(second, first, y))
+
+
+@rule("y = Squeeze(Squeeze(x, axes=first), axes=second)", bypass=True)
+def merge_squeezes(x: Value, first: Axes, second: Axes) -> Draft:
+    """One Squeeze can drop all the axes that two drop."""
+    need(first and second, "both must name their axes")
+    return op.Squeeze(x, axes=both_axes(first, second, x))
+
+
+@rule("y = Unsqueeze(Squeeze(x, axes=dropped), axes=restored)", bypass=True)
+def drop_squeeze_unsqueeze(x: Value, dropped: Axes, restored: Axes) -> Value:
+    """Putting back the axes that a Squeeze dropped gives its input."""
+    need(dropped and len(dropped) == len(restored), "as many axes must come back as went")
+    need(same_axes(dropped, restored, x), "they must come back where they were")
+    return x
 
 
 @rule("y = Reshape(Squeeze(x, *_), shape=[-1])")
@@ -52,10 +79,7 @@ def drop_squeeze_reshape(x: Value) -> Value:
 def stands_alone(target: Value) -> bool:
     """Whether a Reshape's target has no 0, which would copy a dim of that Reshape's input."""
     sizes = target.fact.content
-    return sizes is not None and all(
-        same(size, -1) or (lower_bound(size, least=1) > 0 and not depends_on_data(size))
-        for size in sizes
-    )
+    return sizes is not None and all(same(size, -1) or is_positive(size) for size in sizes)
 
 
 @rule("middle = reshaping(x, *_); y = reshaping(middle, opt(target))", bypass=True)
@@ -78,20 +102,44 @@ def flatten_to_reshape(x: Value, y: Value) -> Draft:
 
 
 @rule("reduced = reduce(x, axes=axes, keepdims=0); y = Unsqueeze(reduced, axes=restored)")
-def keep_reduced_axes(
-    x: Value, axes: tuple[int, ...], restored: tuple[int, ...], reduced: Value
-) -> Draft:
+def keep_reduced_axes(x: Value, axes: Axes, restored: Axes, reduced: Value) -> Draft:
     """A reduction can keep its axes itself, in place of an Unsqueeze that puts them back."""
     need(axes and reduced.rank + len(restored) == x.rank, "as many axes must come back as went")
-    need(set(positive_axes(axes, x.rank)) == set(positive_axes(restored, x.rank)))
+    need(same_axes(axes, restored, x), "they must come back where they were")
     return reduced.op(x, axes=axes, keepdims=1)
 
 
 @rule("reduced = reduce(x, axes=axes, keepdims=1); y = Squeeze(reduced, axes=dropped)")
-def drop_reduced_axes(
-    x: Value, axes: tuple[int, ...], dropped: tuple[int, ...], reduced: Value
-) -> Draft:
+def drop_reduced_axes(x: Value, axes: Axes, dropped: Axes, reduced: Value) -> Draft:
     """A reduction can drop its axes itself, in place of a Squeeze."""
     need(axes and dropped, "both must name their axes")
-    need(set(positive_axes(axes, x.rank)) == set(positive_axes(dropped, x.rank)))
+    need(same_axes(axes, dropped, x), "the Squeeze must drop just the reduced axes")
     return reduced.op(x, axes=axes, keepdims=0)
+
+
+@rule("picked = Gather(x, const(index), axis=axis); y = Unsqueeze(picked, axes=restored)")
+def keep_gathered_axis(x: Value, index: Array, axis: int, restored: Axes) -> Draft:
+    """Gather keeps its axis when the index is a vector, so no Unsqueeze needs to put it back."""
+    need(index.ndim == 0, "the index must be a scalar")
+    need(same_axes((axis,), restored, x), "just the gathered axis must come back")
+    return op.Gather(x, index.reshape(1), axis=axis)
+
+
+@rule("inner = unary(reshaping(x, *_), *opt(limits)); y = reshaping(inner, *_)")
+def drop_reshapes_around_unary(x: Value, limits: list[Value], inner: Value, y: Value) -> Draft:
+    """An element-wise op does not care about the shape, so it need not be changed and restored."""
+    need(x.shape == y.shape, "the second must restore the shape")
+    return inner.op(x, *limits, **inner.attrs)
+
+
+@rule("""
+    rows = reshaping(x, *_)
+    inner = (Softmax | LogSoftmax)(rows, axis=axis)
+    y = Reshape(inner, _)
+""")
+def drop_reshapes_around_softmax(x: Value, axis: int, rows: Value, inner: Value, y: Value) -> Draft:
+    """A softmax over the last axis takes leading axes as they are."""
+    need(x.shape == y.shape, "the second must restore the shape")
+    need(x.rank > 0 and x.shape[-1] == rows.shape[-1], "the first must keep the last axis")
+    need(axis in (-1, rows.rank - 1), "the softmax must be over that axis")
+    return inner.op(x, axis=x.rank - 1)

@@ -1,0 +1,40 @@
+"""Convs and pools can pad their own input."""
+
+import numpy as np
+
+from engine import Array, Draft, Value, need, op, rule
+from rules.helpers import positive_axes
+
+Ints = tuple[int, ...]
+ZERO_PAD = 'padded = Pad(x, pads=pads, constant_value=0, axes=axes, mode="constant")'
+
+
+def total_padding(pads: Ints, axes: Ints | None, y: Value) -> Array:
+    """A Pad's amounts and those of the layer `y` after it, as the layer's `pads`."""
+    need(y.auto_pad in ("NOTSET", "VALID"), "SAME padding depends on the padded size")
+    rank = len(y.kernel_shape) + 2
+    amounts = np.zeros((2, rank), int)  # all the beginnings, then all the ends
+    amounts[:, positive_axes(axes or range(rank), rank)] = np.reshape(pads, (2, -1))
+    need(min(pads) >= 0, "a negative amount crops")
+    need(not amounts[:, :2].any(), "a layer pads neither the batch nor the channels")
+    return amounts[:, 2:].ravel() + (y.pads if y.auto_pad == "NOTSET" else 0)
+
+
+@rule(f"{ZERO_PAD}; y = Conv(padded, w, opt(b))")
+def fuse_pad_into_conv(x: Value, w: Value, b: Value, pads: Ints, axes: Ints, y: Value) -> Draft:
+    """A Conv can add zeros around its input by itself."""
+    total = total_padding(pads, axes, y)
+    return op.Conv(x, w, b, **y.attrs | {"pads": total, "auto_pad": None})
+
+
+@rule(f"{ZERO_PAD}; y = (AveragePool | MaxPool)(padded, ceil_mode=0)")
+def fuse_pad_into_pool(x: Value, pads: Ints, axes: Ints, y: Value) -> Draft:
+    """An average can count its own padding as zeros, and a maximum after a Relu ignores them."""
+    total = total_padding(pads, axes, y)
+    need((total < y.kernel_shape * 2).all(), "runtimes pad by less than the kernel")
+    need(max(y.dilations) == 1, "a dilated window may hold nothing but padding")
+    if y.op_type == "MaxPool":
+        need(x.op_type == "Relu", "zeros would beat negative data")
+        return op.MaxPool(x, **y.attrs | {"pads": total, "auto_pad": None})
+    need(y.count_include_pad or not any(y.pads), "the pool leaves its own padding out of the count")
+    return op.AveragePool(x, **y.attrs | {"pads": total, "auto_pad": None, "count_include_pad": 1})

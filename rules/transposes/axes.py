@@ -1,0 +1,119 @@
+"""Transposes sink below ops that name axes, which are then renumbered."""
+
+from typing import Any
+
+import numpy as np
+
+from engine import Draft, Value, need, op, rule
+from rules.helpers import positive_axes
+from rules.transposes.perms import Perm, transposed, without_axes
+
+
+def by_old_axes(values: Any, perm: Perm) -> list[Any]:
+    """One value for each axis, or all the starts and then all the ends, before the Transpose."""
+    return list(np.reshape(values, (-1, len(perm)))[:, np.argsort(perm)].ravel().tolist())
+
+
+@rule("y = Concat(*Transpose(xs, perm=perms), axis=axis)")
+def sink_transpose_concat(xs: list[Value], perms: list[Perm], axis: int) -> Draft:
+    """Equally transposed tensors can be joined first and transposed once."""
+    need(len(set(perms)) == 1, "all parts must be transposed alike")
+    return op.Transpose(op.Concat(*xs, axis=perms[0][axis]), perm=perms[0])
+
+
+def need_resize_kernel(resized: set[int], rank: int, y: Value) -> None:
+    """Runtimes interpolate along the axes after the channels, and linearly in NHWC too."""
+    channels_first = resized <= set(range(2, rank)) and (
+        rank == 4 or (rank, y.mode) == (5, "linear")
+    )
+    cancels = y.only_reader is not None and y.only_reader.op_type == "Transpose"
+    channels_last = (
+        resized <= {1, 2} and (rank, y.mode, y.antialias) == (4, "linear", 0) and cancels
+    )
+    need(channels_first or channels_last, "runtimes interpolate only H and W of an image")
+    need(y.coordinate_transformation_mode != "tf_crop_and_resize", "runtimes crop only H and W")
+
+
+@rule("t = Transpose(x, perm=perm); y = Resize(t, roi=roi, scales=scales, sizes=sizes, axes=axes)")
+def sink_transpose_resize(
+    x: Value, perm: Perm, roi: Any, scales: Any, sizes: Any, axes: Perm | None, t: Value, y: Value
+) -> Draft:
+    """Resize treats each axis by itself, so its settings can be permuted in place of the data."""
+    settings = {"roi": roi, "scales": scales, "sizes": sizes}
+    named = positive_axes(axes, len(perm)) if axes else range(len(perm))
+    if y.mode != "nearest":
+        factors = scales or [1 if t.shape[a] == s else 0 for a, s in zip(named, sizes, strict=True)]
+        resized = {perm[axis] for axis, factor in zip(named, factors, strict=True) if factor != 1}
+        need_resize_kernel(resized, len(perm), y)
+    if axes:
+        settings["axes"] = [perm[axis] for axis in named]
+    else:
+        for name, values in settings.items():
+            settings[name] = values and by_old_axes(values, perm)
+    for name in ("roi", "scales"):
+        if settings[name] is not None:
+            settings[name] = np.array(settings[name], np.float32)
+    return op.Transpose(op.Resize(x, **y.attrs | settings), perm=perm)
+
+
+def reduced_first(x: Value, perm: Perm, y: Value) -> tuple[Draft, Any]:
+    """The reduction `y` done on `x` itself, and the permutation that its result still needs."""
+    need(y.axes or not y.noop_with_empty_axes, "with no axes this node reduces nothing")
+    reduced = sorted({perm[axis] for axis in y.axes} if y.axes else perm)
+    result = y.op(x, axes=reduced, keepdims=y.keepdims)
+    if not y.keepdims:
+        return result, without_axes(perm, reduced).tolist()
+    in_place = all(new == old or {new, old} <= {*reduced} for new, old in enumerate(perm))
+    return result, sorted(perm) if in_place else perm
+
+
+@rule("y = reduce(Transpose(x, perm=perm), axes=_)")
+def sink_transpose_reduce(x: Value, perm: Perm, y: Value) -> Draft:
+    """A reduction can take the axes where they are, leaving less, or nothing, to transpose."""
+    return transposed(*reduced_first(x, perm, y))
+
+
+@rule("t = Transpose(x, perm=perm); y = reduce(t, axes=_)", bypass=True, late=True)
+def reduce_beside_transpose(x: Value, perm: Perm, t: Value, y: Value) -> Draft:
+    """A reduction need not read a shared Transpose, if its own result needs none."""
+    need(t.is_shared, "with one reader, the Transpose simply moves")
+    result, rest = reduced_first(x, perm, y)
+    merges = y.only_reader is not None and y.only_reader.op_type == "Transpose"
+    need(list(rest) == sorted(rest) or merges, "the result would need a Transpose of its own")
+    return transposed(result, rest)
+
+
+@rule("t = Transpose(x, perm=perm); y = Pad(t, pads=pads, constant_value=_, axes=axes)")
+def sink_transpose_pad(x: Value, perm: Perm, pads: Perm, axes: Perm | None, y: Value) -> Draft:
+    """Pad treats each axis by itself, so its amounts can be permuted in place of the data."""
+    amounts, named = (pads, [perm[a] for a in axes]) if axes else (by_old_axes(pads, perm), None)
+    padded = op.Pad(
+        x, pads=amounts, axes=named, constant_value=y.constant_value or None, mode=y.mode
+    )
+    return op.Transpose(padded, perm=perm)
+
+
+@rule("y = Slice(Transpose(x, perm=perm), starts=starts, ends=ends, axes=axes, steps=steps)")
+def sink_transpose_slice(
+    x: Value, perm: Perm, starts: Perm, ends: Perm, axes: Perm, steps: Perm
+) -> Draft:
+    """A Slice can cut the axes where they are, leaving less to transpose."""
+    cut = op.Slice(x, starts=starts, ends=ends, axes=[perm[axis] for axis in axes], steps=steps)
+    return op.Transpose(cut, perm=perm)
+
+
+@rule("y = Squeeze(Transpose(x, perm=perm), axes=axes)")
+def sink_transpose_squeeze(x: Value, perm: Perm, axes: Perm | None) -> Draft:
+    """Axes of size 1 can be dropped where they are."""
+    need(axes, "the Squeeze must name its axes")
+    dropped = sorted(perm[axis] for axis in axes or ())
+    return transposed(op.Squeeze(x, axes=dropped), without_axes(perm, dropped))
+
+
+@rule("y = Transpose(Unsqueeze(Transpose(x, perm=p), axes=axes), perm=q)")
+def merge_transposes_across_unsqueeze(x: Value, p: Perm, axes: Perm, q: Perm) -> Draft:
+    """New axes of size 1 can be added last, so that the Transposes on both sides are one."""
+    added = positive_axes(axes, len(q))
+    old = [axis for axis in range(len(q)) if axis not in added]
+    perm = [p[old.index(axis)] for axis in q if axis in old]
+    return op.Unsqueeze(transposed(x, perm), axes=sorted(q.index(axis) for axis in added))

@@ -1,0 +1,68 @@
+"""Transposes that vanish."""
+
+from engine import Draft, Shape, Value, is_float, need, op, rule, same
+from engine.toolkit import Size
+from rules.helpers import reshape_target
+from rules.transposes.perms import Perm, transposed
+
+
+@rule("y = Transpose(Transpose(x, perm=p), perm=q)", bypass=True)
+def merge_transposes(x: Value, p: Perm, q: Perm) -> Value | Draft:
+    """Two permutations in a row are one permutation."""
+    return transposed(x, [p[i] for i in q])
+
+
+@rule("y = Transpose(x, perm=perm)", late=True)
+def transpose_to_reshape(x: Value, perm: Perm, y: Value) -> Draft:
+    """Moving only axes of size 1 moves no data."""
+    moved = [axis for axis in perm if not same(x.shape[axis], 1)]
+    need(moved == sorted(moved), "the axes that may be longer than 1 must keep their order")
+    return op.Reshape(x, reshape_target(x, y.shape))
+
+
+def grouped_axes(fine: Shape, coarse: Shape) -> list[list[int]]:
+    """For each axis of `coarse`, the run of axes of `fine` whose sizes multiply to it."""
+    groups: list[list[int]] = []
+    waiting = list(range(len(fine)))
+    for size in coarse:
+        groups.append([])
+        covered: Size = 1
+        while waiting and not same(covered, size):
+            groups[-1].append(waiting.pop(0))
+            covered *= fine[groups[-1][-1]]
+        need(covered == size, "the first Reshape may only join neighbouring axes")
+    need(not waiting, "the first Reshape may only join neighbouring axes")
+    return groups
+
+
+@rule("joined = reshaping(x, *_); y = reshaping(Transpose(joined, perm=perm), *_)")
+def drop_reshapes_around_transpose(x: Value, joined: Value, perm: Perm, y: Value) -> Value | Draft:
+    """Axes that are joined, moved and parted again can be moved side by side."""
+    groups = grouped_axes(x.shape, joined.shape)
+    whole = [axis for group in perm for axis in groups[group]]
+    need(y.shape == [x.shape[axis] for axis in whole], "the second must part the same axes")
+    return transposed(x, whole)
+
+
+@rule("""
+    inner = (Softmax | LogSoftmax)(Transpose(x, perm=p), axis=axis)
+    y = Transpose(inner, perm=q)
+""")
+def drop_transposes_around_softmax(x: Value, p: Perm, q: Perm, axis: int, inner: Value) -> Draft:
+    """From opset 13, a softmax takes any one axis where it is."""
+    need(x.opset >= 13, "before opset 13, a softmax covers all axes from `axis` on")
+    return transposed(inner.op(x, axis=p[axis]), [p[i] for i in q])
+
+
+@rule("""
+    t = Transpose(x, perm=[1, 0])
+    y = Gemm(t, b, opt(c)) | Gemm(a, t, opt(c)) | MatMul(t, b) | MatMul(a, t)
+""")
+def fuse_transpose_into_gemm(x: Value, a: Value | None, b: Value, c: Value, y: Value) -> Draft:
+    """Gemm can read either matrix transposed at no cost."""
+    if y.op_type == "MatMul":
+        need((a or b).rank == 2 and is_float(y.dtype), "Gemm takes only matrices of floats")
+        need(y.opset >= 11, "before opset 11, Gemm needs a bias")
+    flag = "transB" if a else "transA"
+    flipped = y.attrs | {flag: int(not y.attrs.get(flag))}
+    return op.Gemm(a, x, c, **flipped) if a else op.Gemm(x, b, c, **flipped)
