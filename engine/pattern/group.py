@@ -10,9 +10,11 @@ from engine.errors import Decline
 from engine.model.graph import Node
 from engine.pattern import tree
 from engine.pattern.attempt import Check, Status
+from engine.pattern.equality import equal
 from engine.pattern.expression import evaluate
-from engine.pattern.matcher import Matcher, State, equal
+from engine.pattern.matcher import Matcher
 from engine.pattern.neighbours import Dependents, candidates
+from engine.pattern.state import NOTHING_MATCHED, State
 from engine.pattern.value import Value, show
 
 Why = Callable[[], str]
@@ -21,7 +23,7 @@ Why = Callable[[], str]
 def groups(matcher: Matcher, many: tree.Many) -> Iterator[State]:
     """The groups whose first branch ends at the matcher's node."""
     branch = tree.Named(many.inner, many.name or "_", text=many.name)
-    for first in matcher.root(branch, matcher.start, State({}, {})):
+    for first in matcher.root(branch, matcher.start, NOTHING_MATCHED):
         if shared := first.names.get(many.share):
             yield from _Group(matcher, many, branch, first, shared).gather()
 
@@ -100,11 +102,14 @@ class _Group:
         if len(members) >= many.least:
             return (state.passed(lambda: f"{len(members)} branches read {self.shared}", many),)
 
-        def found() -> str:
-            return "; ".join([f"found {len(members)}", *(note.text for note in notes[:3])])
+        wanted = f"needs {many.least} or more such branches on one value"
 
-        wanted = f"needs at least {many.least} such branches on {many.share}"
-        return self.matcher.fail(state, many, self.matcher.start, wanted, found)
+        def describe() -> str:
+            found = f"{wanted}, but {self.shared} has {len(members)}"
+            return "; ".join([found, *(note.text for note in notes[:3])])
+
+        too_few = Check(Status.FAILED, describe, wanted, many, self.matcher.start)
+        return self.matcher.miss(state, too_few)
 
 
 def _difference(expression: ast.expr, mine: Any, theirs: Any) -> Why:

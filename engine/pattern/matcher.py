@@ -2,40 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
-
-import ml_dtypes
-import numpy as np
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 from engine import limits
 from engine.errors import CannotTell, Decline
 from engine.model import opsets
 from engine.model.graph import Node
 from engine.model.op_classes import COMMUTATIVE
-from engine.model.tensor import is_float
-from engine.pattern import tree
+from engine.pattern import tree, wording
 from engine.pattern.attempt import Check, Status
+from engine.pattern.equality import equal, is_literal, is_number
+from engine.pattern.state import NOTHING_MATCHED, State
 from engine.pattern.tree import Part
 from engine.pattern.value import Site, Value, show
 
+__all__ = ["Matcher", "State"]
 
-class State(NamedTuple):
-    """A match so far. Never changed, so that going back is free."""
-
-    names: dict[str, Any]
-    ops: dict[Any, Node]  # by the part of the pattern that they matched
-    checks: tuple[Check, ...] = ()
-    roots: tuple[str, ...] = ()
-    context: tuple[Node, ...] = ()  # looked through, but not consumed
-    notes: tuple[Check, ...] = ()
-
-    def bind(self, name: str, thing: Any) -> State:
-        return State({**self.names, name: thing}, *self[1:]) if name else self
-
-    def passed(self, describe: Callable[[], str], part: Part, node: Node | None = None) -> State:
-        check = Check(Status.PASSED, describe, "", part, node)
-        return State(self.names, self.ops, (*self.checks, check), *self[3:])
+Ways = Iterable[State]
 
 
 class Matcher:
@@ -44,61 +28,73 @@ class Matcher:
     With `across_bodies`, a match may reach from a body into the graphs around it.
     """
 
+    __slots__ = ("across_bodies", "nearest", "site", "start", "tries")
+
     def __init__(self, site: Site, start: Node, across_bodies: bool) -> None:
         self.site, self.start, self.across_bodies = site, start, across_bodies
-        self.nearest = State({}, {})
+        self.nearest = NOTHING_MATCHED
         self.tries = 0
 
     def miss(self, state: State, check: Check) -> tuple[()]:
-        """Note a failure, and give no ways to go on."""
+        """Note a failure, and give no ways to go on. Of equally near ones the first is kept."""
         if len(state.checks) >= len(self.nearest.checks):
-            self.nearest = state._replace(checks=(*state.checks, check))
+            self.nearest = state.with_check(check)
         return ()
 
     def fail(
         self, state: State, part: Part, node: Node | None, wanted: str, found: Callable[[], str]
     ) -> tuple[()]:
+        if len(state.checks) < len(self.nearest.checks):
+            return ()
         return self.miss(
             state, Check(Status.FAILED, lambda: f"{wanted}, but {found()}", wanted, part, node)
         )
 
-    def root(self, part: Part, node: Node, state: State) -> Iterator[State]:
+    def root(self, part: Part, node: Node, state: State) -> Ways:
         """The ways in which `part`, a result of the pattern, can end at `node`."""
         if isinstance(part, tree.Outputs) and isinstance(op := part.inner, tree.Op):
             if not op.accepts(node):
-                wanted = f"the node should be {op.label}"
-                self.fail(state, op, node, wanted, lambda: f"is {node.kind}")
-                return
+                wanted = f"the node should be {wording.one_of(wording.op_labels(op))}"
+                return self.fail(state, op, node, wanted, lambda: f"is {node.kind}")
             values = [self.site.value(name) if name else None for name in node.outputs]
-            state = state.bind(part.name, values)._replace(roots=(*state.roots, *node.outputs))
-            yield from self.node(op, node, state, part.name)
-            return
+            state = state.bind(part.name, values).with_roots(node.outputs)
+            return self.node(op, node, state, part.name)
         index = part.output if isinstance(part, tree.Named) else 0
         name = node.outputs[index] if index < len(node.outputs) else ""
-        yield from self.value(part, name, state._replace(roots=(*state.roots, name)))
+        return self.value(part, name, state.with_roots((name,)))
 
-    def value(self, part: Part, name: str, state: State) -> Iterator[State] | Sequence[State]:
-        """The ways in which the value `name` fits `part`. An absent input has the name ""."""
+    def value(self, part: Part, name: str, state: State, called: str = "") -> Ways:
+        """The ways in which the value `name` fits `part`. An absent input has the name "".
+
+        `called` is the pattern's name for the value, if it has one.
+        """
         self.tries += 1
         if self.tries > limits.MAX_MATCH_TRIES:
             raise CannotTell(f"the search gave up after {limits.MAX_MATCH_TRIES:,} tries")
         if isinstance(part, tree.Optional):
-            return self.value(part.inner, name, state) if name else (state,)
-        if isinstance(part, tree.Either):
-            return (way for option in part.options for way in self.value(option, name, state))
+            return self.value(part.inner, name, state, called) if name else (state,)
         if not name:
-            return self.fail(state, part, None, f"{part} should be given", lambda: "is left out")
+            return self._absent(part, state)
         value = self.site.value(name)
         if isinstance(part, tree.Wildcard):
             return self.bind(part, part.name, value, state)
-        if isinstance(part, tree.Const):
-            return self._const(part, value, state)
-        if isinstance(part, tree.Full):
-            return self._full(part, value, state)
         if isinstance(part, tree.Named):
-            return self._named(part, value, state)
-        assert isinstance(part, tree.Op)
-        return self._producer(part, value, 0, "", state)
+            if part.name in state.names:
+                return self.bind(part, part.name, value, state)
+            state = state.bind(part.name, value)
+            if isinstance(part.inner, tree.Op):
+                return self._producer(part.inner, value, part.output, part.name, state)
+            return self.value(part.inner, name, state, part.name)
+        if isinstance(part, tree.Op):
+            return self._producer(part, value, 0, called, state)
+        if isinstance(part, tree.Const):
+            return self._const(part, value, called, state)
+        if isinstance(part, tree.Full):
+            return self._full(part, value, called, state)
+        kind = value.op_type
+        if options := [each for each in part.children if each.may_come_from(kind)]:
+            return (way for each in options for way in self.value(each, name, state, called))
+        return self._wrong_origin(part, value, called, state)
 
     def bind(self, part: Part, name: str, thing: Any, state: State) -> Sequence[State]:
         if name not in state.names:
@@ -110,97 +106,111 @@ class Matcher:
         node = thing.node if isinstance(thing, Value) else None
         return self.fail(state, part, node, wanted, lambda: f"is {show(earlier)} and {show(thing)}")
 
-    def _const(self, part: tree.Const, value: Value, state: State) -> Sequence[State]:
-        array, name = value.array, part.name or "the operand"
+    def _absent(self, part: Part, state: State) -> Ways:
+        options = part.options if isinstance(part, tree.Either) else ()
+        if any(isinstance(each, tree.Optional) for each in options):
+            return (state,)
+        return self.fail(state, part, None, f"{part} should be given", lambda: "is left out")
+
+    def _wrong_origin(
+        self,
+        part: Part,
+        value: Value,
+        called: str,
+        state: State,
+        found: Callable[[], str] | None = None,
+    ) -> tuple[()]:
+        if len(state.checks) < len(self.nearest.checks):
+            return ()
+        demand = wording.demand(part)
+
+        def describe() -> str:
+            finding = found() if found else wording.finding(value)
+            return f"{called or f'the operand {value}'} should {demand}, but {finding}"
+
+        cause = f"{called or 'an operand'} should {demand}"
+        return self.miss(state, Check(Status.FAILED, describe, cause, part, value.node))
+
+    def _const(self, part: tree.Const, value: Value, called: str, state: State) -> Ways:
+        array, called = value.array, part.name or called
         if array is None:
-            wanted = f"{name} should be a constant"
-            return self.fail(state, part, value.node, wanted, lambda: _comes_from(value))
-        state = state.passed(lambda: f"{name} is a constant, {value.fact}", part, value.node)
+            return self._wrong_origin(part, value, called, state)
+        state = state.passed(
+            lambda: f"{called or value} is a constant, {value.fact}", part, value.node
+        )
         return self.bind(part, part.name, array, state)
 
-    def _full(self, part: tree.Full, value: Value, state: State) -> Sequence[State]:
+    def _full(self, part: tree.Full, value: Value, called: str, state: State) -> Ways:
         fill, spreaders = value.fill()
-        wanted = "one number" if part.number is None else show(part.number)
-        if fill is None or (part.number is not None and not _is_number(fill, part)):
+        if fill is not None and (part.number is None or is_number(fill, part.number, part.exact)):
+            state = state.passed(lambda: f"{value} is filled with {show(fill)}", part, value.node)
+            if spreaders:
+                state = state._replace(context=(*state.context, *spreaders))
+            return self.bind(part, part.name, fill, state)
+        if fill is None and value.array is None:
+            return self._wrong_origin(part, value, called, state)
 
-            def found() -> str:
-                if fill is not None:
-                    return f"{value} is filled with {show(fill)}"
-                return (
-                    _comes_from(value) if value.array is None else f"{value} is {show(value.array)}"
-                )
+        def found() -> str:
+            return f"holds {show(value.array)}" if fill is None else f"is filled with {show(fill)}"
 
-            if fill is not None or value.array is not None:  # nearer than no constant at all
-                state = state.passed(lambda: f"{value} is known before the model runs", part)
-            return self.fail(
-                state, part, value.node, f"an operand should be filled with {wanted}", found
-            )
-        state = state.passed(lambda: f"{value} is filled with {show(fill)}", part, value.node)
-        return self.bind(
-            part, part.name, fill, state._replace(context=(*state.context, *spreaders))
-        )
-
-    def _named(self, part: tree.Named, value: Value, state: State) -> Iterator[State]:
-        if part.name in state.names:
-            yield from self.bind(part, part.name, value, state)
-        elif isinstance(part.inner, tree.Op):
-            named = state.bind(part.name, value)
-            yield from self._producer(part.inner, value, part.output, part.name, named)
-        else:
-            yield from self.value(part.inner, value.name, state.bind(part.name, value))
+        # The wrong number is a nearer miss than no constant at all.
+        state = state.passed(lambda: f"{value} is known before the model runs", part)
+        return self._wrong_origin(part, value, called, state, found)
 
     def _producer(
-        self, part: tree.Op, value: Value, output: int, name: str, state: State
-    ) -> Iterator[State] | Sequence[State]:
-        node, subject = value.node, name or "an operand"
+        self, part: tree.Op, value: Value, output: int, called: str, state: State
+    ) -> Ways:
+        node = value.node
         if node is None or not part.accepts(node):
-            wanted = f"{subject} should come from {part.label}"
-            return self.fail(state, part, node, wanted, lambda: _comes_from(value))
+            return self._wrong_origin(part, value, called, state)
         if (actual := node.outputs.index(value.name)) != output and not part.any_output:
-            wanted = f"{subject} should be output {output} of {part.label}"
+            wanted = f"{called or 'an operand'} should be output {output} of {node.kind}"
             return self.fail(state, part, node, wanted, lambda: f"{value} is output {actual}")
-        return self.node(part, node, state, name or value.name)
+        return self.node(part, node, state, called or value.name)
 
-    def node(self, part: tree.Op, node: Node, state: State, subject: str) -> Iterator[State]:
+    def node(self, part: tree.Op, node: Node, state: State, subject: str) -> Ways:
         """The ways in which `node`, which is of the right op, fits `part`."""
-        if part in state.ops:
-            if (earlier := state.ops[part]) is node:
-                yield state
-            else:
-                wanted = f"the outputs of {part.label} should come from one node"
-                self.fail(state, part, node, wanted, lambda: f"{earlier.label} is not {node.label}")
-            return
+        if earlier := state.ops.get(part):
+            if earlier is node:
+                return (state,)
+            wanted = f"the outputs of {node.kind} should come from one node"
+            return self.fail(
+                state, part, node, wanted, lambda: f"come from {earlier.label} and {node.label}"
+            )
         if node.scope is not self.start.scope and not self.across_bodies:
-            wanted = f"{part.label} should be in the same subgraph"
-            self.fail(state, part, node, wanted, lambda: f"{node.label} is outside it")
-            return
-        state = State(state.names, {**state.ops, part: node}, *state[2:])
-        state = state.passed(
-            lambda: f"{subject} comes from {node.kind} (node {node.label})", part, node
+            wanted = f"{node.kind} should be in the same subgraph"
+            return self.fail(state, part, node, wanted, lambda: f"{node.label} is outside it")
+        state = state.matched(
+            part, node, lambda: f"{subject} comes from {node.kind} (node {node.label})"
         )
-        orders = [node.inputs]
-        if (
-            node.kind in COMMUTATIVE
-            and len(set(node.inputs)) == len(node.inputs) == len(part.inputs) == 2
-        ):
-            orders.append(node.inputs[::-1])
-        for inputs in orders:
-            for way in self._inputs(part, node, inputs, 0, state):
-                yield from self._keywords(part, node, way)
+        if part.takes_any_inputs:
+            return self._keywords(part, node, state)
+        return self._operand_orders(part, node, state)
+
+    def _operand_orders(self, part: tree.Op, node: Node, state: State) -> Iterator[State]:
+        inputs = node.inputs
+        yield from self._inputs(part, node, inputs, 0, state)
+        is_pair = len(inputs) == len(part.inputs) == 2 and inputs[0] != inputs[1]
+        if is_pair and node.kind in COMMUTATIVE:
+            yield from self._inputs(part, node, inputs[::-1], 0, state)
 
     def _inputs(
         self, part: tree.Op, node: Node, inputs: tuple[str, ...], index: int, state: State
     ) -> Iterator[State]:
+        """Match the inputs from `index` on, and then the keywords."""
         if index == len(part.inputs):
             if extra := self._unmentioned(part, node, index):
-                wanted = f"{part.label} should have only the inputs in the pattern"
-                self.fail(state, part, node, wanted, lambda: f"{node.label} also reads {extra}")
+                wanted = f"{node.kind} should have {index} input{'s' * (index != 1)}"
+                self.fail(
+                    state, part, node, wanted, lambda: f"node {node.label} also reads {extra}"
+                )
             else:
-                yield state
-        elif isinstance(wanted_part := part.inputs[index], tree.Star):
-            yield from self._star(wanted_part, inputs[index:], state)
+                yield from self._keywords(part, node, state)
+        elif isinstance(operand := part.inputs[index], tree.Star):
+            for way in self._star(operand, inputs[index:], state):
+                yield from self._keywords(part, node, way)
         else:
-            for way in self.value(wanted_part, inputs[index] if index < len(inputs) else "", state):
+            for way in self.value(operand, inputs[index] if index < len(inputs) else "", state):
                 yield from self._inputs(part, node, inputs, index + 1, way)
 
     def _unmentioned(self, part: tree.Op, node: Node, start: int) -> str:
@@ -211,44 +221,41 @@ class Matcher:
                 return node.inputs[index]
         return ""
 
-    def _star(self, part: tree.Star, inputs: tuple[str, ...], state: State) -> Iterator[State]:
+    def _star(self, part: tree.Star, inputs: tuple[str, ...], state: State) -> Ways:
         if isinstance(part.inner, tree.Outputs):
-            yield from self._all_outputs(part.inner, inputs, state)
-            return
-        if isinstance(part.inner, tree.Wildcard) and not part.inner.name:
-            yield state
-            return
+            return self._all_outputs(part.inner, inputs, state)
+        if part.is_blank:
+            return (state,)
         lists: dict[str, list[Any]] = {name: [] for name in part.lists}
-        ops = dict(state.ops)
+        ops, tries = dict(state.ops), self.tries
         for index, name in enumerate(inputs):
             way = next(iter(self.value(part.inner, name, state)), None)
             if way is None:
-                return
-            self.tries -= 1  # a long list is no search
+                return ()
+            self.tries = tries  # a long list is no search
             for key, items in lists.items():
                 items.append(way.names.get(key))
             ops.update({(key, index): n for key, n in way.ops.items() if key not in state.ops})
             shared = {key: thing for key, thing in way.names.items() if key not in lists}
             checks = way.checks if index < limits.MAX_SIBLINGS else state.checks
-            state = way._replace(names=shared, ops=state.ops, checks=checks)
-        yield state._replace(names={**state.names, **lists}, ops=ops)
+            state = State(shared, state.ops, checks, *way[3:])
+        return (State({**state.names, **lists}, ops, *state[2:]),)
 
-    def _all_outputs(
-        self, part: tree.Outputs, inputs: tuple[str, ...], state: State
-    ) -> Iterator[State]:
+    def _all_outputs(self, part: tree.Outputs, inputs: tuple[str, ...], state: State) -> Ways:
         assert isinstance(part.inner, tree.Op)
-        values = [self.site.value(name) for name in inputs]
-        if not values:
-            self.fail(state, part, None, f"{part} should be given", lambda: "is left out")
+        if not inputs:
+            yield from self._absent(part, state)
             return
+        values = [self.site.value(name) for name in inputs]
         node = values[0].node
         output = node.outputs.index(inputs[0]) if node else 0
         for way in self._producer(part.inner, values[0], output, part.name, state):
             if node and node.outputs == inputs:
                 yield way.bind(part.name, values)
             elif node:
-                wanted = f"{part} should be all outputs of {part.inner.label}, in order"
-                self.fail(way, part, node, wanted, lambda: f"is {show(values)}")
+                wanted = f"{part} should be all outputs of {node.kind}, in order"
+                found = f"is {show(values)}, not {show(values[0].outputs)}"
+                self.fail(way, part, node, wanted, found.__str__)
 
     def _keywords(self, part: tree.Op, node: Node, state: State) -> Sequence[State]:
         for name, keyword in part.keywords.items():
@@ -264,49 +271,16 @@ class Matcher:
         try:
             found = self.site.setting(node, name)
         except Decline as reason:
-            return self.miss(
-                state, Check(Status.UNKNOWN, reason.__str__, f"{name} is unknown", part, node)
-            )
+            unknown = Check(Status.UNKNOWN, reason.__str__, f"{name} is unknown", part, node)
+            return self.miss(state, unknown)
         if isinstance(found, opsets.Computed):
             given = self.site.value(found.value)
             wanted = f"{name} should be a constant"
-            return self.fail(state, part, node, wanted, lambda: _comes_from(given))
+            return self.fail(state, part, node, wanted, lambda: wording.finding(given))
         if keyword.name is not None:
             return self.bind(part, keyword.name, found, state)
-        wanted = f"{name} == {show(keyword.literal)}"
-        if _is_literal(found, keyword.literal):
-            return (state.passed(lambda: wanted, part, node),)
-        return self.fail(state, part, node, f"needs {wanted}", lambda: f"{name} is {show(found)}")
-
-
-def _comes_from(value: Value) -> str:
-    made = value.node and not value.node.tensor
-    return f"comes from {value.origin}" if made else f"{value} is {value.origin}"
-
-
-def equal(a: Any, b: Any) -> bool:
-    """Whether two things that names stand for are provably the same."""
-    if isinstance(a, list) and isinstance(b, list):
-        return len(a) == len(b) and all(map(equal, a, b))
-    if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
-        return a is b or np.array_equal(a, b)
-    return bool(a == b)
-
-
-def _is_literal(found: Any, literal: Any) -> bool:
-    if isinstance(found, tuple) and len(found) == 1 and not isinstance(literal, tuple):
-        found = found[0]  # exporters write scalars as [v] too
-    if isinstance(found, float) and isinstance(literal, float):
-        return found in (literal, float(np.float32(literal)))  # attributes are float32
-    return equal(found, literal)
-
-
-def _is_number(fill: Any, part: tree.Full) -> bool:
-    assert part.number is not None
-    if not is_float(fill.dtype):
-        return bool(fill.item() == part.number)
-    if not part.exact:
-        slack = max(float(ml_dtypes.finfo(fill.dtype).eps), 1e-6)
-        return abs(float(fill) - part.number) <= slack * abs(part.number)
-    nearest = np.array(part.number).astype(fill.dtype)
-    return bool(fill == nearest) and (nearest != 0 or part.number == 0)
+        if is_literal(found, keyword.literal):
+            return (state.passed(lambda: f"{name} == {show(keyword.literal)}", part, node),)
+        wanted = f"needs {name} == {show(keyword.literal)}"
+        shown = "left out" if found is None else show(found)
+        return self.fail(state, part, node, wanted, lambda: f"{name} is {shown}")

@@ -6,19 +6,19 @@ from collections.abc import Iterator
 
 from engine.pattern import tree
 from engine.pattern.group import groups
-from engine.pattern.matcher import Matcher, State
+from engine.pattern.matcher import Matcher, Ways
 from engine.pattern.neighbours import candidates
+from engine.pattern.state import NOTHING_MATCHED, State
 from engine.pattern.tree import Part, Pattern
 from engine.pattern.value import Value
 
 
-def search(matcher: Matcher, pattern: Pattern) -> Iterator[State]:
+def search(matcher: Matcher, pattern: Pattern) -> Ways:
     first, *others = pattern.roots
     if isinstance(first, tree.Many):
-        yield from groups(matcher, first)
-        return
-    for state in matcher.root(first, matcher.start, State({}, {})):
-        yield from _other_roots(matcher, others, state)
+        return groups(matcher, first)
+    ways = matcher.root(first, matcher.start, NOTHING_MATCHED)
+    return (way for each in ways for way in _other_roots(matcher, others, each)) if others else ways
 
 
 def _other_roots(matcher: Matcher, parts: list[Part], state: State) -> Iterator[State]:

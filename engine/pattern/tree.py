@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from engine.model.graph import Node
+from engine.pattern.value import FILL_ORIGINS
 
 ANYTHING = "*"
 
@@ -23,6 +24,18 @@ class Part:
     @property
     def children(self) -> tuple[Part, ...]:
         return ()
+
+    @cached_property
+    def origins(self) -> frozenset[str]:
+        """The ops that may produce the value at this part. ANYTHING means no limit."""
+        if isinstance(self, Op):
+            return self.kinds
+        if isinstance(self, Const | Full):
+            return FILL_ORIGINS if isinstance(self, Full) else frozenset(["Constant"])
+        return frozenset().union(*(each.origins for each in self.children)) or frozenset([ANYTHING])
+
+    def may_come_from(self, kind: str) -> bool:
+        return kind in self.origins or ANYTHING in self.origins
 
     def walk(self) -> Iterator[Part]:
         """This part and all below it, each once."""
@@ -77,6 +90,10 @@ class Star(Wrapper):
 
     lists: tuple[str, ...] = ()
 
+    @property
+    def is_blank(self) -> bool:
+        return isinstance(self.inner, Wildcard) and not self.inner.name
+
 
 @dataclass(eq=False)
 class Named(Wrapper):
@@ -121,6 +138,10 @@ class Op(Part):
     inputs: tuple[Part, ...]
     keywords: Mapping[str, Keyword]
     any_output: bool = False  # `one_of(Split(x))`; without it, an op stands for its first output
+
+    @cached_property
+    def takes_any_inputs(self) -> bool:
+        return any(isinstance(each, Star) and each.is_blank for each in self.inputs[:1])
 
     def accepts(self, node: Node) -> bool:
         return node.kind in self.kinds or (ANYTHING in self.kinds and node.tensor is None)

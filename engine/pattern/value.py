@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _SPATIAL_DEFAULTS = {"strides": [1], "dilations": [1], "pads": [0, 0], "output_padding": [0]}
 _FILL_KEEPERS = RESHAPING | {"Expand", "Gather", "Identity", "Slice", "Split", "Tile", "Transpose"}
+FILL_ORIGINS = _FILL_KEEPERS | {"Constant", "ConstantOfShape"}
 _MAX_FILL_DEPTH = 8
 
 
@@ -180,6 +181,8 @@ class Value:
         array = value.array
         if array is None or array.size == 0 or array.dtype == object:
             return None, []
+        if array.size == 1:
+            return array.flat[0], nodes
         first, flat = array.flat[0], array.reshape(-1)
         return (first if (flat[:16] == first).all() and (flat == first).all() else None), nodes
 
