@@ -24,7 +24,8 @@ MAX_WORK = 20_000  # one unit is a step of syntax, an item of a list or 8,192 el
 MAX_RESULT_ELEMENTS = 2**25
 MAX_INTEGER_BITS = 1024
 
-VALUE_ATTRIBUTES = ("shape", "rank", "size", "dtype", "elements", "op_type", "attrs", "opset")
+VALUE_ATTRIBUTES = {"shape", "rank", "size", "dtype", "elements", "opset"}
+VALUE_ATTRIBUTES |= {"op_type", "attrs", "settings", "outputs"}  # of the node that makes it
 ARRAY_ATTRIBUTES = ("shape", "rank", "ndim", "size", "dtype", "T")
 ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
@@ -189,6 +190,8 @@ class Evaluator:
         if isinstance(owner, np.ndarray | np.generic) and name in ARRAY_ATTRIBUTES:
             found = getattr(owner, "ndim" if name == "rank" else name)
             return Shape(found) if name == "shape" else found
+        if isinstance(owner, Shape) and name == "is_static":
+            return owner.is_static
         raise InvalidRewrite(f"{ast.unparse(node)} has no {name}")
 
     def _item(self, node: ast.expr, index_node: ast.expr) -> Any:
