@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import heapq
+import math
+from collections import Counter
 from collections.abc import Collection, Container, Iterable, Mapping
-from itertools import islice
 
 from engine.draw import labels
 from engine.draw.scene import Arrow, Box, Detail, Form, Frame, Role, Scene
@@ -14,9 +14,9 @@ from engine.model.op_classes import COMMUTATIVE
 _MOST_VALUES = 4  # under one box
 _MOST_ARROWS = 8  # into one box
 _MOST_TERMINALS = 40
-_MOST_READERS = 3  # of one value
-_MOST_NEIGHBOURS = 8  # above, and as many below
-_LONG_FAN = 10  # more arrows than this from one value slow dot down, and nobody can follow them
+# From how many on the readers outside the picture get a note; fewer are just dots.
+_COUNTED_READERS = {Role.CONTEXT: 4, Role.PLAIN: math.inf, Role.OPEN: math.inf}
+_LONG_FAN = 8  # more arrows than this from one value slow dot down, and nobody can follow them
 
 
 def key_of(node: Node) -> str:
@@ -28,7 +28,7 @@ class Excerpt:
 
     The nodes in `lumped` share one box. Those in `brief` show neither weights nor attributes.
     Constants that have no role are folded into their readers, and marked if they are `new`.
-    What becomes of a context node's value is left out, unless that value is `followed`.
+    A context node's other operands and readers are left out, but for the `followed` values.
     """
 
     def __init__(
@@ -47,6 +47,7 @@ class Excerpt:
         self.keys = {node.id: key_of(node) for node in self.nodes}
         self.drawn = {name for node in self.nodes for name in node.outputs}
         self.starts: dict[str, tuple[str, int]] = {}  # value -> its box, and which value of it
+        self.fans: Counter[str] = Counter()  # the arrows of each value so far
         self.terminals = 0
         if lumped:
             self._lump(lumped)
@@ -70,18 +71,18 @@ class Excerpt:
         key = f"{role} lump"
         kinds = [Detail(kind) for kind in dict.fromkeys(node.op_type for node in nodes)]
         title = labels.counted(len(nodes), "more node")
-        self.scene.boxes[key] = Box(title, role=role, form=Form.STACK, details=kinds[:6])
+        box = self.scene.boxes[key] = Box(title, role=role, form=Form.STACK, details=kinds[:4])
+        if len(scopes := {node.scope for node in nodes if not node.tensor}) == 1:
+            box.frames = self._frames(scopes.pop())
         for node in nodes:
             self.keys[node.id] = key
             self.starts.update((name, (key, 0)) for name in node.outputs)
 
     def _add_box(self, node: Node) -> None:
         graph, key = self.graph, key_of(node)
-        box = Box(node.op_type, node.label, self.roles[node.id], node=node.id)
+        box = Box(node.kind, node.label, self.roles[node.id], node=node.id)
         box.frames = self._frames(self._home(node))
         box.tooltip = f"{node.kind} {node.label}"
-        if node.domain:
-            box.details.append(Detail(node.domain))
         if node.id not in self.brief:
             box.details += labels.weights(graph, node, self.drawn, self.new)
             box.details += labels.attributes(graph, node)
@@ -124,7 +125,8 @@ class Excerpt:
         arrows = 0
         for index, name in operands:
             start = self.starts.get(name)
-            if not start and box.role is not Role.CONTEXT and arrows < _MOST_ARROWS:
+            matters = box.role is not Role.CONTEXT or name in self.followed
+            if not start and matters and arrows < _MOST_ARROWS:
                 start = self._start(name, node.scope)
             if not start:
                 box.more_above = True
@@ -141,7 +143,8 @@ class Excerpt:
         """The ends of an arrow. A value that is read all over is repeated beside its readers."""
         (source, value), target = start, self.keys[reader.id]
         readers = self.graph.readers(name)
-        if len(readers) > _LONG_FAN and self.roles[reader.id] in (Role.PLAIN, Role.OPEN):
+        self.fans[name] += 1
+        if self.fans[name] > _LONG_FAN and self.roles[reader.id] in (Role.PLAIN, Role.OPEN):
             original, producer = self.scene.boxes[source], self.graph.producer(name)
             original.more_below = True
             source, value = f"{name} at {target}", 0
@@ -156,7 +159,7 @@ class Excerpt:
         return source, target, value
 
     def _start(self, name: str, scope: Scope) -> tuple[str, int] | None:
-        """Where the arrows of `name` start. An input of the graph or of a body gets its box here."""
+        """Where the arrows of `name` start. An input of a graph or a body gets its box here."""
         if name not in self.starts:
             home = next((each for each in scope.lineage() if name in each.inputs), None)
             if home is None or not self._add_terminal("input", name, home):
@@ -173,10 +176,10 @@ class Excerpt:
             if box.role is Role.CONTEXT and name not in self.followed:
                 box.more_below |= bool(outside) or graph.is_output(name)
                 continue
-            if outside and box.role in (Role.PLAIN, Role.OPEN, Role.CONTEXT):
-                box.more_below = True
-            elif outside:
+            if outside >= _COUNTED_READERS.get(box.role, 1):
                 self._add_more_readers(name, outside, box)
+            elif outside:
+                box.more_below = True
             if graph.is_output(name):
                 for scope in self._left_by(name, node):
                     self._add_output(name, self.starts[name], scope)
@@ -187,7 +190,9 @@ class Excerpt:
             box.more_below = True
             return
         key = f"readers of {name}"
-        title = labels.counted(count, "more reader")
+        title = labels.counted(
+            count, "more reader" if count < len(self.graph.readers(name)) else "reader"
+        )
         self.scene.boxes[key] = Box(title, role=Role.CONTEXT, form=Form.NOTE, frames=box.frames)
         self.scene.arrows.append(Arrow(source, key, value))
 
@@ -201,7 +206,8 @@ class Excerpt:
         source, value = start
         if scope.parent and scope.owner in self.keys:
             if self.keys[scope.owner] != source:
-                self.scene.arrows.append(Arrow(source, self.keys[scope.owner], value))
+                body = self._body_name(scope).removesuffix("_branch")
+                self.scene.arrows.append(Arrow(source, self.keys[scope.owner], value, body))
         elif self._add_terminal("output", name, scope):
             self.scene.arrows.append(Arrow(source, f"output {name}", value))
         else:
@@ -221,23 +227,9 @@ class Excerpt:
         return True
 
     def _frames(self, scope: Scope) -> tuple[Frame, ...]:
-        frames = []
-        for body in scope.lineage()[1:]:
-            owner = self.graph.nodes[body.owner]
-            name = next(name for name, each in owner.bodies.items() if each is body)
-            frames.append(Frame(f"{owner.id} {name}", f"{name} of {owner.op_type}"))
-        return tuple(frames)
+        names = ((self._body_name(b), self.graph.nodes[b.owner]) for b in scope.lineage()[1:])
+        return tuple(Frame(f"{op.id} {name}", f"{name} of {op.op_type}") for name, op in names)
 
-
-def neighbours(graph: Graph, nodes: Collection[Node], operands: Iterable[str] = ()) -> list[Node]:
-    """A few of the nodes that feed `nodes` or produce `operands`, and a few that read `nodes`."""
-    inside = {node.id for node in nodes}
-    wanted = [*operands, *(name for node in nodes for name in node.inputs)]
-    producers = filter(None, map(graph.producer, wanted))
-    above = dict.fromkeys(node for node in producers if not (node.tensor or node.id in inside))
-    below: dict[Node, None] = {}
-    for name in (name for node in nodes for name in node.outputs):
-        readers = [each for id, each in graph.readers(name).items() if id not in inside]
-        most = _MOST_READERS if len(readers) <= _MOST_READERS else _MOST_READERS - 1
-        below.update(dict.fromkeys(heapq.nsmallest(most, readers, key=graph.order)))
-    return [*islice(above, _MOST_NEIGHBOURS), *islice(below, _MOST_NEIGHBOURS)]
+    def _body_name(self, body: Scope) -> str:
+        bodies = self.graph.nodes[body.owner].bodies
+        return next(name for name, each in bodies.items() if each is body)

@@ -29,7 +29,8 @@ def value_label(fact: Fact) -> str:
             return f"= {list(fact.content)}"
     if fact.dtype == np.float32 and fact.shape is not None:
         return repr(fact.shape) if fact.shape else "scalar"
-    return str(fact)
+    is_unknown = fact.dtype is None and fact.shape is None and not fact.container
+    return "shape unknown" if is_unknown else str(fact)
 
 
 def constant_label(array: Array) -> str:

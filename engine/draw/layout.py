@@ -15,7 +15,7 @@ import graphviz
 
 from engine.draw.scene import Frame, Scene, depths
 from engine.draw.text import width
-from engine.draw.typeset import SCROLLED, SMALL, Block, best_style, footprint, typeset
+from engine.draw.typeset import SCROLLED, SMALL, Block, Pane, best_style, footprint, typeset
 from engine.runtime.worker import Pool
 
 POOL = Pool(Path(__file__).with_name("graphviz_functions.py"), size=2)
@@ -46,14 +46,15 @@ class Layout:
     rows: dict[str, int]  # of each box, from the top
 
 
-def lay_out(scenes: Sequence[Scene], pane: tuple[int, int]) -> list[Layout]:
+def lay_out(scenes: Sequence[Scene], pane: Pane) -> list[Layout]:
     """Raises WorkerError if Graphviz fails twice or takes too long."""
     homes = {key: box.frames for scene in scenes for key, box in scene.boxes.items()}
+    homes |= {key: box.frames for key, box in scenes[0].boxes.items()}
     names = {key: f"n{index}" for index, key in enumerate(homes)}
     arrows = [arrow for scene in scenes for arrow in scene.arrows]
     depth = depths(names, arrows)
     style = best_style(scenes, depth, pane) if 0 < len(names) <= _FITTED else SCROLLED
-    blocks = [{key: typeset(box, style) for key, box in scene.boxes.items()} for scene in scenes]
+    blocks = [typeset(scene, style) for scene in scenes]
     sizes = {key: footprint([each[key] for each in blocks if key in each]) for key in names}
 
     dot = _empty_dot(style.row_gap, len(names))
@@ -78,7 +79,7 @@ def lay_out(scenes: Sequence[Scene], pane: tuple[int, int]) -> list[Layout]:
 def _empty_dot(row_gap: float, boxes: int) -> graphviz.Digraph:
     # dot keeps a lane free for each edge. The courses differ by pane, so routes.py finds them.
     dot = graphviz.Digraph(node_attr={"shape": "box", "fixedsize": "true", "label": ""})
-    dot.attr(ranksep=f"{row_gap / _INCH:.2f}", nodesep="0.27", splines="none")
+    dot.attr(ranksep=f"{row_gap / _INCH:.2f}", nodesep="0.27", splines="none", newrank="true")
     if boxes > _LARGE:
         dot.attr(nslimit="4", nslimit1="4", mclimit="0.5")
     return dot

@@ -59,7 +59,12 @@ def _paired(before: Scene, old: list[str], after: Scene, new: list[str]) -> dict
         shared = len(_ends(before, a) & _ends(after, b))
         return before.boxes[a].title == after.boxes[b].title, shared, -abs(offset)
 
-    pairs = [(a, b) for a in old for b in new if before.boxes[a].frames == after.boxes[b].frames]
+    def fits(a: str, b: str) -> bool:
+        """A box may stand where a body was, but not outside its own."""
+        frames = after.boxes[b].frames
+        return before.boxes[a].frames[: len(frames)] == frames
+
+    pairs = [(a, b) for a in old for b in new if fits(a, b)]
     places: dict[str, str] = {}
     for a, b in sorted(pairs, key=likeness, reverse=True):
         if b not in places and a not in places.values():

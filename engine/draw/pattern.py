@@ -3,26 +3,34 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable
 
+from engine.draw.labels import counted
 from engine.draw.picture import Picture, paint
 from engine.draw.scene import Arrow, Box, Detail, Form, Role, Scene
 from engine.model.op_classes import COMMUTATIVE
 from engine.pattern import tree
+from engine.pattern.attempt import Check
 from engine.pattern.tree import Part, Pattern
 from engine.pattern.value import show
 
+_MOST_OPS = 6  # a pattern with more than this is drawn in one of its forms, not in all
 
-def pattern_picture(pattern: Pattern, failed: Part | None = None) -> Picture:
-    """`failed` is the part to mark, as a near miss's `failure.part` gives it."""
-    drawing = _Drawing(failed)
+
+def pattern_picture(
+    pattern: Pattern, failed: Part | None = None, checks: Iterable[Check] = ()
+) -> Picture:
+    """`failed` is the part to mark. An attempt's `checks` tell which alternatives it took."""
+    ops = sum(isinstance(part, tree.Op) for part in pattern.parts())
+    drawing = _Drawing(failed, {check.part for check in checks}, all_forms=ops <= _MOST_OPS)
     for root in pattern.roots:
         drawing.add(root)
     return paint({"Pattern": drawing.scene})
 
 
 class _Drawing:
-    def __init__(self, failed: Part | None) -> None:
-        self.failed = failed
+    def __init__(self, failed: Part | None, reached: set[Part | None], all_forms: bool) -> None:
+        self.failed, self.reached, self.all_forms = failed, reached, all_forms
         self.scene = Scene()
         self.starts: dict[Part, tuple[str, int]] = {}  # a part's box, and which value of it
 
@@ -36,6 +44,8 @@ class _Drawing:
     def _draw(self, part: Part) -> tuple[str, int]:
         if isinstance(part, tree.Op):
             return self._op(part), 0
+        if isinstance(part, tree.Either) and not self.all_forms:
+            return self._one_form(part)
         if isinstance(part, tree.Either):
             key = self._new(Box("either", role=Role.CONTEXT, form=Form.NOTE))
             for option in part.options:
@@ -48,6 +58,16 @@ class _Drawing:
         shared = isinstance(part, tree.Wildcard) and part.name
         return self._new(box, f"name {name}" if shared else ""), 0
 
+    def _one_form(self, either: tree.Either) -> tuple[str, int]:
+        def fit(option: Part) -> tuple[bool, int]:
+            parts = set(option.walk())
+            return self.failed in parts, len(parts & self.reached)
+
+        key, value = self.add(max(either.options, key=fit))
+        others = counted(len(either.options) - 1, "other form")
+        self.scene.boxes[key].name = f"or {others}"
+        return key, value
+
     def _op(self, op: tree.Op) -> str:
         box = Box(op.label, role=Role.MATCHED, tooltip=str(op))
         key = self._new(box)
@@ -57,7 +77,7 @@ class _Drawing:
             if part in arrows:
                 self._join(part, key, f"#{index}" if numbered else "")
             else:
-                box.details.append(Detail(str(part), self.failed in part.walk()))
+                box.details.append(Detail(_spelled(part), self.failed in set(part.walk())))
         if any(detail.marked for detail in box.details):
             box.role = Role.FAILED
         for name, keyword in op.keywords.items():
@@ -91,8 +111,12 @@ class _Drawing:
         self.scene.arrows.append(Arrow(source, target, value, operand))
 
 
+def _spelled(part: Part) -> str:
+    return f"{part.name} = {part.inner}" if isinstance(part, tree.Named) else str(part)
+
+
 def _is_constant(part: Part) -> bool:
     """Whether `part` is written inside its reader's box, as a weight is."""
-    if isinstance(part, tree.Optional | tree.Either):
+    if isinstance(part, tree.Wrapper | tree.Either):
         return all(map(_is_constant, part.children))
     return isinstance(part, tree.Const | tree.Full)

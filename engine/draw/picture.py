@@ -11,7 +11,7 @@ from engine.draw.layout import Rect, lay_out
 from engine.draw.routes import extent, routes
 from engine.draw.scene import Scene
 from engine.draw.style import file_css
-from engine.draw.typeset import HALF_PAGE
+from engine.draw.typeset import HALF_PAGE, Pane
 from engine.runtime.worker import WorkerError
 
 _MARGIN = 14
@@ -65,7 +65,7 @@ class Picture:
         return to_dot(self.scenes)
 
 
-def paint(scenes: Mapping[str, Scene], pane: tuple[int, int] = HALF_PAGE) -> Picture:
+def paint(scenes: Mapping[str, Scene], pane: Pane = HALF_PAGE) -> Picture:
     """If Graphviz fails, the picture says so: stepping can go on without it."""
     try:
         layouts = lay_out(list(scenes.values()), pane)

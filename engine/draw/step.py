@@ -5,33 +5,36 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import chain
 
-from engine.draw.excerpt import Excerpt, neighbours
+from engine.draw.excerpt import Excerpt
 from engine.draw.pairing import shared_places
 from engine.draw.peek import applied, patch_for_now, undone
 from engine.draw.picture import Picture, paint
-from engine.draw.scene import Arrow, Role, Scene
+from engine.draw.scene import Arrow, Box, Form, Role, Scene
+from engine.draw.selection import neighbours
+from engine.draw.typeset import HALF_PAGE, Pane
 from engine.model.graph import Graph, Node
 from engine.pattern.attempt import Attempt
 from engine.rewrite.patch import Patch
 
-_MOST_NODES = 20  # on one side; the middle of a larger patch shares one box
+_MOST_NODES = 16  # on one side; the middle of a larger patch shares one box
+_MOST_BRANCHES = 5  # the same, for nodes that stand side by side
 _ROOMY = 3  # up to this many changed nodes, the neighbours have room for their weights
 
 
-def step_picture(graph: Graph, patch: Patch) -> Picture:
+def step_picture(graph: Graph, patch: Patch, pane: Pane = HALF_PAGE) -> Picture:
     """`patch` is the last one that was applied to `graph`."""
     with undone(graph, patch):
         roles, before = _before(graph, patch)
-    return _joined(before, _side(graph, patch, roles, patch.added))
+    return _joined(before, _side(graph, patch, roles, patch.added), pane)
 
 
-def preview_picture(graph: Graph, match: Attempt) -> Picture:
+def preview_picture(graph: Graph, match: Attempt, pane: Pane = HALF_PAGE) -> Picture:
     """What applying an open match would do."""
     patch = patch_for_now(graph, match)
     roles, before = _before(graph, patch)
     with applied(graph, patch):
         after = _side(graph, patch, roles, patch.added)
-    return _joined(before, after)
+    return _joined(before, after, pane)
 
 
 def _before(graph: Graph, patch: Patch) -> tuple[dict[int, Role], Scene]:
@@ -48,7 +51,8 @@ def _before(graph: Graph, patch: Patch) -> tuple[dict[int, Role], Scene]:
     constants = [node for node in stand_ins if node.tensor]
     kept = [node for node in (*patch.matched, *constants) if node.id not in gone and has_box(node)]
     twins = _twins(graph, patch)
-    core = [*removed, *(*kept, *twins)[:_MOST_NODES]]
+    lumped = set(_middle(graph, patch, removed))
+    core = [*(node for node in removed if node not in lumped), *(*kept, *twins)[:_MOST_NODES]]
     needed = [*(new for _, new in patch.replaced), *(x for node in added for x in node.inputs)]
     roles = dict.fromkeys((node.id for node in neighbours(graph, core, needed)), Role.CONTEXT)
     for nodes, role in ((core, Role.MATCHED), (removed, Role.REMOVED), (added, Role.ADDED)):
@@ -63,9 +67,15 @@ def _twins(graph: Graph, patch: Patch) -> list[Node]:
     return [node for node in found if node and node not in patch.removed]
 
 
+def _middle(graph: Graph, patch: Patch, nodes: list[Node]) -> list[Node]:
+    """Those of one side's nodes that share a box, because there are too many."""
+    most = _MOST_BRANCHES if len(patch.replaced) > _MOST_BRANCHES else _MOST_NODES
+    ends = most // 4
+    return sorted(nodes, key=graph.order)[ends:-ends] if len(nodes) > most else []
+
+
 def _side(graph: Graph, patch: Patch, roles: dict[int, Role], changed: Sequence[Node]) -> Scene:
-    drawn = sorted((node for node in changed if node.id in roles), key=graph.order)
-    lumped = drawn[_MOST_NODES // 4 : -_MOST_NODES // 4] if len(drawn) > _MOST_NODES else []
+    lumped = _middle(graph, patch, [node for node in changed if node.id in roles])
     context = {id for id, role in roles.items() if role is Role.CONTEXT}
     brief = context if len(roles) - len(context) > _ROOMY else ()
     old = {None, *(node.tensor for node in patch.removed)}
@@ -74,7 +84,7 @@ def _side(graph: Graph, patch: Patch, roles: dict[int, Role], changed: Sequence[
     return Excerpt(graph, roles, lumped, brief, new, results).scene
 
 
-def _joined(before: Scene, after: Scene) -> Picture:
+def _joined(before: Scene, after: Scene, pane: Pane) -> Picture:
     old, new = set(before.arrows), set(after.arrows)
     before.arrows = _marked(before.arrows, new, Role.REMOVED)
     after.arrows = _marked(after.arrows, old, Role.ADDED)
@@ -83,7 +93,13 @@ def _joined(before: Scene, after: Scene) -> Picture:
         if (was := before.boxes.get(key)) and was.title == box.title:
             known = {detail.text for detail in was.details}
             box.details = [d._replace(marked=d.marked or d.text not in known) for d in box.details]
-    return paint({"Before": before, "After": after})
+    for key, box in before.boxes.items():
+        if box.form is Form.TERMINAL and not box.frames:  # an input stays, read or not
+            after.boxes.setdefault(key, box)
+    if not after.boxes:
+        place = next(iter(before.boxes))
+        after.boxes[place] = Box("nothing takes its place", role=Role.CONTEXT, form=Form.NOTE)
+    return paint({"Before": before, "After": after}, pane)
 
 
 def _marked(arrows: list[Arrow], others: set[Arrow], role: Role) -> list[Arrow]:

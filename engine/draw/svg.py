@@ -50,10 +50,7 @@ def _arrow(arrow: Arrow, points: list[Point]) -> str:
     for (x0, y0), (x, y) in pairwise(points):
         bend = max((y - y0) / 2, 9) if y >= y0 and x != x0 else 0
         path += f"C{x0:.0f} {y0 + bend:.0f} {x:.0f} {y - bend:.0f} {x:.0f} {y:.0f}"
-    operand = ""
-    if arrow.operand:  # on the side that the arrow does not come from
-        side, shift = ("left", -6) if x0 > x + 4 else ("right", 6)
-        operand = text(x + shift, y + 4, arrow.operand, f"operand {side}")
+    operand = text(x + 6, y + 5, arrow.operand, "operand") if arrow.operand else ""
     head = f'<path class="head" d="M{x:.0f} {y:.0f}h4l-4 {HEAD}l-4 -{HEAD}z"/>'
     return f'<g class="arrow {arrow.role}"><path d="{path}"/>{head}{operand}</g>'
 
@@ -90,11 +87,14 @@ def _loose_ends(box: Box, rect: Rect, is_target: bool) -> Iterator[str]:
 
 def _words(block: Block, rect: Rect) -> Iterator[str]:
     x, y = rect.middle, (rect.top + rect.bottom - block.height) / 2 + 18
-    head = f'<tspan class="title">{escape(block.title)}</tspan>' + _spans(block.inline, indent=True)
-    if block.name:
-        head += f'<tspan class="name" dx="{GAP - 2}">{escape(block.name)}</tspan>'
+    head = f'<tspan class="title">{escape(block.title)}</tspan>{_aside(block.name)}'
+    head += _spans(block.inline, indent=True) + _aside(block.result)
     for row, line in enumerate([head, *(_spans(line) for line in block.lines)]):
         yield f'<text x="{x:.0f}" y="{y + row * LINE_HEIGHT:.0f}">{line}</text>'
+
+
+def _aside(words: str) -> str:
+    return f'<tspan class="aside" dx="{GAP - 2}">{escape(words)}</tspan>' if words else ""
 
 
 def _spans(details: list[Detail], indent: bool = False) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,10 +16,12 @@ TITLE, SMALL = 15, 13
 TITLE_HEIGHT, LINE_HEIGHT, VALUE_HEIGHT = 25, 16, 17
 PADDING, GAP = 11, 10
 _LEAST_WIDTH = 64
-_LEAST_NAME = 60
+_LEAST_NAME = 76
+_INLET = 40  # for an arrow's head and the operand's name
 _LONGEST = 250
 
-HALF_PAGE, WHOLE_PAGE = (450, 300), (680, 540)  # the size of a pane, on a 1280x720 screen
+Pane = tuple[int, int]  # the width and height in which a picture should be legible
+HALF_PAGE, WHOLE_PAGE = (450, 300), (680, 540)  # on a 1280x720 screen
 _LARGE_ENOUGH = 0.82
 _LONG_DIM = re.compile(r"\b([^\W\d]\w{4})\w{3,}\b(?!\[)")
 
@@ -37,7 +39,9 @@ _STYLES = (  # the most telling first
     Style(190, 24),
     Style(110, 26),
     Style(90, 26, names=False),
-    Style(200, 15, names=False, flat=True),
+    Style(330, 16, flat=True),
+    Style(300, 15, names=False, flat=True),
+    Style(150, 15, names=False, flat=True),
 )
 
 
@@ -46,8 +50,9 @@ class Block:
     """A box's words, ready to be written."""
 
     title: str
-    inline: list[Detail]  # after the title
     name: str
+    inline: list[Detail]  # on the title's line
+    result: str  # the value, if it ends the title's line
     lines: list[list[Detail]]
     values: list[str]
     width: float
@@ -68,14 +73,13 @@ def footprint(blocks: Sequence[Block]) -> tuple[float, float]:
     return wide, max(block.height for block in blocks) + below
 
 
-def best_style(scenes: Sequence[Scene], rows: dict[str, int], pane: tuple[int, int]) -> Style:
+def best_style(scenes: Sequence[Scene], rows: dict[str, int], pane: Pane) -> Style:
     """The first style that can be read when the picture is fitted to a pane, else the largest."""
     scales = {}
     for style in _STYLES:
-        sizes = defaultdict(list)
+        sizes, blocks = defaultdict(list), [typeset(scene, style) for scene in scenes]
         for key, row in rows.items():
-            boxes = (scene.boxes[key] for scene in scenes if key in scene.boxes)
-            sizes[row].append(footprint([typeset(box, style) for box in boxes]))
+            sizes[row].append(footprint([each[key] for each in blocks if key in each]))
         wide = max(sum(w + 2 * GAP for w, _ in row) for row in sizes.values())
         high = sum(max(h for _, h in row) + style.row_gap for row in sizes.values())
         scales[style] = min(pane[0] / wide, pane[1] / high)
@@ -84,7 +88,12 @@ def best_style(scenes: Sequence[Scene], rows: dict[str, int], pane: tuple[int, i
     return next(style for style, scale in scales.items() if scale >= 0.92 * max(scales.values()))
 
 
-def typeset(box: Box, style: Style) -> Block:
+def typeset(scene: Scene, style: Style) -> dict[str, Block]:
+    arrivals = Counter(arrow.target for arrow in scene.arrows)
+    return {key: _block(box, style, arrivals[key]) for key, box in scene.boxes.items()}
+
+
+def _block(box: Box, style: Style, arrivals: int) -> Block:
     size = SMALL if box.form is Form.NOTE else TITLE * BOLD
     title = shortened(box.title, size, _LONGEST, keep_end=box.form is not Form.OP)
     longest = max(style.room, _LONGEST * 0.8)
@@ -93,18 +102,19 @@ def typeset(box: Box, style: Style) -> Block:
     room = max([style.room, *map(_detail_width, details)])
     lines = _broken(details, room)
     inline = lines.pop() if style.flat and len(lines) == 1 else []
-    head = width(title, size) + (GAP + _line_width(inline) if inline else 0)
+    result = f"→ {values.pop()}".replace("→ =", "=") if style.flat and len(values) == 1 else ""
+    head = width(title, size) + sum(GAP + _detail_width(each) for each in inline)
+    head += GAP + width(result, SMALL) if result else 0
     if box.node is None:  # then the name is a word of ours, such as "input"
         name = shortened(box.name, SMALL, _LONGEST)
-    elif style.names:
-        name = shortened(box.name, SMALL, max(room - head - GAP, _LEAST_NAME), keep_end=True)
     else:
-        name = ""
-    if style.flat and len(values) == 1:
-        name = f"{name} → {values.pop().removeprefix('= ')}".lstrip()
+        name = shortened(
+            box.name * style.names, SMALL, max(room - head, _LEAST_NAME), keep_end=True
+        )
     head += GAP + width(name, SMALL) if name else 0
     widest = max([head, *map(_line_width, lines)]) + 2 * PADDING
-    return Block(title, inline, name, lines, values, max(widest, _LEAST_WIDTH))
+    least = max(_LEAST_WIDTH, min(_INLET * arrivals, _LONGEST))
+    return Block(title, name, inline, result, lines, values, max(widest, least))
 
 
 def _fitted(value: str, room: float) -> str:

@@ -94,8 +94,8 @@ class Panes {
     const focus = [`.op[data-node="${this.data.centre}"]`, ".node:is(.removed, .added, .failed)"]
       .map((selector) => this.find(selector))
       .find((nodes) => nodes.length);
-    const nodes = focus ?? this.find(".node").slice(0, 1);
-    const box = nodes.length ? around(nodes.map((node) => node.getBBox())) : this.bounds;
+    const boxes = (focus ?? this.find(".node")).map((node) => node.getBBox());
+    const box = focus ? around(boxes) : (boxes.sort((a, b) => a.y - b.y)[0] ?? this.bounds);
     this.camera.frame(this.bounds, box, this.size);
     this.draw();
   }

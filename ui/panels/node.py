@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import streamlit as st
 from onnx import TensorProto
 
@@ -26,7 +25,7 @@ ORDER = 30
 _MOST_ROWS = 40
 _MOST_READERS = 3
 _MOST_ELEMENTS = 8
-_BARS = "▁▂▃▄▅▆▇█"
+_BAR = '<i style="display:inline-block; width:3px; height:{}px; background:var(--accent)"></i>'
 _TO_BE_ADDED = "Next will add it."
 
 
@@ -40,11 +39,10 @@ def render(session: Session) -> None:
         return
     node = details.node
     hint = "Click any node in a picture to see it here." if session.selected_node is None else ""
-    values, rest = st.columns([5, 3], gap="medium")
+    values, rest = st.columns([7, 3], gap="medium")
     with values:
         _headline(node, f"{state} {hint}")
         _values(details)
-        _weights(details)
     with rest:
         _attributes(details)
         if state != _TO_BE_ADDED:
@@ -90,12 +88,14 @@ def _values(details: NodeDetails) -> None:
         for each in details.operands
     ]
     results = [("out", text.code(each.name), each.fact, _fate(each)) for each in details.results]
+    if tensor := details.node.tensor:
+        rows.append(("value", text.code(""), details.results[0].fact, _weight(tensor.array)))
     text.table([*_bounded(rows), *_bounded(results)])
 
 
-def _origin(operand: Operand) -> str:
+def _origin(operand: Operand) -> object:
     if operand.array is not None:
-        return f"= {_elements(operand.array)}" if _is_small(operand.array) else "a constant"
+        return _weight(operand.array)
     source = operand.producer
     origin = f"from {source.op_type} {source.label}" if source else "an input"
     return f"= {list(operand.fact.content)}, {origin}" if operand.fact.content else origin
@@ -109,28 +109,25 @@ def _fate(result: Result) -> str:
     return "; ".join(fates) or "read by nothing"
 
 
-def _weights(details: NodeDetails) -> None:
-    arrays = [(each.role, each.array) for each in details.operands if each.array is not None]
-    if details.node.tensor:
-        arrays = [("value", details.node.tensor.array)]
-        text.say(f"= {_elements(details.node.tensor.array)}")
-    rows = [
-        (role, f"{array.size:,}", *_figures(found))
-        for role, array in arrays[:_MOST_ROWS]
-        if array.size > 1 and (array.dtype.kind not in "ib" or not _is_small(array))
-        if (found := statistics(array))
+def _weight(array: Array) -> object:
+    found = None if _is_small(array) else statistics(array)
+    if found is None:
+        return f"= {_elements(array)}"
+    figures = [
+        f"min {found.least:.3g}",
+        f"max {found.greatest:.3g}",
+        f"mean {found.mean:.3g}",
+        f"std {found.deviation:.3g}",
+        *[f"{found.zeros:.1%} zeros"] * bool(found.zeros),
+        *[f"{found.not_finite:,} not finite"] * bool(found.not_finite),
+        *["of a sample"] * found.sampled,
     ]
-    if rows:
-        text.table(rows, ["weight", "elements", "min", "max", "mean", "std", "zeros", "spread"])
+    return text.tag("span", _histogram(found), " ", ", ".join(figures))
 
 
-def _figures(found: Statistics) -> list[str]:
-    numbers = (found.least, found.greatest, found.mean, found.deviation)
-    steps = np.ceil(np.array(found.histogram) / max(found.histogram) * (len(_BARS) - 1))
-    spread = "".join(_BARS[int(step)] for step in steps)
-    spread += f" {found.not_finite:,} not finite" * bool(found.not_finite)
-    spread += " (of a sample)" * found.sampled
-    return [*(f"{number:.4g}" for number in numbers), f"{found.zeros:.1%}", spread]
+def _histogram(found: Statistics) -> text.Html:
+    bars = (_BAR.format(1 + 13 * count // max(found.histogram)) for count in found.histogram)
+    return text.Html("".join(bars))
 
 
 def _attributes(details: NodeDetails) -> None:

@@ -9,7 +9,7 @@ from functools import partial
 import streamlit as st
 
 from engine.draw import Picture, window_picture
-from engine.draw.window import shown_at
+from engine.draw.selection import shown_at
 from engine.inspection import search_nodes
 from engine.model.graph import Node
 from engine.pattern.attempt import Attempt

@@ -10,10 +10,10 @@ from string import Template
 from engine import Stepper
 from engine.draw import step_picture
 from ui.graph_view import assets
-from ui.markup import escape
+from ui.markup import Html, escape
 from ui.report import contents, pages
 
-_PLAIN_BYTES = 2**21  # more than this is packed, to about a fifteenth
+_PLAIN_BYTES = 2**21  # more than this is packed, to about a tenth
 
 
 def write_report(stepper: Stepper, title: str) -> str:
@@ -35,14 +35,14 @@ def write_report(stepper: Stepper, title: str) -> str:
         script=assets.panes_script() + _read("report.js"),
         index=pages.index(entries),
         summary=summary,
-        steps=_packed("\n".join(written)),
+        steps=_packed(written),
     )
 
 
-def _packed(markup: str) -> str:
-    data = markup.encode()
+def _packed(steps: list[Html]) -> str:
+    data = "\0".join(steps).encode()
     if len(data) <= _PLAIN_BYTES:
-        return markup
+        return "\n".join(steps)
     packed = base64.b64encode(gzip.compress(data, compresslevel=6, mtime=0)).decode()
     return f'<script id="packed" type="application/gzip">{packed}</script>'
 

@@ -15,7 +15,7 @@ from ui.report.contents import Entry
 
 _MOST_CHECKS = 40
 _MOST_DIFFERENCES = 12
-_COLUMNS = ("value", "inputs", "max |d|", "relative", "tolerance", "worst element: before → after")
+_COLUMNS = ("value", "inputs", "max |d|", "relative", "verdict")
 
 
 def index(entries: list[Entry]) -> Html:
@@ -119,8 +119,10 @@ def _outcome(title: str, outcome: Outcome) -> Html:
     changed = [each for each in outcome.differences if each.verdict is not Verdict.IDENTICAL]
     changed.sort(key=lambda each: (each.verdict is Verdict.DIFFERS, each.max_rel), reverse=True)
     if changed:
-        parts.append(table_of(map(_row, changed[:_MOST_DIFFERENCES]), _COLUMNS))
-        parts.append(_histogram(changed[0]))
+        parts += _worst(outcome.worst if outcome.worst in changed else changed[0])
+    if len(changed) > 1:
+        table = table_of(map(_row, changed[:_MOST_DIFFERENCES]), _COLUMNS)
+        parts.append(tag("details", tag("summary", "By value and input set"), table))
     if equal := [each for each in outcome.differences if each.verdict is Verdict.IDENTICAL]:
         sets = "; ".join(dict.fromkeys(each.inputs for each in equal))
         elements = count(sum(each.size for each in equal), "element")
@@ -128,13 +130,23 @@ def _outcome(title: str, outcome: Outcome) -> Html:
     return tag("div", *parts, kind="outcome")
 
 
-def _row(found: Difference) -> tuple[object, ...]:
-    where = (code(found.value), found.inputs)
+def _worst(found: Difference) -> list[Html]:
     if found.problem:
-        return (*where, "", "", "", found.problem)
-    tolerance = f"{found.absolute_tolerance:.2g} + {found.relative_tolerance:.2g} |before|"
-    worst = f"{list(found.worst_index)}: {found.worst_before!s} → {found.worst_after!s}"
-    return (*where, f"{found.max_abs:.2g}", f"{found.max_rel:.2g}", tolerance, worst)
+        return []  # the outcome's reason says it
+    tolerance = f"{found.absolute_tolerance:.2g} + {found.relative_tolerance:.2g} × |before|"
+    facts = [
+        ("max |d|", f"{found.max_abs:.2g} absolute, {found.max_rel:.2g} relative"),
+        ("tolerance", tolerance),
+        ("worst element", code(f"{found.value}{list(found.worst_index)}")),
+        ("before, after", f"{found.worst_before!s} → {found.worst_after!s}"),
+        ("inputs", found.inputs),
+    ]
+    return [table_of(facts), _histogram(found)]
+
+
+def _row(found: Difference) -> tuple[object, ...]:
+    errors = f"{found.max_abs:.2g}", f"{found.max_rel:.2g}"
+    return code(found.value), found.inputs, *errors, found.problem or found.verdict
 
 
 def _histogram(found: Difference) -> Html:

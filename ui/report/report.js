@@ -1,14 +1,22 @@
 const byId = (id) => document.getElementById(id);
 
-async function unpack(packed) {
-  const bytes = Uint8Array.from(atob(packed.textContent), (letter) => letter.charCodeAt(0));
+// The HTML of each step. It is parsed when its page is shown, as there may be thousands.
+async function readSteps() {
+  const packed = byId("packed");
+  if (!packed) return [...document.querySelectorAll("template.step")].map((each) => each.outerHTML);
+  const binary = atob(packed.textContent);
+  const bytes = new Uint8Array(binary.length).map((_, index) => binary.charCodeAt(index));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return new Response(stream).text();
+  return (await new Response(stream).text()).split("\0");
 }
 
-if (byId("packed")) byId("steps").innerHTML = await unpack(byId("packed"));
+function parsed(step) {
+  const holder = document.createElement("div");
+  holder.innerHTML = step;
+  return holder.firstChild.content.children;
+}
 
-const steps = document.querySelectorAll("template.step");
+const steps = await readSteps();
 const links = document.querySelectorAll("nav a");
 const panes = new Panes(byId("panes"));
 let page = 0; // the summary; the steps follow
@@ -19,13 +27,13 @@ function show(wanted) {
   links[page].ariaCurrent = "page";
   links[page].scrollIntoView({ block: "nearest" });
   byId("timeline").value = page;
-  byId("position").textContent = page ? `${page} of ${steps.length}` : "Summary";
+  byId("position").textContent = page ? `page ${page} of ${steps.length}` : "Summary";
   byId("back").ariaDisabled = page === 0;
   byId("next").ariaDisabled = page === steps.length;
   byId("summary").hidden = page > 0;
   byId("step").hidden = page === 0;
   if (page === 0) return;
-  const [headline, before, after, details] = steps[page - 1].content.cloneNode(true).children;
+  const [headline, before, after, details] = parsed(steps[page - 1]);
   byId("headline").replaceChildren(headline);
   byId("details").replaceChildren(details);
   panes.show({
