@@ -3,6 +3,7 @@
 An attempt's `depends_on` holds these keys:
     name                 the value's producer and facts
     ("readers", name)    who reads it
+    ("unread", name)     whether its last reader has gone
     (op_type, name)      its readers of that op
     a signature or fact  the nodes that have it
 """
@@ -15,6 +16,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from engine.model.graph import Graph, Node, Position
 from engine.pattern.attempt import Attempt
+from engine.pattern.outline import Outline, may_fit, outline
 from engine.rewrite.patch import Patch
 from engine.rewrite.rule import Rule
 
@@ -24,19 +26,21 @@ Task = tuple[bool, int]  # (whether for the late rules, node id)
 
 
 class Agenda:
-    """Matches come in a fixed order: late rules last, then by node, then as the rules are listed."""
+    """Matches come in a fixed order: late rules last, then by node, then by rule."""
 
     def __init__(self, graph: Graph, rules: Sequence[Rule]) -> None:
         self.graph, self.rules = graph, tuple(rules)
         self.left_out: set[Hashable] = set()  # places, see Attempt.place
         self._rules_by_kind: dict[tuple[bool, str], list[Rule]] = {}
+        self._rules_by_outline: dict[tuple[bool, Outline], list[Rule]] = {}
         self.reset()
 
     def reset(self) -> None:
         """Forget everything; the next question starts from scratch."""
         self._started = False
         self._found: dict[Task, list[Attempt]] = {}  # matches, and attempts of faulty rules
-        self._watchers: dict[Hashable, set[Task]] = defaultdict(set)
+        self._watchers: dict[Hashable, set[tuple[Task, Rule | None]]] = defaultdict(set)
+        self._failed: dict[Task, set[Rule]] = {}  # and nothing that they looked at has changed
         self._queue: list[tuple[bool, Position, int]] = []  # tasks to do, and those with finds
         self._queued: dict[Task, Position] = {}
         self._stale: set[Task] = set()
@@ -82,6 +86,8 @@ class Agenda:
                 keys.add((node.op_type, name))
                 if len(graph.readers(name)) <= _CROWD + len(nodes):
                     keys.add(("readers", name))
+                if not graph.is_read(name):
+                    keys.add(("unread", name))
             if node.tensor:  # its readers' signatures have changed
                 touched.update(graph.readers(node.outputs[0]))
             scope = node.scope
@@ -92,9 +98,14 @@ class Agenda:
                 touched.update(each.id for each in graph.nested(graph.nodes[node.id]))
         keys.update(graph.by_signature.key(graph.nodes[id]) for id in touched if id in graph.nodes)
         keys.update(fact for name in list(keys) if (fact := graph.facts.get(name)) and fact.content)  # type: ignore[call-overload]
-        self._redo((late, id) for id in touched for late in (False, True))
+        tasks = {(late, id) for id in touched for late in (False, True)}
+        for task in tasks:
+            self._failed.pop(task, None)
         for key in keys:
-            self._redo(self._watchers.pop(key, ()))
+            for task, rule in self._watchers.pop(key, ()):
+                self._failed.get(task, set()).discard(rule)
+                tasks.add(task)
+        self._redo(tasks)
 
     def redo_node(self, node: Node) -> None:
         if self._started:
@@ -125,13 +136,24 @@ class Agenda:
             self._rules_by_kind[key] = fitting
         return self._rules_by_kind[key]
 
+    def _candidates(self, late: bool, node: Node) -> list[Rule]:
+        key = (late, outline(self.graph, node))
+        if key not in self._rules_by_outline:
+            fitting = [r for r in self._rules_for(late, node) if may_fit(r.pattern, key[1])]
+            self._rules_by_outline[key] = fitting
+        return self._rules_by_outline[key]
+
     def _try(self, task: Task) -> Iterator[Attempt]:
-        node = self.graph.nodes[task[1]]
-        for rule in self._rules_for(task[0], node):
-            if (rule.name, node.outputs) not in self.left_out:
-                attempt = rule.attempt(self.graph, node)
+        node, failed = self.graph.nodes[task[1]], self._failed.setdefault(task, set())
+        for name in node.inputs:  # their producers decide the outline
+            self._watchers[name].add((task, None))
+        for rule in self._candidates(task[0], node):
+            if rule not in failed and (rule.name, node.outputs) not in self.left_out:
+                attempt, watcher = rule.attempt(self.graph, node), (task, rule)
                 for key in attempt.depends_on:
-                    self._watchers[key].add(task)
+                    self._watchers[key].add(watcher)
                 attempt.depends_on.clear()
                 if attempt.fired or attempt.is_error:
                     yield attempt
+                else:
+                    failed.add(rule)

@@ -56,5 +56,5 @@ def structure(graph: Graph) -> int:
         content = node.tensor and node.tensor.key
         mark = hash((node.kind, content, stated_attributes(node, graph.opsets), operands))
         values.update((name, hash((mark, index))) for index, name in enumerate(node.outputs))
-        total += 0 if node.tensor else mark
+        total += mark
     return hash((total, *(values.get(name) for name in graph.main.outputs)))

@@ -12,6 +12,7 @@ MAX_MATCH_TRIES = 20_000
 MAX_SIBLINGS = 256
 
 MAX_GROWTH_BYTES = 4_096
+GROWTH_SHARE = 200  # or this part of the model's weights, if that is more
 MIN_STEP_LIMIT = 1_000
 STEPS_PER_NODE = 20
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from engine.blame import blame
 from engine.check.compare import Outcome, Verdict
 from engine.history import Step
-from engine.run import Stop, run
+from engine.run import Breakpoints, Stop, run
 from engine.stepper import Stepper
 
 _MOST_BISECTIONS = 100
@@ -21,11 +21,15 @@ class Optimized:
     left_out: list[Step]
 
 
-def optimize(stepper: Stepper, on_step: Callable[[Step], object] | None = None) -> Optimized:
+def optimize(
+    stepper: Stepper,
+    on_step: Callable[[Step], object] | None = None,
+    breakpoints: Breakpoints | None = None,
+) -> Optimized:
     left_out: list[Step] = []
     bisections = 0
     while True:
-        stop = run(stepper, on_step=on_step, on_differs=left_out.append)
+        stop = run(stepper, breakpoints, on_step=on_step, on_differs=left_out.append)
         outputs = stepper.check_outputs()
         at_fault = outputs.verdict is Verdict.DIFFERS and bisections < _MOST_BISECTIONS
         culprit = blame(stepper) if at_fault else None

@@ -9,8 +9,10 @@ from enum import StrEnum
 from engine import limits
 from engine.check.compare import Verdict
 from engine.circles import CircleWatch
+from engine.errors import BadInput
 from engine.history import Step
 from engine.pattern.attempt import Attempt
+from engine.pattern.parse import nearest
 from engine.stepper import Stepper
 
 
@@ -42,6 +44,16 @@ class Breakpoints:
     rules: Collection[str] = ()
     nodes: Collection[str] = ()
     verdicts: Collection[str] = ()
+
+    @classmethod
+    def named(cls, names: Collection[str], stepper: Stepper) -> Breakpoints:
+        """From names of any of the three kinds. Raises BadInput for one that names nothing."""
+        rules, verdicts = {rule.name for rule in stepper.rules}, set(Verdict)
+        nodes = {n for node in stepper.graph.nodes.values() for n in (node.name, *node.outputs)}
+        for name in set(names) - rules - nodes - verdicts:
+            hint = nearest(name, [*rules, *nodes, *verdicts])
+            raise BadInput(f'"{name}" is no selected rule, node or verdict.{hint}')
+        return cls(*(kind.intersection(names) for kind in (rules, nodes, verdicts)))
 
     def hit(self, step: Step) -> str | None:
         assert step.attempt
@@ -87,6 +99,8 @@ def run(
                 stepper.back()
                 stepper.leave_out(match)
                 on_differs(step)
+                if breakpoints and Verdict.DIFFERS in breakpoints.verdicts:
+                    return Stop(Reason.BREAKPOINT, f"the verdict {Verdict.DIFFERS}")
                 continue
             if on_step:
                 on_step(step)

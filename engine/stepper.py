@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from engine.agenda import Agenda
 from engine.check.checker import Checker
@@ -142,6 +143,19 @@ class Stepper:
                 self.back()
         for step in reversed(ahead):
             self._forward_to(step)
+
+    @contextmanager
+    def visiting(self, step: Step) -> Iterator[None]:
+        """Be at `step` for a while. Afterwards, the place and the timeline are as they were."""
+        with self.lock:
+            here, timeline = self.current, self.timeline()
+            try:
+                self.goto(step)
+                yield
+            finally:
+                self.goto(here)
+                for each, ahead in zip(timeline, [*timeline[1:], None], strict=True):
+                    each.ahead = ahead
 
     def timeline(self) -> list[Step]:
         """The current branch, from the original model to the last step taken on it."""

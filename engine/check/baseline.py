@@ -70,7 +70,7 @@ class Baseline:
                     if _is_hopeless(found):
                         break
                     continue
-                if number == 0 and any(map(_is_flat, found[1])):
+                if any(map(_is_flat, found[1])):
                     louder = _first_that_runs(run, guesser.guesses(number, loud=True))
                     if not isinstance(louder, Failure) and not any(map(_is_flat, louder[1])):
                         found = louder
@@ -98,16 +98,18 @@ class Baseline:
             return self._conclude(differences, "run by onnx.reference" * self.reference)
         floors = self.noise_floor
         differences = self._compare(results, [NOISE_MARGIN * each.max_abs for each in floors])
-        drowned = [each for each in floors if NOISE_MARGIN * each.max_rel > _TOO_NOISY]
-        pairs = zip(differences, floors, strict=True)
-        if drowned and not any(d.verdict is Verdict.DIFFERS and f not in drowned for d, f in pairs):
-            moved = drowned[0].problem or f"it moves by {drowned[0].max_abs:.2g}"
-            reason = f'the output "{drowned[0].value}" is too sensitive to judge: on a one-ulp nudge, {moved}'
+        pairs = list(zip(differences, floors, strict=True))
+        telling = [(each, floor) for each, floor in pairs if _tells_something(each, floor)]
+        judged = {each.value for each, _ in telling}
+        drowned = next((floor for floor in floors if floor.value not in judged), None)
+        if drowned and all(each.verdict is not Verdict.DIFFERS for each, _ in telling):
+            moved = drowned.problem or f"it moves by {drowned.max_abs:.2g}"
+            reason = f'the output "{drowned.value}" is too sensitive to judge'
+            reason += f": on a one-ulp nudge, {moved}"
             return Outcome(Verdict.UNCHECKED, reason, tuple(differences))
-        floor = max(each.max_abs for each in floors)
-        return self._conclude(
-            differences, f"within {NOISE_MARGIN} times the noise floor of {floor:.2g}"
-        )
+        noise = max(floor.max_abs for _, floor in telling)
+        note = f"within {NOISE_MARGIN} times the noise floor of {noise:.2g}"
+        return self._conclude([each for each, _ in telling], note)
 
     def _conclude(self, differences: list[Difference], note: str) -> Outcome:
         outcome = conclude(differences, note)
@@ -171,6 +173,13 @@ def _first_that_runs(
 def _is_hopeless(failure: Failure) -> bool:
     """Whether other inputs are not worth trying."""
     return failure.fatal or failure.no_kernel or any(s in failure.reason for s in _ABOUT_THE_MODEL)
+
+
+def _tells_something(difference: Difference, floor: Difference) -> bool:
+    """Where noise drowns an output, only a new NaN or infinity is evidence."""
+    if NOISE_MARGIN * floor.max_rel <= _TOO_NOISY:
+        return True
+    return difference.max_abs == np.inf > floor.max_abs and not difference.problem
 
 
 def _is_flat(output: Any) -> bool:

@@ -96,6 +96,7 @@ class Checker:
 
 def compare_sides(before: Fragment, after: Fragment, cases: Cases) -> Outcome:
     note = ""
+    before.rounds_every_node = after.rounds_every_node = before.uses_float16 or after.uses_float16
     old, new = runner.run([before, after], list(cases.values()))
     if isinstance(old[0], Failure) and old[0].fatal:  # a probe, or the new nodes, may be to blame
         cases = {label: each for label, each in cases.items() if not label.startswith("probe")}

@@ -95,7 +95,7 @@ def conclude(differences: Sequence[Difference], note: str = "") -> Outcome:
 def compare(
     value: str, inputs: str, before: Any, after: Any, least_scale: float = 0.0, noise: float = 0.0
 ) -> Difference:
-    """`least_scale` stands in for a tensor's scale if that is smaller; `noise` is allowed on top."""
+    """The tensor's scale counts as at least `least_scale`, and `noise` is allowed on top."""
     if not (isinstance(before, np.ndarray) and isinstance(after, np.ndarray)):
         return _compare_containers(value, inputs, before, after, noise)
     if before.dtype != after.dtype or before.shape != after.shape:

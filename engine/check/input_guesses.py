@@ -129,8 +129,8 @@ class Guesser:
     ) -> Array:
         dtype = self.facts[name].dtype or np.dtype(np.float32)
         given = self.settings.ranges.get(name)
-        if dtype == object:
-            return rng.choice(np.array(["cat", "Dog", "a b", "é"], object), shape + (1,))[..., 0]
+        if dtype.kind == "O":
+            return rng.choice(np.array(["cat", "Dog", "a b", "é"], object), (*shape, 1))[..., 0]
         if _is_integer(self.facts[name]) or dtype.kind == "b":
             low, high = given or self._integer_range(name, plain, sizes)
             values = rng.integers(int(low), int(high), shape, endpoint=True)

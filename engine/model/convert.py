@@ -10,11 +10,11 @@ import onnx.version_converter
 
 from engine import limits
 from engine.errors import BadInput, brief
-from engine.model.export import to_proto, write_inline
+from engine.model.export import to_proto, write_external, write_inline
 from engine.model.external import TensorReader
 from engine.model.graph import Graph
 from engine.model.load import from_proto
-from engine.model.tensor import Array, Tensor, onnx_type
+from engine.model.tensor import Array, Tensor
 
 _LARGE_BYTES = 4096
 
@@ -32,9 +32,7 @@ class _SetAside(TensorReader):
             return
         location = str(len(self.arrays))
         self.arrays[location] = tensor.array
-        proto.dims.extend(tensor.array.shape)
-        proto.data_type, proto.data_location = onnx_type(tensor.array.dtype), proto.EXTERNAL
-        proto.external_data.add(key="location", value=location)
+        write_external(tensor, proto, location=location)
 
     def __call__(self, proto: onnx.TensorProto) -> Array:
         if proto.external_data:

@@ -16,13 +16,25 @@ from engine.model.tensor import Tensor, onnx_type
 WriteTensor = Callable[[Tensor, TensorProto], None]
 
 
+def has_plain_bytes(tensor: Tensor) -> bool:
+    """Whether ONNX stores the tensor as it lies in memory, unlike strings and 4-bit types."""
+    return tensor.array.dtype.kind in "fiub" or tensor.array.dtype.name == "bfloat16"
+
+
+def describe(tensor: Tensor, proto: TensorProto) -> None:
+    proto.dims.extend(tensor.array.shape)
+    proto.data_type = onnx_type(tensor.array.dtype)
+
+
 def write_inline(tensor: Tensor, proto: TensorProto) -> None:
-    if tensor.array.dtype.kind in "fiub":  # one copy of the weights fewer than `to_proto`
-        proto.dims.extend(tensor.array.shape)
-        proto.data_type = onnx_type(tensor.array.dtype)
-        proto.raw_data = tensor.array.tobytes()
-    else:
-        proto.MergeFrom(tensor.to_proto(proto.name))
+    proto.MergeFrom(tensor.to_proto(proto.name))
+
+
+def write_external(tensor: Tensor, proto: TensorProto, **where: object) -> None:
+    describe(tensor, proto)
+    proto.data_location = proto.EXTERNAL
+    for key, value in where.items():
+        proto.external_data.add(key=key, value=str(value))
 
 
 def to_proto(graph: Graph, write_tensor: WriteTensor = write_inline) -> onnx.ModelProto:
@@ -110,12 +122,11 @@ class _Exporter:
             value = made.attribute.add(name="value", type=AttributeProto.TENSOR)
             self.write_tensor(node.tensor, value.t)
             return
-        weight = proto.initializer.add(name=node.outputs[0])
-        self.write_tensor(node.tensor, weight)
+        name, array = node.outputs[0], node.tensor.array
+        self.write_tensor(node.tensor, proto.initializer.add(name=name))
         if self.graph.header.ir_version < 4:
-            proto.input.append(
-                helper.make_tensor_value_info(weight.name, weight.data_type, weight.dims)
-            )
+            info = helper.make_tensor_value_info(name, onnx_type(array.dtype), array.shape)
+            proto.input.append(info)
 
     def _node(self, node: Node, graph_proto: onnx.GraphProto) -> None:
         proto = graph_proto.node.add()

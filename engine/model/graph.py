@@ -19,6 +19,10 @@ from engine.model.tensor import Tensor
 from engine.shapes.fact import NOTHING_KNOWN, Fact
 
 Position = tuple[int, ...]
+COMMUTATIVE = frozenset(
+    {"Add", "Mul", "Sum", "Mean", "Max", "Min", "Equal"}
+    | {"And", "Or", "Xor", "BitwiseAnd", "BitwiseOr", "BitwiseXor"}
+)
 _INSIDE = -(2**62)  # sorts a body before any node that was placed right behind its owner
 
 
@@ -58,10 +62,10 @@ class Node:
     bodies: Mapping[str, Scope] = field(default_factory=dict)
     tensor: Tensor | None = None
     extras: bytes = b""  # a NodeProto with the doc string, metadata and overload
+    kind: str = field(init=False)  # the op type, with its domain unless that is ONNX's own
 
-    @property
-    def kind(self) -> str:
-        return f"{self.domain}.{self.op_type}" if self.domain else self.op_type
+    def __post_init__(self) -> None:
+        self.kind = f"{self.domain}.{self.op_type}" if self.domain else self.op_type
 
     @property
     def label(self) -> str:
@@ -86,6 +90,7 @@ class Graph:
         self.facts: dict[str, Fact] = {}
         self.declared: dict[str, Fact] = {}  # the file's own types, for ops that we do not know
         self.loaded_names: set[str] = set()
+        self.loaded_bytes = 0  # of the constants
         self.next_id = 0
         self.node_count = 0  # constants not counted
         self.version = 0  # rises with every change, also with an undo
@@ -213,7 +218,9 @@ class Graph:
             self._outputs.subtract(body.outputs)
 
     def _signature(self, node: Node) -> Hashable:
-        operands = [self.constant(name) or name for name in node.inputs]
+        operands: list[Hashable] = [self.constant(name) or name for name in node.inputs]
+        if len(operands) == 2 and node.kind in COMMUTATIVE:
+            operands = [frozenset(operands)]
         stated = stated_attributes(node, self.opsets)
         return (node.op_type, node.domain, node.tensor, stated, len(node.outputs), *operands)
 

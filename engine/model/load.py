@@ -76,6 +76,7 @@ def from_proto(model: onnx.ModelProto, read_tensor: TensorReader | None = None) 
         check_node(node, graph.opsets)
     graph.next_id, graph.loaded_names = importer.next_id, importer.names
     graph.declared = importer.declared
+    graph.loaded_bytes = sum(node.tensor.array.nbytes for node in importer.nodes if node.tensor)
     graph.exchange((), importer.nodes)
     infer_all(graph)
     return graph

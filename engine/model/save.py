@@ -14,10 +14,11 @@ import onnx.printer
 
 from engine import limits
 from engine.errors import BadInput
-from engine.model.export import to_proto, write_inline
+from engine.model.export import has_plain_bytes, to_proto, write_external, write_inline
 from engine.model.graph import Graph
 from engine.model.load import TEXT_SUFFIXES
-from engine.model.tensor import Tensor, onnx_type
+from engine.model.tensor import Tensor
+from engine.model.wire import pieces
 
 _ROOM_FOR_NODES = 2**27
 _ALIGNMENT = 4096
@@ -45,7 +46,7 @@ def needs_external_data(graph: Graph) -> bool:
 
 
 def to_bytes(graph: Graph) -> bytes:
-    return to_proto(graph).SerializeToString(deterministic=True)
+    return b"".join(pieces(graph))
 
 
 def save(graph: Graph, path: str | Path) -> None:
@@ -57,7 +58,7 @@ def save(graph: Graph, path: str | Path) -> None:
         elif path.suffix.lower() in TEXT_SUFFIXES:
             file.write(onnx.printer.to_text(to_proto(graph)).encode())
         else:
-            file.write(to_bytes(graph))
+            file.writelines(pieces(graph))
 
 
 def _write_weights(graph: Graph, path: Path) -> bytes:
@@ -65,17 +66,12 @@ def _write_weights(graph: Graph, path: Path) -> bytes:
     with atomic_file(path) as file:
 
         def write_tensor(tensor: Tensor, proto: onnx.TensorProto) -> None:
-            array = tensor.array
-            whole_bytes = array.dtype.kind in "fiub" or array.dtype.name == "bfloat16"
-            if array.nbytes < _ALIGNMENT or not whole_bytes:
+            size = tensor.array.nbytes
+            if size < _ALIGNMENT or not has_plain_bytes(tensor):
                 write_inline(tensor, proto)
                 return
             file.write(bytes(-file.tell() % _ALIGNMENT))
-            proto.dims.extend(array.shape)
-            proto.data_type, proto.data_location = onnx_type(array.dtype), proto.EXTERNAL
-            where = {"location": path.name, "offset": file.tell(), "length": array.nbytes}
-            for key, value in where.items():
-                proto.external_data.add(key=key, value=str(value))
-            file.write(array.reshape(-1).view("uint8").data)
+            write_external(tensor, proto, location=path.name, offset=file.tell(), length=size)
+            file.write(tensor.data)
 
         return to_proto(graph, write_tensor).SerializeToString(deterministic=True)

@@ -34,12 +34,16 @@ class Tensor:
         self.array = array if array.flags.c_contiguous else np.ascontiguousarray(array)
         self.array.flags.writeable = False
 
+    @property
+    def data(self) -> memoryview:
+        """The bytes, not copied. Strings have none."""
+        return self.array.reshape(-1).view(np.uint8).data
+
     @cached_property
     def key(self) -> tuple[object, ...]:
-        data = self.array.reshape(-1)
-        if data.dtype == object:
-            return (self.array.shape, *data)
-        return (data.dtype, self.array.shape, hashlib.sha1(data.view(np.uint8).data).digest())
+        if self.array.dtype == object:
+            return (self.array.shape, *self.array.flat)
+        return (self.array.dtype, self.array.shape, hashlib.sha1(self.data).digest())
 
     @cached_property
     def rough_key(self) -> tuple[object, ...]:

@@ -64,6 +64,7 @@ class Fragment:
         self.draws_unseeded = any(node.domain for node in random)
         self._to_seed = {node.id for node in random if not node.domain and "seed" not in node.attrs}
         self._names: dict[str, str] = {}
+        self.rounds_every_node = False
 
     def _nested(self) -> list[Node]:
         return [node for nodes in self.bodies.values() for node in nodes]
@@ -77,6 +78,13 @@ class Fragment:
             if (array := tensor.array).dtype.kind == "f"
             or (array.dtype.kind in "iub" and array.size > MAX_CONTENT)
         }
+
+    @property
+    def uses_float16(self) -> bool:
+        dtypes = [fact.dtype for fact in self.input_facts.values()]
+        dtypes += [tensor.array.dtype for tensor in self.constants.values()]
+        casts = (node.attrs.get("to") for node in self.nodes if node.kind == "Cast")
+        return any(each == np.float16 for each in dtypes) or onnx.TensorProto.FLOAT16 in casts
 
     def alias(self, name: str) -> str:
         return self._names.setdefault(name, f"v{len(self._names)}")
@@ -135,6 +143,8 @@ class Fragment:
             for name, body in node.bodies.items():
                 attribute = proto.attribute.add(name=name, type=AttributeProto.GRAPH)
                 self._write_body(body, attribute.g, node_names)
+            if self.rounds_every_node:
+                _store_results(proto, graph_proto)
 
     def _write_body(self, body: Scope, proto: onnx.GraphProto, node_names: bool) -> None:
         proto.name = "body"
@@ -143,3 +153,15 @@ class Fragment:
                 target.add(name=self.alias(info.name)).type.CopyFrom(info.type)
         self._write(self.bodies[body], proto, node_names)
         pass_outer_values_through(proto, {name for node in proto.node for name in node.output})
+
+
+def _store_results(node: onnx.NodeProto, graph: onnx.GraphProto) -> None:
+    """onnxruntime computes float16 chains in float32, which hides an overflow.
+
+    It does not see through two Identities in a row.
+    """
+    for index, name in enumerate(node.output):
+        if name:
+            node.output[index] = f"{name}_wide"
+            graph.node.add(op_type="Identity", input=[f"{name}_wide"], output=[f"{name}_stored"])
+            graph.node.add(op_type="Identity", input=[f"{name}_stored"], output=[name])

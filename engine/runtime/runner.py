@@ -129,7 +129,8 @@ def _plain(error: str) -> str:
     text = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : ", "", error)
     text = re.sub(r"(/|[A-Z]:\\)\S+\.(cc|h|cpp):\d+ (.*?\)( const)?( \[with .*?\])? )?", "", text)
     text = re.sub(
-        r"Non-zero status code returned while running (\w+) node\. Name:'(.*?)(#\d+)?' Status Message:",
+        r"Non-zero status code returned while running (\w+) node\. "
+        r"Name:'(.*?)(#\d+)?' Status Message:",
         r"\1 \2:",
         text,
     )

@@ -16,6 +16,7 @@ from typing import Any
 
 _SERVE = Path(__file__).with_name("serve.py")
 _START_SECONDS = 30.0
+_PIPE_BYTES = 2**18
 
 
 class WorkerError(Exception):
@@ -39,6 +40,7 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
+            pipesize=_PIPE_BYTES,
             env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
         )
         self._deadline = math.inf

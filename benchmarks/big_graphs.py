@@ -1,0 +1,34 @@
+"""Models of any size, for measuring how time and memory grow."""
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+_CHANNELS = 4
+_SHAPE = [1, _CHANNELS, 8, 8]
+_NODES_PER_BLOCK = 7
+
+
+def blocks(node_count: int, shared_input: bool) -> onnx.ModelProto:
+    """A chain of blocks with three steps each. With `shared_input`, every block also reads x."""
+    rng = np.random.default_rng(0)
+    nodes, weights, last = [], [], "x"
+
+    def add(op_type: str, *inputs: str, **attributes: object) -> str:
+        nodes.append(helper.make_node(op_type, inputs, [f"v{len(nodes)}"], None, None, None))
+        nodes[-1].attribute.extend(helper.make_attribute(*each) for each in attributes.items())
+        return nodes[-1].output[0]
+
+    def weight(*shape: int) -> str:
+        values = rng.uniform(0.1, 0.4, shape).astype(np.float32)
+        weights.append(numpy_helper.from_array(values, f"w{len(weights)}"))
+        return weights[-1].name
+
+    for _ in range(node_count // _NODES_PER_BLOCK):
+        y = add("Conv", "x" if shared_input else last, weight(_CHANNELS, _CHANNELS, 1, 1))
+        y = add("BatchNormalization", y, *(weight(_CHANNELS) for _ in range(4)))
+        y = add("Transpose", add("Transpose", y, perm=[0, 2, 3, 1]), perm=[0, 3, 1, 2])
+        last = add("Tanh", add("Add", add("Identity", y), last))
+    x, y_info = (helper.make_tensor_value_info(n, TensorProto.FLOAT, _SHAPE) for n in ("x", last))
+    graph = helper.make_graph(nodes, "blocks", [x], [y_info], weights)
+    return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])

@@ -1,0 +1,60 @@
+"""What a run looks like in the terminal: its progress, and then a summary by rule."""
+
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from engine import Stepper, Verdict
+from engine.history import Step
+from engine.optimizer import Optimized
+from engine.run import Reason
+from ui.terminal import printable, say, warn
+
+
+@contextmanager
+def progress(stepper: Stepper) -> Iterator[Callable[[Step], None]]:
+    """A live line on a terminal; elsewhere, a line now and then."""
+
+    def line(step: Step) -> str:
+        return f"step {step.number}: {stepper.steps[0].node_count} -> {step.node_count} nodes"
+
+    if not sys.stderr.isatty():
+        yield lambda step: warn(line(step)) if step.number % 500 == 0 else None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status("finding inputs that run") as status:
+        yield lambda step: status.update(Text(printable(f"{line(step)}, {step.attempt}")))
+
+
+def summarise(stepper: Stepper, result: Optimized) -> None:
+    steps = stepper.current.path()[1:]
+    by_rule: dict[str, list[Step]] = defaultdict(list)
+    for step in steps:
+        assert step.attempt
+        by_rule[step.attempt.rule.name].append(step)
+    width = max(map(len, by_rule), default=0)
+    if steps:
+        say(f"{'rule':{width}}  steps  nodes  verdicts")
+    for name, taken in sorted(by_rule.items(), key=lambda item: -len(item[1])):
+        change = sum(step.node_count - step.parent.node_count for step in taken if step.parent)
+        verdicts = ", ".join(f"{n} {word}" for word, n in Counter(s.verdict for s in taken).items())
+        say(f"{name:{width}}  {len(taken):5}  {change:+5}  {verdicts}")
+    for step in result.left_out:
+        say(f"Left out, because it differs: {step.attempt}: {step.outcome.reason}")
+    if stepper.checker and stepper.checker.has_started:
+        baseline = stepper.checker.baseline
+        reasons = Counter(s.outcome.reason for s in steps if s.verdict is Verdict.UNCHECKED)
+        for reason, count in reasons.most_common(3):
+            say(f"Unchecked ({count}): {reason}")
+        for warning in filter(None, [baseline.problem, *baseline.warnings]):
+            warn(f"warning: {warning}")
+    if result.stop.reason in (Reason.CIRCLE, Reason.STEP_LIMIT):
+        warn(f"warning: the run stopped early, {result.stop}")
+    counts = f"{stepper.steps[0].node_count} -> {stepper.graph.node_count} nodes"
+    say(f"{counts} in {len(steps)} step{'s' * (len(steps) != 1)} ({result.stop})")
+    outputs = result.outputs
+    error = f", max |d| {outputs.max_abs:.2g}" if outputs.verdict is Verdict.ROUNDING else ""
+    say(f"Outputs: {outputs.verdict}{error}" + (outputs.reason and f" ({outputs.reason})"))
