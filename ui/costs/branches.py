@@ -16,6 +16,7 @@ NAMES = ("A", "B")
 
 _MOST_LISTED = 200
 _DRAWN_NODES = 60
+_PANE = (450, 380)
 
 
 def show_costs(session: Session, first: Step, second: Step) -> None:
@@ -32,7 +33,7 @@ def show_side_by_side(session: Session, first: Step, second: Step, height: int |
         with stepper.visiting(end):
             made = (node.id for step in own_steps for node in step.patch.new_nodes)
             centre = next(filter(None, map(stepper.graph.nodes.get, made)), None)
-            picture = window_picture(stepper.graph, centre, size=_DRAWN_NODES)
+            picture = window_picture(stepper.graph, centre, size=_DRAWN_NODES, pane=_PANE)
         with column:
             caption = f"{name}: {text.count(end.node_count, 'node')}"
             show_picture(

@@ -1,0 +1,253 @@
+"""Every lesson is played to its end, and what it claims is held against the engine."""
+
+from functools import cache
+from types import SimpleNamespace
+
+import pytest
+
+from engine import BadInput
+from engine.costs.ledger import Ledger
+from engine.run import Reason
+from rules import select
+from ui.teaching.lesson import Verb
+from ui.teaching.lesson_file import lesson_files, read_lesson
+from ui.teaching.player import Player
+
+NUMBERS = "None One Two Three Four Five Six Seven Eight Nine Ten".split()
+
+
+@cache
+def player(name):
+    return Player(read_lesson(lesson_files()[name]))
+
+
+def played(name, number):
+    """A part's right answer, and what the engine does in it."""
+    before = player(name).play(number - 1, revealed=False).end
+    scene = player(name).play(number - 1, revealed=True)
+    graph, ledger = scene.stepper.graph, Ledger(scene.stepper)
+    steps = scene.end.path()[before.number + 1 :]
+    part = player(name).lesson.parts[number - 1]
+    return SimpleNamespace(
+        answer=next(choice.text for choice in part.choices if choice.is_right),
+        scene=scene,
+        graph=graph,
+        nodes=(NUMBERS[before.node_count], NUMBERS[scene.end.node_count]),
+        ops=[node.op_type for node in graph.walk() if not node.tensor],
+        removed=[node.label for step in steps for node in step.patch.removed if not node.tensor],
+        refusal=scene.refusal and scene.refusal.failure.text,
+        verdict=scene.end.verdict,
+        original=ledger.cost(scene.stepper.steps[0]),
+        cost=ledger.cost(scene.end),
+    )
+
+
+def test_the_six_lessons_come_in_order():
+    assert list(lesson_files()) == "patterns folding fusion transposes branches order".split()
+
+
+@pytest.mark.parametrize("name", lesson_files())
+def test_a_lesson_asks_before_it_shows_and_keeps_the_outputs(name):
+    for index, part in enumerate(player(name).lesson.parts):
+        assert part.explanation and all(each.is_right or each.feedback for each in part.choices)
+        assert player(name).play(index, revealed=False).verb is None
+        scene = player(name).play(index, revealed=True)
+        assert scene.verb is not None
+        assert {step.verdict for step in scene.end.path()} <= {"identical", "rounding"}
+    assert scene.stepper.check_outputs().verdict in ("identical", "rounding")
+
+
+def test_patterns():
+    first = played("patterns", 1)
+    assert first.answer == f"`{first.graph.producer('neg2').inputs[0]}`"
+    assert (first.removed, first.verdict) == (["copy"], "identical")
+    second = played("patterns", 2)
+    assert second.nodes == ("Five", second.answer) and "Neg" not in second.ops
+    third = played("patterns", 3)
+    assert third.answer == f"Only `{', '.join(third.removed)}`"
+    fourth = played("patterns", 4)
+    assert "guard fails" in fourth.answer
+    assert "float32" in fourth.refusal and "int32" in fourth.refusal
+
+
+def test_the_negations_do_not_match_at_the_start():
+    stepper = player("patterns").play(0, revealed=False).stepper
+    assert "drop_double_negation" not in [match.rule.name for match in stepper.matches()]
+
+
+def test_folding():
+    first = played("folding", 1)
+    assert first.answer.startswith(f"`{', '.join(first.removed)}`")
+    assert first.graph.constant(first.graph.producer("scaled").inputs[1]).array == 4
+    second = played("folding", 2)
+    assert second.answer == "No" and "dynamic" in second.refusal
+    sets = second.scene.stepper.checker.baseline.input_sets
+    assert [len(each.values["tokens"]) for each in sets] == [2, 1]
+    third = played("folding", 3)
+    assert third.answer == f"Only `{', '.join(third.removed)}`"
+    fourth = played("folding", 4)
+    assert fourth.nodes == ("Five", fourth.answer) and fourth.ops == ["Div", "Reshape"]
+    target = fourth.graph.constant(fourth.graph.producer("heads").inputs[1])
+    assert target.array.tolist() == [0, 5, 2, 8]
+
+
+def test_fusion():
+    first = played("fusion", 1)
+    assert (first.answer, first.verdict) == ("Different in the last digits", "rounding")
+    second = played("fusion", 2)
+    assert second.answer == f"`{second.verdict}`"
+    assert second.cost.flops > 0.9 * second.original.flops
+    assert second.cost.bytes_moved < 0.7 * second.original.bytes_moved
+    third = played("fusion", 3)
+    assert "still needed" in third.answer and "also read by y" in third.refusal
+
+
+def test_transposes():
+    first = played("transposes", 1)
+    assert first.answer == "No" and "comes from Relu" in first.refusal
+    second = played("transposes", 2)
+    (bias,) = (node.tensor.array for node in second.scene.end.patch.added if node.tensor)
+    assert second.answer == f"`{list(bias.shape)}`"
+    third = played("transposes", 3)
+    assert third.answer == "Nothing at all" and third.cost == third.original
+    fourth = played("transposes", 4)
+    assert fourth.answer == NUMBERS[fourth.ops.count("Transpose")]
+    assert fourth.cost.flops == fourth.original.flops
+    assert fourth.cost.bytes_moved < fourth.original.bytes_moved
+
+
+def test_branches():
+    first = played("branches", 1)
+    assert first.nodes == ("Eight", first.answer) and len(first.removed) == 2
+    second = played("branches", 2)
+    assert second.nodes[1] == second.answer
+    third = played("branches", 3)
+    assert third.nodes[1] == "Seven"
+    assert third.answer == "They stay the same" and third.cost.flops == third.original.flops
+    assert third.cost.bytes_moved > third.original.bytes_moved
+
+
+def test_order():
+    first = played("order", 1)
+    assert first.answer == NUMBERS[first.ops.count("BatchNormalization")]
+    assert first.nodes[1] == "Four"
+    second = played("order", 2)
+    assert second.nodes == ("Four", second.answer) and second.ops == ["Conv", "Split"]
+    assert (second.scene.verb, second.scene.abandoned) == (Verb.COMPARE, first.scene.end)
+    assert select("combine_parallel_convs")[0].late
+    third = played("order", 3)
+    assert "forever" in third.answer and third.scene.stop.reason is Reason.CIRCLE
+
+
+LESSON = """\
+---
+model: resnet_block
+rules: drop_identity, fuse_batch_norm_into_conv
+---
+# Mine
+
+## One
+
+Before.
+
+- [ ] No
+  Look
+  again.
+- [x] Yes
+
+```steps
+apply drop_identity
+```
+
+After.
+"""
+
+
+def play_file(folder, text, encoding="utf-8"):
+    path = folder / "mine.md"
+    path.write_bytes(text.encode(encoding))
+    lesson = read_lesson(path)
+    return lesson, Player(lesson).play(len(lesson.parts) - 1, revealed=True)
+
+
+def test_a_lesson_file_is_read_into_its_pieces(tmp_path):
+    lesson, scene = play_file(tmp_path, LESSON)
+    (part,) = lesson.parts
+    assert (lesson.name, lesson.title, part.title) == ("mine", "Mine", "One")
+    assert (part.text, part.explanation) == ("Before.", "After.")
+    assert [(c.text, c.is_right, c.feedback) for c in part.choices] == [
+        ("No", False, "Look again."),
+        ("Yes", True, ""),
+    ]
+    assert scene.end.attempt.rule.name == "drop_identity"
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "\ufeff" + LESSON.replace("\n", "\r\n"),
+        LESSON.replace("\n", "  \n"),
+        LESSON.replace("- [x]", "* [X]").replace("  Look", "\tLook").replace("```", "~~~"),
+        LESSON.replace(": resnet_block", ': "resnet_block"').replace("rules: ", "rules: [")
+        .replace("into_conv", "into_conv]"),
+        LESSON.replace("rules: ", "rules:\n  - ").replace(", fuse", "\n  - fuse"),
+    ],
+)  # fmt: skip
+def test_a_lesson_as_editors_save_it_is_the_same_lesson(tmp_path, saved):
+    (clean, _), (lesson, _) = play_file(tmp_path, LESSON), play_file(tmp_path, saved)
+    assert select(lesson.rules) == select(clean.rules)
+    assert (lesson.parts[0].choices, lesson.parts[0].text) == (clean.parts[0].choices, "Before.")
+
+
+def test_headings_and_choices_in_a_code_block_are_text(tmp_path):
+    code = "```\n## not a part\n- [x] not a choice\n```"
+    lesson, _ = play_file(tmp_path, LESSON.replace("Before.", code))
+    assert [part.text for part in lesson.parts] == [code]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (LESSON, "", "must start with"),
+        ("model: resnet_block\n", "", 'has no "model'),
+        ("model:", "modle:", 'line 2: .*not "modle"'),
+        ("resnet_block", "resnet_blok", "line 2: .*neither a sample.*resnet_block"),
+        ("resnet_block", "x" * 5000, "line 2: .*neither a sample"),
+        ("resnet_block", "mine.md", "not an ONNX model|not valid ONNX"),
+        ("drop_identity, ", "drop_identiy, ", 'line 3: .*no rule or set "drop_identiy"'),
+        ("# Mine\n", "", "needs a title"),
+        ("## One", "One", "line 7: text belongs in a part"),
+        ("[x]", "[ ]", "line 7: exactly one choice"),
+        ("[ ]", "[x]", "line 7: exactly one choice"),
+        ("After.", "After.\n- [ ] More", "line 21: a part has one question"),
+        ("After.", "![](picture.png)", "line 20: .*images"),
+        ("```\n\nAfter", "After", "line 16: this block is never closed"),
+        ("apply drop", "aply drop", 'line 17: "aply" is not a step'),
+        ("apply drop_identity", "explain drop_identity", 'line 17: .*"explain RULE at NODE"'),
+        ("apply drop_identity", "apply fold_shape", "line 17: fold_shape is not in the lesson"),
+        ("apply drop_identity", "apply drop_identity at shortcutt", "line 17: .*shortcut"),
+        ("apply drop_identity", "apply drop_identity at relu1", "line 17: the rule does not fire"),
+        ("apply drop_identity", "explain drop_identity at shortcut", "line 17: .*no refusal"),
+        ("apply drop_identity", "run\napply drop_identity", "line 18: .*matches nowhere"),
+        ("apply drop_identity", "run\nexplain drop_identity at dropout", "line 18: .*has removed"),
+        ("apply drop_identity", "compare", 'line 17: "compare" needs two branches'),
+    ],
+)
+def test_a_faulty_lesson_gets_a_message(tmp_path, old, new, message):
+    assert old in LESSON
+    with pytest.raises(BadInput, match=message) as fault:
+        play_file(tmp_path, LESSON.replace(old, new))
+    assert "mine.md" in str(fault.value)
+
+
+def test_a_lesson_that_is_not_utf8_gets_a_message(tmp_path):
+    with pytest.raises(BadInput, match="not UTF-8"):
+        play_file(tmp_path, LESSON, "utf-16")
+
+
+def test_a_teachers_lessons_come_first_by_their_numbers(tmp_path):
+    for name in ("10-last.md", "2-fusion.MD", "README.md", ".hidden.md", "model.onnx"):
+        (tmp_path / name).write_text(LESSON)
+    files = lesson_files(tmp_path)
+    assert list(files)[:3] == ["fusion", "last", "patterns"]
+    assert files["fusion"].parent == tmp_path and len(files) == 7

@@ -1,0 +1,1 @@
+"""Lessons and exercises: their files, and playing them on a stepper."""
