@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from engine import Array, Draft, Value, need, op, rule, same
+from engine import Array, Draft, Value, need, op, rule
 from engine.toolkit import (
     captured,
     compute,
@@ -78,9 +78,9 @@ def merge_equal_sizes(y: Value) -> Value | None:
 )
 def gather_sizes_at_once(sizes: Value, y: Value) -> Draft:
     """Sizes picked from a shape in two moves can be picked in one."""
-    places = [[same(size, each) for each in sizes.elements] for size in y.elements]
-    need(places and all(map(any, places)), "each must be one of the shape's sizes")
-    return op.Gather(sizes, np.argmax(places, axis=1).reshape(y.shape))
+    places = {size: index for index, size in enumerate(sizes.elements)}
+    need(all(size in places for size in y.elements), "each must be one of the shape's sizes")
+    return op.Gather(sizes, np.array([places[size] for size in y.elements], int).reshape(y.shape))
 
 
 @rule("sizes = Shape(x); y = (Gather | Slice)(sizes, *_)", late=True)
@@ -114,5 +114,8 @@ def simplify_resize_sizes(x: Value, roi: Value | None, sizes: Value, y: Value) -
     need(sizes.array is None, "the sizes are a constant already")
     need(y.coordinate_transformation_mode != "tf_crop_and_resize", "a crop changes the scale")
     scales = [divide(y.shape[axis], x.shape[axis]) for axis in y.axes or range(x.rank)]
-    need(all(isinstance(scale, int) and scale > 0 for scale in scales), "whole multiples only")
+    need(
+        all(isinstance(scale, int) and scale > 0 for scale in scales),
+        "each size must be a whole multiple",
+    )
     return op.Resize(x, roi, np.array(scales, np.float32), **y.attrs)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import onnx
 
+from engine.model.graph import COMMUTATIVE as COMMUTATIVE
 from engine.model.graph import Graph, Node
 from engine.model.importer import each_node
 from engine.model.opsets import schema_of, setting
@@ -30,7 +31,6 @@ REDUCE = _ops(
     ReduceSum ReduceSumSquare"""
 )
 RESHAPING = _ops("Flatten Reshape Squeeze Unsqueeze")
-COMMUTATIVE = _ops("Add And BitwiseAnd BitwiseOr BitwiseXor Equal Max Mean Min Mul Or Sum Xor")
 RANDOM = _ops("Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike")
 
 OP_CLASSES = {

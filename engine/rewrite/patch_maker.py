@@ -16,6 +16,14 @@ from engine.rewrite.plan import Plan, renamed
 _NAMED_READERS = 32  # with more readers than this, a message counts them
 
 
+class StillRead(Decline):
+    """The matched `node` would have to stay."""
+
+    def __init__(self, message: str, node: Node) -> None:
+        super().__init__(message, "a matched value is read elsewhere")
+        self.node = node
+
+
 class PatchMaker:
     """Replaces the values `roots`. Outputs of the graph, and of bodies, keep their names."""
 
@@ -123,10 +131,8 @@ class PatchMaker:
         for node in self.root_nodes:
             for name in node.outputs:
                 if name not in covered and (reader := self._reader(name)):
-                    raise Decline(
-                        f"{node.label} cannot be removed: its output {name} is {reader}",
-                        "a matched value is read elsewhere",
-                    )
+                    problem = f"{node.label} cannot be removed: its output {name} is {reader}"
+                    raise StillRead(problem, node)
 
     def _reader(self, name: str) -> str | None:
         """What keeps a value alive, apart from the replacement."""
@@ -164,9 +170,7 @@ class PatchMaker:
                 reused.update(node.inputs)
             elif node.id not in self.removed and node in consumed:
                 name, reader = next((n, r) for n in node.outputs if (r := self._reader(n)))
-                raise Decline(
-                    f"{name} cannot be removed: it is {reader}", "a matched value is read elsewhere"
-                )
+                raise StillRead(f"{name} cannot be removed: it is {reader}", node)
 
     def _rewired(self) -> dict[int, Node]:
         nodes = [node for name in self.renames for node in self.graph.readers(name).values()]

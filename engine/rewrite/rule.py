@@ -20,7 +20,7 @@ from engine.pattern.search import search
 from engine.pattern.value import Site, Value
 from engine.rewrite.guard import GuardFailed, recorded_checks
 from engine.rewrite.patch import Patch
-from engine.rewrite.patch_maker import PatchMaker
+from engine.rewrite.patch_maker import PatchMaker, StillRead
 from engine.rewrite.plan import Plan
 from engine.shapes.node_facts import why_it_cannot_run
 
@@ -135,7 +135,8 @@ class Rule:
         text = str(error)
         if isinstance(error, Decline):
             status = Status.UNKNOWN if isinstance(error, CannotTell) else Status.FAILED
-            return Check(status, lambda: text, error.cause, source=source)
+            node = error.node if isinstance(error, StillRead) else None
+            return Check(status, lambda: text, error.cause, node=node, source=source)
         if not isinstance(error, InvalidRewrite):
             text = f"{type(error).__name__}: {brief(error)}"
         return Check(Status.ERROR, lambda: text, "the rule is at fault", source=source)

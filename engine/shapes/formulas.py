@@ -18,6 +18,7 @@ FORMULAS: dict[str, Formula] = {
     **dict.fromkeys(op_classes.REDUCE, arithmetic.reduce),
     "Cast": arithmetic.cast,
     "CastLike": arithmetic.cast,
+    "PRelu": arithmetic.binary,  # onnxruntime lets the slope enlarge the result
     "Range": arithmetic.arange,
     "Where": arithmetic.where,
     "Concat": layout.concat,

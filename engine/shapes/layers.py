@@ -25,6 +25,7 @@ def pool(node: Operands) -> list[Fact]:
 def _windows(node: Operands, kernel: Sequence[Size]) -> list[Size]:
     """How many times the kernel fits along each spatial axis."""
     same_padding = node.setting("auto_pad").startswith("SAME")
+    is_pool = node.node.op_type != "Conv"
     counts: list[Size] = []
     for size, stride, reach, before, after in _spatial_axes(node, kernel):
         room = size + before + after - reach
@@ -37,9 +38,11 @@ def _windows(node: Operands, kernel: Sequence[Size]) -> list[Size]:
         # Runtimes disagree on a last window that starts in the padding, on a kernel that is
         # larger than its input, and on how a dilated pool pads itself.
         starts_inside = not node.setting("ceil_mode") or (count - 1) * stride < size + before
-        dilated_pool = same_padding and node.node.op_type != "Conv" and reach not in kernel
+        dilated_pool = same_padding and is_pool and reach not in kernel
         if not starts_inside or dilated_pool or (not same_padding and room < 0):
             count = node.unknown_size(2 + len(counts))
+        elif is_pool and not same_padding and dims.lower_bound(room, nonempty=True) < 0:
+            count = dims.opaque("windows", room, stride, node.setting("ceil_mode"))
         counts.append(count)
     return counts
 

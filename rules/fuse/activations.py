@@ -16,13 +16,18 @@ HALF_OF_X_TIMES_GATE = """
 """
 
 
+def need_float_kernel(x: Value, y: Value) -> None:
+    need(x.shape == y.shape, "the constants must not broadcast x")
+    need(x.dtype.name in ("bfloat16", "float16", "float32"), "runtimes have the op up to 32 bits")
+
+
 @rule(f"""
     gate = Add(Erf(Div(x, about(1.41421356)) | Mul(x, about(0.70710678))), full(1))
     {HALF_OF_X_TIMES_GATE}
 """)
 def fuse_gelu(x: Value, y: Value) -> Draft:
     """x * (1 + erf(x / √2)) / 2 is GELU."""
-    need(x.shape == y.shape, "the constants must not broadcast x")
+    need_float_kernel(x, y)
     return op.Gelu(x)
 
 
@@ -36,18 +41,13 @@ def fuse_gelu(x: Value, y: Value) -> Draft:
 """)
 def fuse_tanh_gelu(x: Value, y: Value) -> Draft:
     """x * (1 + tanh(√(2/π) * (x + 0.044715 x³))) / 2 is the tanh form of GELU."""
-    need(x.shape == y.shape, "the constants must not broadcast x")
+    need_float_kernel(x, y)
     return op.Gelu(x, approximate="tanh")
 
 
 RAMP = "ramp = Clip(Add(x, full(3)), min=0, max=6)"
 X_TIMES_SIXTH_OF_RAMP = """(Div(Mul(x, ramp), full(6)) | Mul(Mul(x, ramp), about(0.16666667))
          | Mul(x, Div(ramp, full(6)) | Mul(ramp, about(0.16666667))))"""
-
-
-def need_float_kernel(x: Value, y: Value) -> None:
-    need(x.shape == y.shape, "the constants must not broadcast x")
-    need(x.dtype.name in ("float32", "float16"), "runtimes have HardSigmoid for these types only")
 
 
 @rule(f"""

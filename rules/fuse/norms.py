@@ -113,7 +113,10 @@ def fuse_instance_norm(
     x: Value, mean: Value, variance: Value, eps: Any, normalised: Value
 ) -> Draft:
     """Normalising each channel over all its positions is an instance norm."""
-    need(first_normalised_axis(x, normalised, mean, variance) == 2, "all axes after the channels")
+    need(
+        first_normalised_axis(x, normalised, mean, variance) == 2,
+        "the means must be over all axes after the channels",
+    )
     need(x.rank > 3 or not x.shape[2:].is_static, "runtimes do better with this as a layer norm")
     channels = x.shape[1]
     need(isinstance(channels, int), "the scale needs the number of channels")

@@ -31,7 +31,10 @@ def scalarize_fill(x: Value, filled: Value, number: Any, y: Value) -> Draft:
     need(filled.array is None or filled.size > 1, "it is a single number already")
     need(filled != x, "one operand must keep the shape")
     need(fits_into(filled.shape, x.shape), "the filled tensor must not enlarge the result")
-    need(y.opset > 7 or y.op_type not in ("Max", "Mean", "Min", "Sum"), "no broadcast in opset 7")
+    need(
+        y.opset > 7 or y.op_type not in ("Max", "Mean", "Min", "Sum"),
+        "in opset 7 this op does not broadcast",
+    )
     return y.op(*in_place_of(filled, number, y.inputs), **y.attrs)
 
 
@@ -130,5 +133,5 @@ SETTLING = "(Abs | Ceil | Floor | Round | Sign)"
 @rule(f"inner = {SETTLING}(x); y = {SETTLING}(inner)", bypass=True)
 def drop_repeated_op(inner: Value, y: Value) -> Value:
     """Rounding twice, or taking the sign or the absolute value twice, is doing it once."""
-    need(inner.op_type == y.op_type)
+    need(inner.op_type == y.op_type, "it must be the same op twice")
     return inner

@@ -29,7 +29,7 @@ def holds(wide: DType, narrow: DType) -> bool:
 @rule("y = Cast(x)")
 def drop_identity_cast(x: Value, y: Value) -> Value:
     """A Cast to the type that its input already has does nothing."""
-    need(x.dtype == y.dtype)
+    need(x.dtype == y.dtype, "the type must stay as it is")
     return x
 
 
@@ -46,7 +46,7 @@ def merge_casts(x: Value, middle: Value, y: Value) -> Value | Draft:
 @rule("wide = Cast(index, to=7); y = (Gather | GatherElements)(data, wide)", bypass=True)
 def drop_index_cast(data: Value, index: Value, y: Value) -> Draft:
     """Gather takes int32 indices as they are."""
-    need(index.dtype == np.int32, "the only other index type")
+    need(index.dtype == np.int32, "Gather takes only int32 and int64 indices")
     return y.op(data, index, **y.attrs)
 
 
@@ -65,7 +65,13 @@ def concretize_cast_like(x: Value, like: Value, y: Value) -> Value | Draft:
 )
 def drop_requantize(x: Value, scale: Array, real: Value, y: Value) -> Value:
     """Quantising with the scale and zero point that were just undone gives the same integers."""
-    need(x.dtype == y.dtype and x.dtype.name in ("int8", "uint8"), "8-bit integers only")
+    need(
+        x.dtype == y.dtype and x.dtype.name in ("int8", "uint8"),
+        "the integers must be of one 8-bit type",
+    )
     need(real.dtype == np.float32 and not y.precision, "16 bits could round to a neighbour")
-    need(scale.size == 1 and 1e-30 < abs(scale.item()) < 1e30, "one scale, in the normal range")
+    need(
+        scale.size == 1 and 1e-30 < abs(scale.item()) < 1e30,
+        "there must be one scale, of ordinary size",
+    )
     return x

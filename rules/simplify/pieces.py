@@ -15,7 +15,7 @@ MOST_PARTS = 256  # merging a long chain of Concats would take quadratic time
 @rule("y = Slice(x, *_, steps=steps)")
 def drop_identity_slice(x: Value, steps: Ints, y: Value) -> Value:
     """A forward Slice that keeps every element does nothing."""
-    need(x.shape == y.shape)
+    need(x.shape == y.shape, "every element must be kept")
     need(all(step > 0 for step in steps), "a backward Slice reverses")
     return x
 
@@ -23,7 +23,7 @@ def drop_identity_slice(x: Value, steps: Ints, y: Value) -> Value:
 @rule("y = Pad(x, *_, pads=pads)")
 def drop_identity_pad(x: Value, pads: Ints) -> Value:
     """Padding by nothing does nothing."""
-    need(not any(pads))
+    need(not any(pads), "every amount must be 0")
     return x
 
 
@@ -39,11 +39,14 @@ def cut_of_cut(first: Ints, second: Ints, size: Size) -> Ints:
     (start, end, step), (next_start, next_end, next_step) = first, second
     if not isinstance(size, int):
         from_start = min(start, end, next_start, next_end) >= 0 and step == next_step == 1
-        need(from_start, "on a dynamic axis, only plain cuts that count from the start")
+        need(from_start, "on a dynamic axis, both cuts must count from the start, in steps of 1")
         return min(start + next_start, end), min(start + next_end, end), 1
     kept = sliced_indices(size, start, end, step)
     picked = sliced_indices(len(kept), next_start, next_end, next_step)
-    need(step > 0 and next_step > 0 and len(picked) > 0, "forward cuts only")
+    need(
+        step > 0 and next_step > 0 and len(picked) > 0,
+        "both cuts must go forward, and keep something",
+    )
     return kept[picked[0]], kept[picked[-1]] + 1, step * next_step if len(picked) > 1 else 1
 
 
@@ -129,7 +132,7 @@ def sequence_to_split(
     if np.ndim(chunk) == 0:
         need(isinstance(size, int), "the axis must have a fixed size")
         chunk = np.diff([*range(0, size, int(chunk)), size])
-    need(all(-len(chunk) <= at.item() < len(chunk) for at in position), "no such position")
+    need(all(-len(chunk) <= at.item() < len(chunk) for at in position), "each position must exist")
     parts = op.Split(x[0], axis=axis[0] % x[0].rank, split=np.asarray(chunk, np.int64))
     if split[0] is None and not keep[0]:
         parts = [op.Squeeze(part, axes=[axis[0]]) for part in parts]
@@ -139,5 +142,5 @@ def sequence_to_split(
 @rule("y = SequenceAt(SequenceConstruct(*items), const(position))")
 def pick_from_sequence(items: list[Value], position: Array) -> Value:
     """Reading a fixed position of a sequence that was just built gives what was put there."""
-    need(-len(items) <= position.item() < len(items))
+    need(-len(items) <= position.item() < len(items), "the position must exist")
     return items[position.item()]

@@ -10,28 +10,28 @@ Axes = tuple[int, ...]
 @rule("y = reshaping(x, *_)")
 def drop_identity_reshape(x: Value, y: Value) -> Value:
     """A Reshape to the shape that its input already has does nothing."""
-    need(x.shape == y.shape)
+    need(x.shape == y.shape, "the shape must stay as it is")
     return x
 
 
 @rule("y = (Expand | Tile)(x, _)")
 def drop_identity_expand(x: Value, y: Value) -> Value:
     """An Expand that enlarges nothing does nothing."""
-    need(x.shape == y.shape)
+    need(x.shape == y.shape, "the shape must stay as it is")
     return x
 
 
 @rule("y = Expand(Expand(x, first), second)", bypass=True)
 def merge_expands(x: Value, first: Value, second: Value) -> Draft:
     """An Expand is needless before another that goes at least as far."""
-    need(fits_into(first.elements, second.elements))
+    need(fits_into(first.elements, second.elements), "the second must cover the first")
     return op.Expand(x, second)
 
 
 @rule("y = Transpose(x, perm=perm)")
 def drop_identity_transpose(x: Value, perm: tuple[int, ...]) -> Value:
     """A Transpose that keeps every axis in place does nothing."""
-    need(list(perm) == sorted(perm))
+    need(list(perm) == sorted(perm), "no axis may move")
     return x
 
 
@@ -72,7 +72,7 @@ def drop_squeeze_unsqueeze(x: Value, dropped: Axes, restored: Axes) -> Value:
 @rule("y = Reshape(Squeeze(x, *_), shape=[-1])")
 def drop_squeeze_reshape(x: Value) -> Value:
     """Squeezing a vector and flattening it again gives the vector."""
-    need(x.rank == 1)
+    need(x.rank == 1, "x must be a vector")
     return x
 
 
