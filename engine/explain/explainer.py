@@ -29,13 +29,14 @@ class Explainer:
     def __init__(self, stepper: Stepper) -> None:
         self.stepper, self.graph, self.here = stepper, stepper.graph, stepper.current
         self._what_if = WhatIf(stepper)
+        self._enablers: dict[Finding, list[Attempt]] = {}
 
     def at_node(self, node: Node, rules: Sequence[Rule]) -> list[Finding]:
         """Those of `rules` that have a place for `node`, the nearest first.
 
         A node that a step has removed is explained as it was just before that step.
         """
-        return sorted(self._findings(node, rules, insist=False), key=_nearness)
+        return sorted(self._findings(node, rules, insist=False), key=self._nearness)
 
     def rule_at_node(self, rule: Rule, node: Node) -> Finding:
         """Like `at_node`, but there is an answer even if the pattern has no such op."""
@@ -65,7 +66,9 @@ class Explainer:
         """Matches to apply first, in order, so that the rule fires. Empty if none were found."""
         if finding.state is not State.MISSES or finding.as_of is not self.here:
             return []
-        return self._what_if.enablers(finding.attempt, finding.node)
+        if finding not in self._enablers:
+            self._enablers[finding] = self._what_if.enablers(finding.attempt, finding.node)
+        return self._enablers[finding]
 
     def rival(self, finding: Finding) -> Attempt | None:
         """The open match that a run would take first, at the cost of this one."""
@@ -122,14 +125,14 @@ class Explainer:
         state = State.APPLIED if step.attempt.place == match.place else State.CONSUMED
         return Finding(state, match, node, step.parent, match.rule in self.stepper.rules, step)
 
-
-def _nearness(finding: Finding) -> tuple[object, ...]:
-    """A pattern that takes any op has come less far than one that asked for this op."""
-    _, matched, passed = distance(finding.attempt)
-    ops = (check.part for check in finding.attempt.checks if isinstance(check.part, tree.Op))
-    takes_anything = all(tree.ANYTHING in op.kinds for op in ops)
-    rank = _FIRST.index(finding.state) if finding.state in _FIRST else len(_FIRST)
-    return rank, takes_anything, matched, not finding.is_on, passed
+    def _nearness(self, finding: Finding) -> tuple[object, ...]:
+        """A pattern that takes any op has come less far than one that asked for this op."""
+        _, matched, passed = distance(finding.attempt)
+        ops = (check.part for check in finding.attempt.checks if isinstance(check.part, tree.Op))
+        takes_anything = all(tree.ANYTHING in op.kinds for op in ops)
+        rank = _FIRST.index(finding.state) if finding.state in _FIRST else len(_FIRST)
+        is_a_step_away = finding.is_on and self.enablers(finding)
+        return rank, not is_a_step_away, takes_anything, matched, not finding.is_on, passed
 
 
 def _no_place(rule: Rule, node: Node) -> Attempt:

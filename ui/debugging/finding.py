@@ -7,6 +7,7 @@ import streamlit as st
 from engine.draw import Picture, near_miss_picture, pattern_picture
 from engine.excursion import Excursion
 from engine.explain import Explainer, Finding, State
+from engine.explain.marks import marked
 from engine.pattern.attempt import Attempt, Status
 from ui import explaining, text
 from ui.debugging.widgets import jump, latest
@@ -21,9 +22,19 @@ _TONES = {
     State.FAULT: text.error,
 }
 _MOST_ROWS = 60
+_HEIGHT = "var(--evidence-height)"
 
 
-def show_answer(session: Session, explainer: Explainer, finding: Finding) -> None:
+def show_finding(session: Session, explainer: Explainer, finding: Finding) -> None:
+    _answer(session, explainer, finding)
+    checks, pictures = st.columns([3, 7], gap="xsmall")
+    with checks, st.container(key="why_checks"):
+        _checks(finding.attempt)
+    with pictures:
+        _pictures(session, finding)
+
+
+def _answer(session: Session, explainer: Explainer, finding: Finding) -> None:
     failure = finding.attempt.failure
     _TONES.get(finding.state, text.warning)(text.code(finding.rule.name), f": {finding.summary}")
     if failure and (source := failure.source):
@@ -34,52 +45,53 @@ def show_answer(session: Session, explainer: Explainer, finding: Finding) -> Non
         finding,
         lambda: (explainer.enablers(finding), explainer.rival(finding)),
     )
-    if chain:
-        text.info(explaining.enabler_advice(chain))
-    if rival:
-        text.info(explaining.rival_advice(rival))
-    if not finding.is_on and finding.state is not State.SWITCHED_OFF:
-        text.caption("The rule is also switched off.")
-    if finding.step is None and finding.as_of is not explainer.here:
-        text.caption(f"This was just before step {finding.as_of.number + 1} removed the node.")
-    _actions(session, finding, chain)
-    _checks(finding.attempt)
+    with st.container(horizontal=True, vertical_alignment="center", key="why_actions"):
+        _actions(session, finding, chain)
+        if chain:
+            text.say(explaining.enabler_advice(chain))
+        if rival:
+            text.say(explaining.rival_advice(rival))
+        if not finding.is_on and finding.state is not State.SWITCHED_OFF:
+            text.say("The rule is also switched off.")
+        if finding.step is None and finding.as_of is not explainer.here:
+            text.say(f"This was just before step {finding.as_of.number + 1} removed the node.")
 
 
-def show_pictures(session: Session, finding: Finding, height: int | str, key: str) -> None:
+def _pictures(session: Session, finding: Finding) -> None:
     pattern, graph = latest(session, "why not: pictures", finding, lambda: _draw(session, finding))
     is_past = finding.as_of is not session.stepper.current
     when = f"Graph at step {finding.as_of.number}" if is_past else "Graph"
-    left, right = st.columns(2)
+    left, right = st.columns(2, gap="xsmall")
     with left:
-        show_picture(pattern, f"{key}_pattern", height=height, captions=["Pattern"])
+        show_picture(pattern, "why_pattern", height=_HEIGHT, captions=["Pattern"])
     with right:
-        show_picture(graph, f"{key}_graph", height=height, captions=[when])
+        show_picture(graph, "why_graph", height=_HEIGHT, captions=[when])
 
 
 def _draw(session: Session, finding: Finding) -> tuple[Picture, Picture]:
-    failure = finding.attempt.failure
+    attempt = marked(finding.attempt)
+    failure = attempt.failure
     with Excursion(session.stepper) as excursion:
         excursion.visit(finding.as_of)
-        graph = near_miss_picture(excursion.graph, finding.attempt)
-    return pattern_picture(finding.rule.pattern, failed=failure.part if failure else None), graph
+        graph = near_miss_picture(excursion.graph, attempt)
+    part = failure.part if failure else None
+    return pattern_picture(finding.rule.pattern, part, attempt.checks), graph
 
 
 def _actions(session: Session, finding: Finding, chain: list[Attempt]) -> None:
     step, is_now = finding.step, finding.as_of is session.stepper.current
-    with st.container(horizontal=True):
-        if chain:
-            label = "Apply that first" if len(chain) == 1 else f"Apply those {len(chain)} first"
-            st.button(label, key="why_enable", on_click=_apply, args=(session, chain))
-        if finding.state is State.MATCHES and is_now:
-            st.button("Apply it", key="why_apply", on_click=session.apply, args=(finding.attempt,))
-        if not finding.is_on:
-            names = [*session.rule_names, finding.rule.name]
-            st.button("Switch it on", key="why_on", on_click=session.set_rules, args=(names,))
-        if step:
-            jump(session, f"Go to step {step.number}", step, "why_jump")
-        if not is_now:
-            jump(session, "Go to just before it", finding.as_of, "why_before")
+    if chain:
+        label = "Apply that first" if len(chain) == 1 else f"Apply those {len(chain)} first"
+        st.button(label, key="why_enable", on_click=_apply, args=(session, chain))
+    if finding.state is State.MATCHES and is_now:
+        st.button("Apply it", key="why_apply", on_click=session.apply, args=(finding.attempt,))
+    if not finding.is_on:
+        names = [*session.rule_names, finding.rule.name]
+        st.button("Switch it on", key="why_on", on_click=session.set_rules, args=(names,))
+    if step:
+        jump(session, f"Go to step {step.number}", step, "why_jump")
+    if not is_now:
+        jump(session, "Go to just before it", finding.as_of, "why_before")
 
 
 def _apply(session: Session, chain: list[Attempt]) -> None:
@@ -88,6 +100,5 @@ def _apply(session: Session, chain: list[Attempt]) -> None:
 
 
 def _checks(attempt: Attempt) -> None:
-    """The last check comes first, as it is the one that failed."""
-    checks = [*attempt.checks[::-1][:_MOST_ROWS], *attempt.notes[:_MOST_ROWS]]
+    checks = [*attempt.checks[-_MOST_ROWS:], *attempt.notes[:_MOST_ROWS]]
     text.table((text.tag("b", _SIGNS[c.status], kind=f"check {c.status}"), c.text) for c in checks)

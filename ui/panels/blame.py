@@ -36,13 +36,16 @@ def render(session: Session) -> None:
     with words:
         diagnosis = _wait_for_diagnosis(session) if step.parent else None
         if step.parent is None:
-            text.caption("Take some steps. If they change the outputs, the one at fault shows here.")
+            text.caption(
+                "Take some steps. If they change the outputs, the one at fault shows here."
+            )
         elif diagnosis:
             _tell(diagnosis, step)
         culprit = diagnosis.culprit if diagnosis else None
         with st.container(horizontal=True):
             if culprit:
                 jump(session, f"Go to step {culprit.number}", culprit, "blame_jump")
+                st.button("Run on without it", on_click=_run_without, args=(session, culprit))
             for each in dict.fromkeys(filter(None, [culprit, step.parent and step])):
                 _export_button(session, each)
         others = [s for s in stepper.steps if s.verdict is Verdict.DIFFERS and s is not culprit]
@@ -91,14 +94,23 @@ def _tell(diagnosis: _Diagnosis, step: Step) -> None:
     said = f"The model's outputs after step {step.number}: {summary(outputs)}."
     if culprit:
         text.error(f"The first step at fault is {culprit!r}.")
-        text.say(f"Its verdict is {summary(culprit.outcome)}.")
-        text.caption(said)
+        text.say(text.badge(culprit.verdict), " ", culprit.outcome.reason)
+        if culprit is not step or outputs.verdict is not Verdict.DIFFERS:
+            text.caption(said)
     elif outputs.verdict is Verdict.DIFFERS:
         text.error(said, " No step can be blamed: the original does not match itself either.")
     elif outputs.verdict is Verdict.UNCHECKED:
         text.warning(said, " No step so far differs where it applies.")
     else:
         text.success("No step broke it. ", said)
+
+
+def _run_without(session: Session, culprit: Step) -> None:
+    assert culprit.parent and culprit.attempt
+    with session.hold() as stepper:
+        session.goto(culprit.parent)
+        stepper.leave_out(culprit.attempt)
+    session.start_run()
 
 
 def _export_button(session: Session, step: Step) -> None:

@@ -8,8 +8,7 @@ from engine import BadInput, Rule
 from engine.explain import Explainer, Finding, State, find_node
 from ui import explaining, text
 from ui.debugging import widgets
-from ui.debugging.finding import show_answer, show_pictures
-from ui.running import Notice
+from ui.debugging.finding import show_finding
 from ui.session import Session
 from ui.terminal import printable
 
@@ -27,17 +26,13 @@ def render(session: Session) -> None:
     rules = explaining.askable_rules(stepper, session.user_rules)
     state = (stepper.current, stepper.rules, tuple(rules), len(stepper.agenda.left_out))
     explainer = widgets.latest(session, "why not", state, lambda: Explainer(stepper))
-    question, answer = st.columns([2, 5])
+    question, answer = st.columns([1, 3])
     with question, st.container(key="why_question"):
         ask = _at_node if _mode(session) == _AT_NODE else _of_rule
         finding = ask(session, explainer, rules)
     with answer, st.container(key="why_answer"):
         if finding:
-            words, pictures = st.columns([4, 5])
-            with words:
-                show_answer(session, explainer, finding)
-            with pictures:
-                show_pictures(session, finding, "calc(var(--panel-height) - 12px)", "why")
+            show_finding(session, explainer, finding)
 
 
 def _asked(session: Session) -> dict[str, object]:
@@ -45,7 +40,7 @@ def _asked(session: Session) -> dict[str, object]:
     return session.keep("why not: asked", lambda: {"mode": _AT_NODE, "node": None, "rule": None})
 
 
-def _mode(session: Session) -> str:
+def _mode(session: Session) -> str | None:
     asked = _asked(session)
     if asked["node"] != session.selected_node:
         asked.update(node=session.selected_node, mode=_AT_NODE)
@@ -77,6 +72,8 @@ def _at_node(session: Session, explainer: Explainer, rules: Sequence[Rule]) -> F
         on_change=_choose_node,
         args=(session, ids),
     )
+    if mistake := _asked(session).pop("mistake", None):
+        text.error(mistake)
     if node is None:
         text.caption("You then see every rule that could apply there, the nearest miss first.")
         return None
@@ -89,21 +86,25 @@ def _at_node(session: Session, explainer: Explainer, rules: Sequence[Rule]) -> F
         "Rules, the nearest miss first",
         range(len(findings)),
         format_func=lambda index: text.label(_title(findings[index])),
-        captions=[text.label(_short(each.summary)) for each in findings],
+        captions=[text.label(_caption(explainer, each)) for each in findings],
         label_visibility="collapsed",
     )
     return findings[index]
 
 
 def _choose_node(session: Session, ids: dict[str, int]) -> None:
-    name = st.session_state.why_node
+    """From the list, by a name that is typed in full, or by a part that only one entry has."""
+    if (name := st.session_state.why_node) is None or name in ids:
+        session.selected_node = name and ids[name]
+        return
     with session.hold() as stepper:
         try:
-            session.selected_node = name and (ids[name] if name in ids else find_node(stepper, name).id)
-            session.notice = None
+            session.selected_node = find_node(stepper, name).id
         except BadInput as error:
-            session.notice = Notice("error", str(error))
-    session.changed()
+            if len(holding := [id for entry, id in ids.items() if name in entry]) == 1:
+                session.selected_node = holding[0]
+            else:
+                _asked(session)["mistake"] = str(error)
 
 
 def _of_rule(session: Session, explainer: Explainer, rules: Sequence[Rule]) -> Finding | None:
@@ -145,7 +146,14 @@ def _of_rule(session: Session, explainer: Explainer, rules: Sequence[Rule]) -> F
 
 
 def _title(finding: Finding) -> str:
-    return finding.rule.name + ("" if finding.is_on or finding.state is State.SWITCHED_OFF else " (off)")
+    return finding.rule.name + (
+        "" if finding.is_on or finding.state is State.SWITCHED_OFF else " (off)"
+    )
+
+
+def _caption(explainer: Explainer, finding: Finding) -> str:
+    chain = explainer.enablers(finding) if finding.is_on else []
+    return _short(f"it would fire after {chain[-1]}" if chain else finding.summary)
 
 
 def _short(words: str) -> str:

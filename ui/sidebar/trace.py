@@ -65,11 +65,15 @@ def _open(session: Session, file: IO[bytes]) -> None:
             bar.progress(done / total, f"Checking step {done:,} of {total:,}")
 
     graph = replace(session.source, opset=None).load()
-    replayed = replay(graph, trace, RULES, [*session.file_rules, *session.given_rules], on_step=show)
+    replayed = replay(
+        graph, trace, RULES, [*session.file_rules, *session.given_rules], on_step=show
+    )
     if trace.editor:
         session.equations, session.equation_rules = trace.editor, replayed.editor_rules
     session.adopt(replayed.stepper, replace(session.source, opset=trace.opset), park=False)
-    words = f"Opened {file.name}: {text.count(len(replayed.stepper.steps) - 1, 'step')}, checked again."
+    words = (
+        f"Opened {file.name}: {text.count(len(replayed.stepper.steps) - 1, 'step')}, checked again."
+    )
     if replayed.same_bytes:
         words += " The result is the same bytes as when it was saved."
     problems = replayed.problems[-_PROBLEMS_SHOWN:]
