@@ -120,6 +120,10 @@ def _python_rules(text: str, path: Path) -> list[Rule]:
 def _rules_in(module: ModuleType) -> list[Rule]:
     things = vars(module)
     rules = list(dict.fromkeys(each for each in things.values() if isinstance(each, Rule)))
+    if "onnxscript.rewriter" in sys.modules:  # else the file can have no such rule
+        from engine.onnxscript_bridge import onnxscript_rules
+
+        rules += onnxscript_rules(things)
     return rules
 
 

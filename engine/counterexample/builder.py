@@ -68,8 +68,7 @@ class Builder:
         return DTYPES[self.pick(f"{label} type", (*_TYPES, *more, *self.hints.dtypes * 2))]
 
     def number(self, label: str) -> float:
-        nearby = self.hints.nearby if self.pick(f"{label} hinted", (0, 1)) else ()
-        return self.pick(f"{label} number", nearby or values.EDGE_NUMBERS)
+        return self.pick(f"{label} number", (*values.EDGE_NUMBERS, *self.hints.nearby[:40]))
 
     def results(self, part: Part, wish: Wish) -> list[Made]:
         if isinstance(part, tree.Outputs):
@@ -116,7 +115,8 @@ class Builder:
             case tree.Wrapper(inner):
                 return self.value(inner, wish)
             case tree.Op():
-                return self._op(part, wish)[0]
+                outputs = self._op(part, wish)
+                return self.pick(f"{label} output", outputs) if part.any_output else outputs[0]
             case tree.Full(name, number):
                 if number is None:
                     number = self.names.setdefault(f"{name} fill", self._fill(label, wish))

@@ -83,22 +83,20 @@ class Findings:
     def summary(self) -> str:
         if self.counterexample:
             return f"Counterexample: {self.counterexample.reason}."
-        late = " The search ran out of time." if self.out_of_time else ""
+        return self._without_counterexample() + " The search ran out of time." * self.out_of_time
+
+    def _without_counterexample(self) -> str:
+        fired = f"{self.fired:,} of {self.built:,} instances fired"
         if self.agreed:
             others = self.fired - self.agreed
-            return (
-                f"No counterexample found: {self.fired:,} of {self.built:,} instances fired "
-                f"and {self.agreed:,} agreed{f' ({others:,} could not be compared)' * (others > 0)}.{late}"
-            )
+            rest = f" ({others:,} could not be compared)" if others else ""
+            return f"No counterexample found: {fired} and {self.agreed:,} agreed{rest}."
         if self.fired:
-            reason = self.uncompared.most_common(1)[0][0]
-            return f"Not checked: {self.fired:,} instances fired, but {reason}.{late}"
+            return f"Not checked: {fired}, but {self.uncompared.most_common(1)[0][0]}."
         if self.declined:
-            reason = self.declined.most_common(1)[0][0]
-            return (
-                f"Not checked: none of {self.built:,} instances fired. Most often: {reason}.{late}"
-            )
-        return f"Not checked: no instance fired, as no valid graph could be built for the pattern.{late}"
+            cause = self.declined.most_common(1)[0][0]
+            return f"Not checked: no instance fired, out of {self.built:,}. Most often: {cause}."
+        return "Not checked: no instance fired, as no graph that runs could be built for the rule."
 
 
 def numbers(array: Any) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import onnx
@@ -26,6 +27,12 @@ class Instance:
     inputs: dict[str, Array]  # an example of each
     pinned: set[str] = field(default_factory=set)  # inputs such as a shape, which cannot be varied
 
+    @cached_property
+    def key(self) -> bytes:
+        """Equal for equal instances."""
+        arrays = (repr(each.shape).encode() + each.tobytes() for each in self.inputs.values())
+        return b"".join([self.model.SerializeToString(), *arrays])
+
 
 class Hints(NamedTuple):
     """The numbers and types that a rule mentions. Its mistakes are likely to be near them."""
@@ -42,7 +49,7 @@ class Hints(NamedTuple):
     @property
     def nearby(self) -> list[float]:
         around = (near for n in self.numbers for near in (n, n / 10, n * 2, n + 1, n - 1))
-        return [signed for number in around for signed in (number, -number)]
+        return list(dict.fromkeys(signed for number in around for signed in (number, -number)))
 
     @property
     def sizes(self) -> list[int]:

@@ -1,4 +1,4 @@
-"""One node of an instance. A recipe proposes operands and settings; the pattern has the last word."""
+"""One node of an instance. A recipe proposes operands and settings; the pattern overrules it."""
 
 from __future__ import annotations
 

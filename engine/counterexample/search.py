@@ -6,6 +6,7 @@ that a blind draw would seldom pass.
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Sequence
 from random import Random
@@ -13,7 +14,7 @@ from random import Random
 import numpy as np
 
 from engine.counterexample.builder import Builder
-from engine.counterexample.choices import Choices, simpler, varied
+from engine.counterexample.choices import Choices
 from engine.counterexample.findings import Counterexample, Findings
 from engine.counterexample.instance import Hints, Instance, Misfit
 from engine.counterexample.judge import NoEvidence, Trial
@@ -25,7 +26,7 @@ from engine.model.load import from_proto
 from engine.pattern.attempt import Attempt
 from engine.rewrite.rule import Rule
 
-INSTANCES = 300
+INSTANCES = 200
 DRAWS_PER_INSTANCE = 10
 MAX_SECONDS = 60.0
 _SHRINK_TRIES = 250
@@ -48,12 +49,12 @@ class _Search:
         self.random = Random(seed)
         self.deadline = time.monotonic() + MAX_SECONDS
         self.seen: set[bytes] = set()
-        self.firing: list[dict[str, int]] = []
-        self.misses: dict[str, tuple[int, dict[str, int]]] = {}  # by cause: how far, and how
+        self.firing: list[Choices] = []
+        self.misses: dict[str, tuple[int, Choices]] = {}  # by cause: how far, and how
 
     def run(self, instances: int) -> Findings:
         findings = self.findings
-        best: tuple[Counterexample, dict[str, int]] | None = None
+        best: tuple[Counterexample, Choices] | None = None
         for draw in range(instances * DRAWS_PER_INSTANCE):
             findings.out_of_time = time.monotonic() > self.deadline
             if findings.out_of_time or findings.fired >= instances:
@@ -61,7 +62,7 @@ class _Search:
             choices = self._next_choices(draw)
             found = self._explore(choices)
             if found and (not best or found.obscurity < best[0].obscurity):
-                best = found, choices.made
+                best = found, choices
                 instances = findings.fired + _PATIENCE * found.obscurity
         if best:
             findings.counterexample = self._shrunk(*best)
@@ -73,10 +74,10 @@ class _Search:
             return Choices({"source": draw})
         luck = random.random()
         if self.firing and luck < 0.4:
-            return varied(random.choice(self.firing), random)
+            return random.choice(self.firing).varied(random)
         if self.misses and luck < (0.6 if self.firing else 0.7):
             rivals = random.choices(list(self.misses.values()), k=3)
-            return varied(max(rivals, key=lambda rival: rival[0])[1], random)
+            return max(rivals, key=lambda rival: rival[0])[1].varied(random)
         return Choices({}, random)
 
     def _instance(self, choices: Choices) -> Instance:
@@ -89,7 +90,7 @@ class _Search:
         except (Misfit, TypeError, ValueError, IndexError, OverflowError) as error:
             # The pattern may state settings that no op could have, such as perm="a".
             made = len(builder.sketch.plan.nodes)
-            self.misses[f"misfit {made}"] = made - 1000, choices.made
+            self.misses[f"misfit {made}"] = made - 1000, choices
             raise Misfit from error
 
     def _attempt(self, instance: Instance) -> tuple[Graph, Attempt]:
@@ -111,17 +112,16 @@ class _Search:
         findings = self.findings
         try:
             instance = self._instance(choices)
-            arrays = (repr(a.shape).encode() + a.tobytes() for a in instance.inputs.values())
-            if (key := b"".join([instance.model.SerializeToString(), *arrays])) in self.seen:
+            if instance.key in self.seen:
                 return None
-            self.seen.add(key)
+            self.seen.add(instance.key)
             graph, attempt = self._attempt(instance)
         except Misfit:
             return None
         findings.built += 1
         if attempt.failure and not attempt.is_error:
             findings.declined[attempt.failure.cause] += 1
-            self.misses[attempt.failure.cause] = len(attempt.checks), choices.made
+            self.misses[attempt.failure.cause] = len(attempt.checks), choices
             return None
         try:
             found = Trial(instance, graph, attempt).run(self.hints.nearby)
@@ -132,41 +132,35 @@ class _Search:
                 findings.fired += 1
                 findings.uncompared[str(reason)] += 1
             return None
-        self.firing.append(choices.made)
+        self.firing.append(choices)
         findings.fired += 1
         findings.agreed += found is None
         return found
 
-    def _trial(self, choices: Choices) -> Trial:
-        instance = self._instance(choices)
+    def _trial(self, instance: Instance) -> Trial:
         graph, attempt = self._attempt(instance)
         if not (attempt.fired or attempt.is_error):
             raise Misfit
         return Trial(instance, graph, attempt)
 
-    def _shrunk(self, found: Counterexample, made: dict[str, int]) -> Counterexample:
+    def _shrunk(self, found: Counterexample, choices: Choices) -> Counterexample:
         """Make one choice after another simpler, for as long as the rule stays refuted."""
-        tries, before = 0, None
-        while made != before and tries < _SHRINK_TRIES and time.monotonic() < self.deadline:
-            before = made
-            for label in before:
-                for choices in simpler(made, label):
-                    try:
-                        trial = self._trial(choices)
-                        tries += trial.instance.model != found.model
-                        same = trial.instance.model == found.model and _alike(trial, found)
-                        again = found if same else trial.run(self.hints.nearby)
-                    except (Misfit, NoEvidence):
-                        continue
-                    if again and _size(again) <= _size(found):
-                        found, made = again, choices.made
-                        break
-        return _with_plain_inputs(self._trial(Choices(made)), found)
-
-
-def _alike(trial: Trial, found: Counterexample) -> bool:
-    inputs, pinned = trial.instance.inputs, trial.instance.pinned
-    return not pinned and all(a.shape == found.arrays[n].shape for n, a in inputs.items())
+        tried: dict[bytes, Counterexample | None] = {}
+        before = None
+        while choices is not before and len(tried) < _SHRINK_TRIES:
+            before = choices
+            for simpler in (each for label in before.made for each in choices.simpler(label)):
+                if time.monotonic() > self.deadline:
+                    break
+                with contextlib.suppress(Misfit, NoEvidence):
+                    instance = self._instance(simpler)
+                    if instance.key not in tried:
+                        tried[instance.key] = None
+                        tried[instance.key] = self._trial(instance).run(self.hints.nearby)
+                    again = tried[instance.key]
+                    if again and _size(again) <= _size(found) and simpler.rank < choices.rank:
+                        found, choices = again, simpler
+        return _with_plain_inputs(self._trial(self._instance(Choices(choices.made))), found)
 
 
 def _size(found: Counterexample) -> tuple[int, int]:

@@ -127,8 +127,8 @@ class Sketch:
                 )
         for domain in sorted({node.domain for node in self.plan.nodes} - {""}):
             model.opset_import.add(domain=domain, version=_OTHER_DOMAINS[domain])
-        for each in dict.fromkeys(each.name for each in results):
-            info = graph.output.add(name=self._title(each), type=type_proto(self.plan.fact(each)))
+        for each in {each.name: each for each in results}.values():
+            info = graph.output.add(name=self._title(each.name), type=type_proto(each.fact))
             for dim in info.type.tensor_type.shape.dim:
                 dim.Clear()
         return instance

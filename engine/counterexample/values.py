@@ -13,7 +13,7 @@ from engine.model.op_classes import RESHAPING
 from engine.model.tensor import Array, DType, is_float
 
 LARGE, INFINITE = "large values", "infinities"
-EDGE_NUMBERS = (2, 1, 0, -1, 0.5, 3, -2, -0.25, 6, 1e-10, 1e-5, 100)
+EDGE_NUMBERS = (2, 1, 0, -1, 0.5, 3, -2, -0.25, 6, 1e-10, 1e-5, 100, -1e-10, 0, 1)
 STYLES: dict[str, Sequence[float]] = {
     "small integers": (1, 2, 3, 4, 5),
     "both signs": (-1, 2, -3, 1, -2, 3, -7, 7),
@@ -24,7 +24,7 @@ STYLES: dict[str, Sequence[float]] = {
     "fractions": (0.1, -0.3, 0.7, 1.1, -2.3, 3.14159, 0.001, -0.9),
     LARGE: (1000, -1000, 300, -200, 20, -10, 1),
 }
-_HUGE = (2**24 + 1, 70_001, -70_001, 2**33 + 1, 3e9, 1e-30, 255)
+_HUGE = (2**24 + 1, 70_001, -70_001, 2**60, 3e9, 1e-30, 255)
 
 MOVING = RESHAPING | {"Concat", "Expand", "Gather", "Identity", "Pad", "Shape", "Size", "Slice"}
 MOVING |= {"ConstantOfShape", "Split", "Tile", "Transpose"}
@@ -53,6 +53,7 @@ def drawn(
     if dtype.kind in "iu":
         whole = np.sign(array) * np.ceil(np.abs(array))
         array = whole.clip(max(np.iinfo(dtype).min, -(2**62)), min(np.iinfo(dtype).max, 2**62))
+        array = np.asarray(array).astype(dtype) + (array > 2**53)  # which no float holds
     elif dtype == np.float16:
         array = np.where(np.isinf(array), array, array.clip(-60_000, 60_000))
     return np.asarray(array).astype(dtype)

@@ -12,7 +12,7 @@ from engine.equation.functions import DTYPES, FUNCTIONS
 from engine.equation.validate import op_kind
 from engine.errors import CannotTell, Decline, InvalidRewrite
 from engine.pattern.attempt import Check, Source
-from engine.pattern.evaluator import Evaluator, everywhere
+from engine.pattern.evaluator import Budget, Evaluator, everywhere
 from engine.pattern.value import Value, show
 from engine.rewrite.builder import op
 from engine.rewrite.guard import operand_values, record, sentence, status_of
@@ -22,8 +22,8 @@ _WORK_PER_OP = 50
 
 
 class Body(Evaluator):
-    def __init__(self, matched: Mapping[str, Any]) -> None:
-        super().__init__({**DTYPES, **matched})
+    def __init__(self, matched: Mapping[str, Any], budget: Budget | None = None) -> None:
+        super().__init__({**DTYPES, **matched}, budget)
 
     def need(self, condition: ast.expr, source: Source) -> None:
         """Like `need`, once for each part of `a and b`."""

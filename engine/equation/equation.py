@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
@@ -10,14 +11,17 @@ from engine.equation.body import Body
 from engine.equation.functions import DTYPES
 from engine.equation.text import Piece, Pieces, split_equations
 from engine.equation.validate import Validator
+from engine.model.graph import Graph, Node
 from engine.model.tensor import onnx_type
 from engine.pattern import tree
-from engine.pattern.attempt import Source
+from engine.pattern.attempt import Attempt, Source
+from engine.pattern.evaluator import Budget
 from engine.pattern.parse import error_at, parse_pattern, parse_syntax
 from engine.rewrite.rule import Rule
 
 TYPED = "<equations>"
 _RESULT = "the result"
+_budget: ContextVar[Budget] = ContextVar("budget")
 
 
 class Line(Source):
@@ -56,6 +60,10 @@ class Equation(Rule):
     def source_text(self) -> str:
         return self.equation
 
+    def attempt(self, graph: Graph, node: Node) -> Attempt:
+        _budget.set(Budget())  # one for all the ways in which the pattern fits here
+        return super().attempt(graph, node)
+
     @property
     def _fill(self) -> ast.expr | None:
         match self.replacement:
@@ -64,7 +72,7 @@ class Equation(Rule):
         return None
 
     def _run(self, /, **matched: Any) -> Any:
-        body = Body(matched)
+        body = Body(matched, _budget.get(None))
         if self.condition:
             body.need(self.condition, self._condition_line)
         if self._fill and isinstance(root := self.pattern.roots[0], tree.Named):

@@ -66,10 +66,20 @@ def evaluate(node: ast.expr, names: Mapping[str, Any]) -> Any:
     return Evaluator(names).value(node)
 
 
-class Evaluator:
-    def __init__(self, names: Mapping[str, Any]) -> None:
-        self.names = dict(names)
+class Budget:
+    def __init__(self) -> None:
         self.work = 0.0
+
+    def spend(self, work: float) -> None:
+        self.work += work
+        if self.work > MAX_WORK:
+            raise InvalidRewrite("the expression takes too much work; write it as a Python rule")
+
+
+class Evaluator:
+    def __init__(self, names: Mapping[str, Any], budget: Budget | None = None) -> None:
+        self.names = dict(names)
+        self.spend = (budget or Budget()).spend
 
     def value(self, node: ast.expr | None) -> Any:
         result = None if node is None else self._value(node)
@@ -97,11 +107,6 @@ class Evaluator:
 
     def call(self, node: ast.Call) -> Any:
         raise InvalidRewrite(f"{ast.unparse(node)} has no meaning here")
-
-    def spend(self, work: float) -> None:
-        self.work += work
-        if self.work > MAX_WORK:
-            raise InvalidRewrite("the expression takes too much work; write it as a Python rule")
 
     def _pay_for(self, thing: Any) -> None:
         if isinstance(thing, list | tuple):

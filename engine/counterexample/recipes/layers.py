@@ -58,10 +58,10 @@ def window(node: NodeMaker, x: Made, kernel: Sequence[int]) -> None:
     dilations = node.setting("dilations", each("dilation", (1,) if plain else (1, 1, 2)), True)
     spans = [(k - 1) * d for k, d in zip(kernel, dilations or [1] * len(kernel), strict=False)]
     way = node.pick("padding", ("none", "same", "same", "any", "any", "auto"))
-    automatic = (
+    proposal = (
         node.pick("auto_pad", ("SAME_UPPER", "SAME_LOWER", "VALID")) if way == "auto" else None
     )
-    automatic = node.setting("auto_pad", automatic) not in (None, "NOTSET")
+    automatic = node.setting("auto_pad", proposal) not in (None, "NOTSET")
     pads = {
         "same": [span // 2 for span in spans] + [span - span // 2 for span in spans],
         "any": [

@@ -84,7 +84,7 @@ def squeeze(node: NodeMaker) -> None:
 def unsqueeze(node: NodeMaker) -> None:
     wished = node.wish.shape
     ones = [axis for axis, size in enumerate(wished) if size == 1]
-    as_wished = ones and node.pick("as wished", (1, 1, 0))
+    as_wished = bool(ones) and node.pick("as wished", (1, 1, 0))
     x = node.operand(0, [size for size in wished if size != 1] if as_wished else wished[-3:])
     if as_wished and x.rank + len(ones) == len(wished):
         node.setting("axes", ones)

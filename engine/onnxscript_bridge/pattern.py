@@ -1,0 +1,89 @@
+"""An onnxscript pattern as one of ours, so that it can be drawn and its near misses explained.
+
+Ours asks no more than theirs, and in places less. Whether it matches is for onnxscript to say.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from onnxscript.rewriter import _pattern_ir as theirs
+
+from engine.pattern import tree
+from engine.pattern.tree import Part, Pattern
+from engine.pattern.value import show
+
+
+def translate(pattern: theirs.GraphPattern) -> Pattern:
+    translator = _Translator(pattern)
+    roots = tuple(translator.value(each) for each in pattern.outputs)
+    return Pattern("\n".join(translator.lines), roots)
+
+
+class _Translator:
+    """Every op's result gets a name, which is how the rule learns what was matched."""
+
+    def __init__(self, pattern: theirs.GraphPattern) -> None:
+        self.lines: list[str] = []
+        self._values: dict[theirs.ValuePattern, Part] = {}
+        outputs = (each for node in pattern for each in node.outputs)
+        self._taken = {each.name for each in (*pattern.inputs, *outputs)}
+
+    def value(self, value: theirs.ValuePattern | None) -> Part:
+        match value:
+            case None | theirs.AnyValue():
+                return _optional(tree.Wildcard("", text="_"))
+            case theirs.NodeOutputPattern():
+                if value not in self._values:
+                    self._node(value.producer())
+                return self._values[value]
+            case theirs.Constant():
+                return tree.Const("", text=f"about({show(value.value)})")
+            case theirs.OpIdDispatchOr():
+                return self._either([option for _, option in value._op_to_pattern.values()])
+            case theirs.BacktrackingOr():
+                return self._either(list(value._values))
+        wildcard = tree.Wildcard(value.name or "", text=value.name or "_")
+        return _optional(wildcard) if value.can_match_none else wildcard
+
+    def _either(self, options: list[Any]) -> Part:
+        parts = tuple(map(self.value, options))
+        return tree.Either(parts, text=" | ".join(map(str, parts)))
+
+    def _node(self, node: theirs.NodePattern) -> None:
+        label = ".".join(filter(None, [str(node.domain), node.op_type]))
+        inputs = [self.value(each) for each in node.inputs]
+        if node.allow_other_inputs:
+            inputs.append(tree.Star(tree.Wildcard("", text="_"), text="*_"))
+        keywords = {name: _keyword(each) for name, each in node.attributes.items()}
+        settings = [
+            f"{name}={show(each.literal) if each.name is None else each.name or '_'}"
+            for name, each in keywords.items()
+        ]
+        text = f"{label}({', '.join([*map(str, inputs), *settings])})"
+        kind = tree.ANYTHING if "*" in label else label  # a prefix stands for many ops
+        op = tree.Op(label, frozenset([kind]), tuple(inputs), keywords, text=text)
+        names = [each.name or self._new_name(node.op_type) for each in node.outputs]
+        for index, (each, name) in enumerate(zip(node.outputs, names, strict=True)):
+            self._values[each] = tree.Named(op, name, index, text=name)
+        self.lines.append(f"{', '.join(names)} = {text}")
+
+    def _new_name(self, op_type: str) -> str:
+        stem = name = op_type.lower().strip("*")
+        number = 1
+        while name in self._taken:
+            number += 1
+            name = f"{stem}_{number}"
+        self._taken.add(name)
+        return name
+
+
+def _optional(part: Part) -> Part:
+    return tree.Optional(part, text=f"opt({part})")
+
+
+def _keyword(attribute: theirs.AttrPattern) -> tree.Keyword:
+    if isinstance(attribute, theirs.AttrConstantPattern):
+        literal = attribute._value
+        return tree.Keyword(literal=tuple(literal) if isinstance(literal, list) else literal)
+    return tree.Keyword(attribute.name or "")

@@ -1,0 +1,108 @@
+"""An onnxscript RewriteRule, run unchanged on a copy of the nodes around each candidate."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import textwrap
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from onnxscript.rewriter import RewriteRule
+
+from engine.errors import BadInput, Decline
+from engine.model.graph import Node
+from engine.onnxscript_bridge.pattern import translate
+from engine.onnxscript_bridge.refusal import Refusal
+from engine.onnxscript_bridge.window import Window
+from engine.pattern import tree
+from engine.pattern.attempt import Check, Source, Status
+from engine.pattern.value import Value
+from engine.rewrite.builder import Draft
+from engine.rewrite.guard import record
+from engine.rewrite.rule import Rule
+
+_ONE_AT_A_TIME = threading.Lock()  # rules and their matchers keep state on `self`
+
+
+class OnnxscriptRule(Rule):
+    """`forms` are one rule with its operands in different orders."""
+
+    def __init__(self, name: str, forms: Sequence[RewriteRule]) -> None:
+        self.forms, first = forms, forms[0]
+        pattern = translate(first._target_pattern)
+        if not all(isinstance(root, tree.Named) for root in pattern.roots):
+            raise BadInput(f"The pattern of {name} must return the results of ops.")
+        self._results_of_ops = [p.name for p in pattern.parts() if isinstance(p, tree.Named)]
+        replacement = first._replacement_pattern._function
+        owner = getattr(replacement, "__self__", None)
+        self._written_as = [type(owner)] if owner else [first._condition_function, replacement]
+        documented = (each.__doc__ for each in self._own_code())
+        reason = next(filter(None, documented), "An onnxscript rule.").strip().split("\n\n")[0]
+        code = getattr(replacement, "__code__", None)
+        super().__init__(
+            name,
+            " ".join(reason.replace("``", "").split()),
+            pattern,
+            self._rewrite,
+            self._results_of_ops,
+            code and Source(code.co_filename, code.co_firstlineno),
+            bypass=not first.remove_nodes,
+        )
+
+    def _own_code(self) -> list[Any]:
+        return [each for each in self._written_as if getattr(each, "__name__", "") != "always_true"]
+
+    @property
+    def source_text(self) -> str:
+        texts = [textwrap.indent(self.pattern.text, "# ")]
+        for each in self._own_code():
+            with contextlib.suppress(OSError, TypeError):
+                texts.append(textwrap.dedent(inspect.getsource(each)))
+        return "\n\n".join(texts)
+
+    def _rewrite(self, /, **values: Value | None) -> list[Draft] | Draft:
+        roots = [values[root.name] for root in self.pattern.roots]  # type: ignore[attr-defined]
+        assert roots[0] and roots[0].node
+        site, start = roots[0].site, roots[0].node
+        matched = [each.node for each in values.values() if each and each.node]
+        refusals = []
+        for form in self.forms:
+            window, refusal = Window(site, [start, *matched]), Refusal()
+            if made := _try(form, window, start, refusal):
+                break
+            refusals.append(refusal)
+        else:
+            record(max(refusals, key=_progress).check())
+        if [window.name_of(each) for each in made.match.outputs] != [str(r) for r in roots]:
+            raise Decline("onnxscript pairs this node with another one")
+        if form.as_function:
+            raise Decline("it matches, but as_function=True is not supported")
+        record(Check(Status.PASSED, lambda: "onnxscript's matcher and the rule's check agree"))
+        for domain, version in made.used_opsets:  # a model imports it only once a node uses it
+            site.graph.opsets.setdefault(domain, version or 1)
+        drafts = window.drafts(made.new_nodes, made.new_outputs)
+        return drafts if len(drafts) > 1 else drafts[0]
+
+
+def _try(rule: RewriteRule, window: Window, node: Node, refusal: Refusal) -> Any:
+    model = window.model
+    with _ONE_AT_A_TIME:
+        if rule.graph_pre_visitor:
+            rule.graph_pre_visitor()
+        try:
+            with refusal.watching():
+                tracer: Any = refusal
+                return rule.try_rewrite(
+                    model, model.graph, window.nodes[node], verbose=0, tracer=tracer
+                )
+        finally:
+            if rule.graph_post_visitor:
+                rule.graph_post_visitor()
+
+
+def _progress(refusal: Refusal) -> tuple[int, int, bool]:
+    """Of two orders of the operands, the one that got further has the better reason."""
+    match = refusal.match
+    return refusal.status, len(match.nodes) + len(match.bindings), "mismatch: exp" in match.reason
