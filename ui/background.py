@@ -68,8 +68,11 @@ class Background:
 
     def collect(self) -> bool:
         """Whether something that the page was waiting for has arrived since the last call."""
-        before, self._awaited = self._awaited, [t for t in self._awaited if not t.done()]
-        return len(self._awaited) < len(before)
+        arrived = [task for task in self._awaited if task.done()]
+        self._awaited = [task for task in self._awaited if task not in arrived]
+        for task in arrived:
+            task.result()  # a failure must show, or the page would start the task again for ever
+        return bool(arrived)
 
 
 def _complete(future: Future[T], work: Callable[[], T]) -> None:

@@ -1,4 +1,4 @@
-"""The charts of the Output diff panel."""
+"""The plot of error over the steps."""
 
 from __future__ import annotations
 
@@ -9,35 +9,13 @@ from typing import Any
 import streamlit as st
 
 from engine import Verdict
-from engine.check.compare import Difference, Outcome
+from engine.check.compare import Outcome
 from engine.history import Step
-from ui import text
 
 _MOST_POINTS = 400
 _EXACT, _BROKEN = 1e-12, 10.0  # where a log axis puts no error at all, and an infinite one
 _SERIES = ["rewritten values", "model outputs"]
 _COLOURS = ["#3f9bd6", "#e69f00"]
-
-
-def histogram(difference: Difference) -> text.Html:
-    """Elements by the size of their error. Plain HTML, as a chart library takes 100 ms to draw."""
-    most = max((count for _, count in difference.histogram), default=0) or 1
-    bars = (
-        f'<div class="bar" title="{count:,} elements"><i style="height:{count / most:.0%}"></i>'
-        f"<span>{'0' if power is None else f'1e{power}'}</span></div>"
-        for power, count in _without_gaps(difference.histogram)
-    )
-    label = "Histogram of the absolute errors"
-    return text.Html(
-        f'<div class="histogram" role="img" aria-label="{label}">{"".join(bars)}</div>'
-    )
-
-
-def _without_gaps(bars: Sequence[tuple[int | None, int]]) -> list[tuple[int | None, int]]:
-    counts = dict(bars)
-    powers = [power for power in counts if power is not None]
-    span = range(min(powers), max(powers) + 1) if powers else range(0)
-    return [(power, counts.get(power, 0)) for power in (None, *(span if len(span) < 9 else powers))]
 
 
 def error_over_steps(timeline: Sequence[Step], current: Step) -> None:

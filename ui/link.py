@@ -10,7 +10,7 @@ from engine import BadInput
 from engine.run import step_limit
 from ui import address, source
 from ui.options import options
-from ui.session import DEFAULT_RULES, Session
+from ui.session import Session
 
 FIRST_SAMPLE = "resnet_block"
 _MOST_PICKS = 50
@@ -28,7 +28,7 @@ def write(session: Session) -> None:
         for step in steps
         if step in session.picked and step.attempt
     ]
-    own_choice = sorted(session.rule_names) != sorted(DEFAULT_RULES)
+    own_choice = sorted(session.rule_names) != sorted(options().rules)
     address.write(
         sample=origin.sample,
         step=current.number,
@@ -39,18 +39,25 @@ def write(session: Session) -> None:
     )
 
 
+def open_first(session: Session, sample: str | None = None, opset: int | None = None) -> None:
+    """Open `sample`, or else what the command line names, or else the first sample."""
+    given = options()
+    if given.model and not sample:
+        origin, inputs = source.from_path(given.model), given.inputs
+    else:
+        origin, inputs = source.from_sample(sample or FIRST_SAMPLE), None
+    origin = replace(origin, opset=opset)
+    session.open(origin.load(), origin, inputs=inputs)
+    session.set_rules(given.rules)
+
+
 def follow(session: Session) -> None:
     """Open what the address names. Raises BadInput, and stays at the last place that it reached."""
-    sample, model = address.read("sample"), options().model
-    origin = (
-        source.from_path(model)
-        if model and not sample
-        else source.from_sample(sample or FIRST_SAMPLE)
-    )
-    origin = replace(origin, opset=address.read_number("opset"))
-    session.open(origin.load(), origin)
-    names = [name for name in _words("rules") if name != "none"]
-    session.set_rules(names if _words("rules") else DEFAULT_RULES, off=_words("off"))
+    open_first(session, address.read("sample"), address.read_number("opset"))
+    if names := _words("rules"):
+        session.set_rules([name for name in names if name != "none"])
+    if off := _words("off"):
+        session.set_rules(off=off)
     last = min(address.read_number("step") or 0, step_limit(session.stepper))
     for pick in _words("picks")[:_MOST_PICKS]:
         _take(session, pick, last)

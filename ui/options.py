@@ -6,14 +6,18 @@ from functools import cache
 from pathlib import Path
 from typing import NoReturn
 
-from engine import BadInput
+from engine import BadInput, InputSettings
+from engine.check.input_settings import read_npz
 from rules.files import WatchedRuleFiles
+from ui.session import DEFAULT_RULES
 
 
 @dataclass(frozen=True)
 class Options:
     model: Path | None
     rule_files: WatchedRuleFiles
+    rules: tuple[str, ...]  # names of sets and rules
+    inputs: InputSettings  # for `model`
     lessons: Path | None  # a teacher's own folder
 
 
@@ -27,6 +31,10 @@ def options() -> Options:
     parser = _Parser(prog="streamlit run app.py --", add_help=False)
     parser.add_argument("model", nargs="?", type=Path)
     parser.add_argument("--rule-file", action="append", type=Path, default=[])
+    parser.add_argument("--rules", default=",".join(DEFAULT_RULES))
+    parser.add_argument("--inputs", type=Path)
     parser.add_argument("--lessons", type=Path)
     given = parser.parse_args()
-    return Options(given.model, WatchedRuleFiles(given.rule_file), given.lessons)
+    rules = tuple(given.rules.replace(",", " ").split())
+    inputs = InputSettings(arrays=read_npz(given.inputs) if given.inputs else {})
+    return Options(given.model, WatchedRuleFiles(given.rule_file), rules, inputs, given.lessons)

@@ -10,6 +10,7 @@ from engine.check.baseline import whole_model
 from engine.check.compare import Outcome
 from engine.history import Step
 from engine.run import Breakpoints, Reason, Stop, run
+from engine.stepper import RuleFault
 from ui.background import Background
 
 
@@ -19,6 +20,11 @@ class Notice:
 
     kind: str  # info, success, warning or error
     text: str
+
+
+def trouble(error: BadInput) -> Notice:
+    advice = "\nNothing was changed. Mend the rule, or switch it off under Rules."
+    return Notice("error", f"{error}{advice if isinstance(error, RuleFault) else ''}")
 
 
 class Run:
@@ -42,7 +48,7 @@ class Run:
             try:
                 self.stop = run(stepper, self.breakpoints, self.limit, self._note, self._halts)
             except BadInput as fault:
-                return Notice("error", str(fault))
+                return trouble(fault)
             last = stepper.current
         if self.stop.reason is Reason.STOPPED:
             return Notice("info", "The run was stopped. Run goes on from here.")
@@ -72,7 +78,7 @@ class Run:
             return Notice(kind, text)
         text += f" Model outputs: {summary(outputs)}."
         if self.culprit:
-            text += f" The first step at fault is {self.culprit!r}."
+            text += f" The first step at fault is {self.culprit!r}. See “What broke it?”."
         if outputs.verdict is Verdict.UNCHECKED and kind == "success":
             kind = "warning"
         return Notice("error" if outputs.verdict is Verdict.DIFFERS else kind, text)

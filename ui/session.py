@@ -14,7 +14,7 @@ from engine.pattern.attempt import Attempt
 from engine.run import Breakpoints
 from rules.catalogue import RULES, SETS, select
 from ui.background import Background
-from ui.running import Notice, Run
+from ui.running import Notice, Run, trouble
 from ui.source import Source
 
 T = TypeVar("T")
@@ -46,6 +46,7 @@ class Session:
         self.revision = 0
         self.drawn: Hashable = None  # the `state` that the whole page last showed
         self._running = False
+        self._shows_example = False  # whose rules are not the user's choice
         self._kept: dict[Hashable, Any] = {}
         self._side_sessions: dict[str, Session] = {}
 
@@ -104,10 +105,16 @@ class Session:
         if rules is not None:
             self.adopt(Stepper(graph, rules, inputs), source)
             return
-        self._switch(Stepper(graph, [], inputs), source)
-        if self.parked:
-            self.rule_names, self.rules_off = self.parked.rule_names, self.parked.rules_off
-        self.given_rules, self.parked = [], None
+        stepper = Stepper(graph, [], inputs)
+        earlier = self.parked or (copy.copy(self) if self.is_open else None)
+        if earlier and self._shows_example:
+            self.rule_names, self.rules_off = earlier.rule_names, earlier.rules_off
+        self._switch(stepper, source)
+        # A look at a sample must not cost the user an upload and its history.
+        self.parked = (
+            earlier if self.source.sample and earlier and not earlier.source.sample else None
+        )
+        self.given_rules = []
         self.set_rules()
 
     def open_source(self, source: Source, inputs: InputSettings | None = None) -> bool:
@@ -115,7 +122,7 @@ class Session:
         try:
             self.open(source.load(), source, inputs=inputs)
         except BadInput as error:
-            self.notice = Notice("error", str(error))
+            self.notice = trouble(error)
             return False
         return True
 
@@ -133,7 +140,7 @@ class Session:
         if park and self.is_open and self.parked is None:
             self.parked = copy.copy(self)
         self._switch(stepper, source)
-        self.given_rules = []
+        self.given_rules, self._shows_example = [], park
         known = self.known_rules.values()
         self.given_rules = [rule for rule in stepper.rules if rule not in known]
         self.rule_names, self.rules_off = short_names(stepper.rules, self.user_rules), ()
@@ -258,7 +265,7 @@ class Session:
             try:
                 yield stepper
             except BadInput as error:
-                self.notice = Notice("error", str(error))
+                self.notice = trouble(error)
 
     def _switch(self, stepper: Stepper, source: Source | str) -> None:
         self._put_away()
@@ -266,6 +273,7 @@ class Session:
         self.stepper, self.background = stepper, Background(stepper)
         self.run, self._running, self.notice, self.selected_node = None, False, None, None
         self.breakpoints, self.picked, self._kept = Breakpoints(), set(), {}
+        self._shows_example = False
         self.changed()
 
     def _put_away(self) -> None:

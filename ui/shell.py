@@ -13,7 +13,7 @@ from ui.options import options
 from ui.running import Notice
 from ui.session import Session
 
-_STYLE = Path(__file__).with_name("style.css")
+_STYLE_SHEETS = ("markup.css", "style.css")
 
 
 def main() -> None:
@@ -22,7 +22,7 @@ def main() -> None:
     try:
         options()
     except BadInput as error:
-        st.html(_STYLE)
+        st.html(_style())
         text.error(error)
         return
     modules = parts.discover("ui.pages")
@@ -37,7 +37,7 @@ def main() -> None:
     ]
     page = st.navigation(pages, position="top")
     on_stepper = page.title == modules[0].TITLE
-    st.html(_STYLE)
+    st.html(_style())
     if not ("session" in st.session_state and st.session_state.session.is_open):
         for module, other in zip(modules, pages, strict=True):
             if on_stepper and address.read(getattr(module, "ADDRESS_KEY", "")):
@@ -63,8 +63,8 @@ def _new_session(follow_link: bool) -> Session:
     try:
         if follow_link:
             link.follow(session)
-        elif model := options().model:
-            session.open_source(source.from_path(model))
+        else:
+            link.open_first(session)
     except BadInput as error:
         session.notice = Notice("error", str(error))
     if not session.is_open:
@@ -72,6 +72,12 @@ def _new_session(follow_link: bool) -> Session:
         session.open_source(source.from_sample(link.FIRST_SAMPLE))
         session.notice = notice
     return session
+
+
+@cache
+def _style() -> str:
+    sheets = (Path(__file__).with_name(name).read_text(encoding="utf-8") for name in _STYLE_SHEETS)
+    return f"<style>{''.join(sheets)}</style>"
 
 
 @cache

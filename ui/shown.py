@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from engine.draw import Picture, preview_picture, step_picture, window_picture
+from engine.draw.typeset import HALF_PAGE, Pane
 from engine.pattern.attempt import Attempt
 from ui.session import Session
 
@@ -24,17 +25,17 @@ def coming_attempt(session: Session) -> Attempt | None:
     return attempt if attempt and attempt.fired else None
 
 
-def shown_picture(session: Session, ahead: bool = False) -> Picture:
+def shown_picture(session: Session, ahead: bool = False, pane: Pane = HALF_PAGE) -> Picture:
     """The current step. With `ahead`, or before any step, a preview of the coming one."""
     graph, step = session.stepper.graph, session.stepper.current
     coming = coming_attempt(session) if ahead or not step.attempt else None
-    pictures, key = _pictures(session), (step, coming and (coming.rule, coming.place))
+    pictures, key = _pictures(session), (step, pane, coming and (coming.rule, coming.place))
     if key in pictures:
         picture = pictures.pop(key)
     elif coming:
-        picture = preview_picture(graph, coming)
+        picture = preview_picture(graph, coming, pane)
     else:
-        picture = step_picture(graph, step.patch) if step.attempt else window_picture(graph)
+        picture = step_picture(graph, step.patch, pane) if step.attempt else window_picture(graph)
     pictures[key] = picture
     if len(pictures) > _KEPT_PICTURES:
         del pictures[next(iter(pictures))]

@@ -7,10 +7,12 @@ from typing import Any
 
 import streamlit as st
 
+from engine.draw.typeset import HALF_PAGE, Pane
+from engine.stepper import RuleFault
 from ui import parts, text, widgets
 from ui.graph_view import show_picture
 from ui.preparing import baseline_of, look_ahead
-from ui.running import Notice, evidence
+from ui.running import Notice, evidence, trouble
 from ui.session import Session
 from ui.shown import last_picture, shown_attempt, shown_picture
 from ui.terminal import printable
@@ -27,6 +29,7 @@ class _Options:
     can_run: bool
     whole_page: bool
     conceal: str
+    pane: Pane
 
 
 def render(
@@ -37,17 +40,19 @@ def render(
     most: int | None = None,
     can_run: bool = True,
     conceal: str = "",
+    pane: Pane = HALF_PAGE,
     whole_page: bool = True,
 ) -> None:
     """Stepping redraws only this view. The page is run again once the user rests on a step.
 
-    `height` is that of the panes, and `most` the last step that may be reached. With `conceal`,
-    the panes show the graph before the coming step, and this text in place of its result.
+    `height` is that of the panes, `pane` the size that a picture is typeset for, and `most` the
+    last step that may be reached. With `conceal`, the panes show the graph before the coming step,
+    and this text in place of its result.
     Without `whole_page`, only the page's `parts.follower`s are run again.
     """
     session.catch_up()
     session.drawn = session.state
-    _view(session, _Options(key, height, most, can_run, whole_page, conceal))
+    _view(session, _Options(key, height, most, can_run, whole_page, conceal, pane))
 
 
 @st.fragment(key=_VIEW)
@@ -59,7 +64,7 @@ def _view(session: Session, options: _Options) -> None:
     else:
         with session.hold():
             data = _position(session) | ({} if options.conceal else _headline(session))
-            picture = shown_picture(session, ahead=bool(options.conceal))
+            picture = shown_picture(session, bool(options.conceal), options.pane)
     notice = session.notice or _why_unchecked(session)
     data |= {
         "notice": printable(notice.text) if notice else "",
@@ -133,6 +138,9 @@ def _progress(session: Session) -> dict[str, Any]:
 
 def _headline(session: Session) -> dict[str, Any]:
     step, attempt = session.stepper.current, shown_attempt(session)
+    if attempt is None and (faulty := session.stepper.agenda.first()):
+        session.notice = session.notice or trouble(RuleFault(faulty))
+        return {"place": "The first rule to match is at fault."}
     if attempt is None:
         return {"place": "No chosen rule matches this model. Choose others under Rules."}
     where = {"rule": printable(attempt.rule.name), "place": printable(f"at {attempt.node.label}")}

@@ -3,43 +3,20 @@
 Streamlit reads markdown in nearly every string, which would fetch `![](url)` and mangle `__init__`.
 """
 
-import html
 import re
 from collections.abc import Iterable, Sequence
 
 import streamlit as st
 
-from engine import Verdict
+from ui.markup import VERDICT_SIGNS as VERDICT_SIGNS
+from ui.markup import Html as Html
+from ui.markup import badge as badge
+from ui.markup import code as code
+from ui.markup import count as count
+from ui.markup import escape as escape
+from ui.markup import table_of as table_of
+from ui.markup import tag as tag
 from ui.terminal import printable
-
-VERDICT_SIGNS = {
-    Verdict.IDENTICAL: "=",
-    Verdict.ROUNDING: "≈",
-    Verdict.DIFFERS: "≠",
-    Verdict.UNCHECKED: "?",
-}
-
-
-class Html(str):
-    """Markup that is safe as it is. `escape`, and so every function here, lets it through."""
-
-
-def escape(text: object) -> Html:
-    return text if isinstance(text, Html) else Html(html.escape(printable(text)))
-
-
-def tag(name: str, *content: object, kind: str = "") -> Html:
-    """An element around escaped content. `kind` is a class from style.css."""
-    return Html(f'<{name} class="{kind}">{"".join(map(escape, content))}</{name}>')
-
-
-def code(text: object) -> Html:
-    return tag("code", text)
-
-
-def badge(verdict: Verdict) -> Html:
-    """A verdict, told by its sign and word as well as by its colour."""
-    return tag("span", f"{VERDICT_SIGNS[verdict]} {verdict}", kind=f"verdict {verdict}")
 
 
 def label(text: object) -> str:
@@ -80,16 +57,6 @@ def success(*content: object) -> None:
 
 def table(rows: Iterable[Sequence[object]], head: Sequence[object] = ()) -> None:
     st.html(table_of(rows, head))
-
-
-def table_of(rows: Iterable[Sequence[object]], head: Sequence[object] = ()) -> Html:
-    lines = [tag("tr", *(tag("th", cell) for cell in head))] if head else []
-    lines += [tag("tr", *(tag("td", cell) for cell in row)) for row in rows]
-    return tag("table", *lines, kind="facts")
-
-
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def _alert(kind: str, content: Sequence[object]) -> None:

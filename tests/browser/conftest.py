@@ -106,7 +106,7 @@ class Tab:
         self.page, self.server = page, server
         self.controls = page.locator(".controls")
         self.sidebar = page.get_by_test_id("stSidebar")
-        self.panel = page.locator(".st-key-panel_body")
+        self.panel = page.locator(".st-key-panel_body:visible")
 
     def settle(self):
         """Wait until the page shows the result of all that was done, background work included."""

@@ -9,7 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
-from engine import BadInput, load
+from engine import BadInput, InputSettings, load
+from engine.check.input_settings import fixed_dims, read_npz
+from rules import select
 from rules.files import load_rule_files
 from ui.commands.options import RuleFiles
 
@@ -21,6 +23,13 @@ def app(
         Path | None, typer.Argument(metavar="[MODEL]", help="Open this and not a sample.")
     ] = None,
     rule_files: RuleFiles = None,
+    rules: Annotated[
+        str | None,
+        typer.Option(help="Rule and set names, comma-separated. [default: default,user]"),
+    ] = None,
+    inputs: Annotated[
+        Path | None, typer.Option(metavar="F.npz", help="Check MODEL on these inputs.")
+    ] = None,
     lessons: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A folder of your own lessons.")
     ] = None,
@@ -34,15 +43,22 @@ def app(
     ] = None,
 ) -> None:
     """Step through the rewrites of a model in the browser."""
-    load_rule_files(rule_files or [])
+    # A mistake is told here, and not later in a browser.
+    select(rules or "", load_rule_files(rule_files or []))
     if model:
-        load(model)  # so that a mistake is told here, and not in a browser
+        fixed_dims(load(model), InputSettings(arrays=read_npz(inputs) if inputs else {}))
+    elif inputs:
+        raise BadInput("--inputs needs a MODEL.")
     if lessons and not lessons.is_dir():
         raise BadInput(f"{lessons} is not a folder.")
-    arguments = [f"--rule-file={path.absolute()}" for path in rule_files or []]
-    arguments += [f"--lessons={lessons.absolute()}"] if lessons else []
-    arguments += [str(model.absolute())] if model else []
 
+    given = {"rules": rules, "inputs": inputs, "lessons": lessons}
+    arguments = [f"--{name}={value}" for name, value in given.items() if value]
+    arguments += [f"--rule-file={path}" for path in rule_files or []]
+    _serve([*arguments, *([str(model.absolute())] if model else [])], host, port)
+
+
+def _serve(arguments: list[str], host: str | None, port: int | None) -> None:
     defaults = dict(_settings(tomllib.loads((_ENTRY / "config.toml").read_text("utf-8"))))
     settings = {
         name: value for name, value in defaults.items() if _variable(name) not in os.environ

@@ -10,6 +10,7 @@ import streamlit as st
 from engine import save
 from engine.model.save import needs_external_data, to_bytes
 from ui import text
+from ui.report.button import report_button
 from ui.session import Session
 from ui.shown import shown_picture
 
@@ -31,6 +32,7 @@ def render(session: Session) -> None:
     with st.container(horizontal=True, wrap=False):
         button("Picture: SVG", lambda: picture.svg, f"{stem}.svg", "image/svg+xml")
         button("DOT", lambda: picture.dot, f"{stem}.dot", "text/vnd.graphviz")
+    report_button(session)
 
 
 def _model(session: Session) -> bytes:

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 from functools import partial
 
-from engine import Stepper
 from engine.pattern.attempt import Attempt
 from ui import text
-from ui.background import Background
+from ui.open_matches import open_attempts
 from ui.session import Session
 from ui.widgets.picker import Row, picker
 
@@ -15,8 +14,6 @@ ORDER = 10
 OPEN = True
 
 _PAGE = 40
-_SLICE_SECONDS = 0.004
-_INLINE_SECONDS = 0.03
 
 
 @dataclass
@@ -28,14 +25,11 @@ class _Listing:
 
 
 def render(session: Session) -> None:
-    stepper, listing = session.stepper, session.keep("open matches", _Listing)
-    if hasattr(stepper.agenda, "catch_up") and not stepper.agenda.catch_up(_INLINE_SECONDS):
-        work = partial(_find_all, stepper, session.background)
-        session.background.expect(session.background.start("matches", work))
+    listing = session.keep("open matches", _Listing)
+    if (found := open_attempts(session)) is None:
         text.pending("Looking for matches…")
         listing.rows = []
     else:
-        found = stepper.agenda.all()
         wanted = [each for each in found if _fits(each, listing.search)]
         listing.matches = {f"{m.node.id} {m.rule.name}": m for m in wanted[: listing.length]}
         listing.rows = [_row(id, match) for id, match in listing.matches.items()]
@@ -50,12 +44,6 @@ def render(session: Session) -> None:
         partial(setattr, listing, "search"),
         hint="Filter by rule, node or op",
     )
-
-
-def _find_all(stepper: Stepper, background: Background) -> None:
-    with stepper.lock:
-        while not (stepper.agenda.catch_up(_SLICE_SECONDS) or background.is_closed):
-            background.give_way()
 
 
 def _fits(match: Attempt, search: str) -> bool:

@@ -1,0 +1,161 @@
+"""A tab's session, without a browser."""
+
+import gc
+import subprocess
+import sys
+import weakref
+from dataclasses import replace
+from io import BytesIO
+from pathlib import Path
+
+import pytest
+
+from engine import BadInput, Verdict
+from engine.equation import parse_equations
+from engine.model.load import parse
+from engine.run import Breakpoints
+from ui import source
+from ui.session import Session
+
+ROOT = Path(__file__).parents[1]
+HEADER = '<ir_version: 8, opset_import: ["" : 17]>'
+SUM = f"{HEADER} g (float[8] a, float[8] b) => (float[8] y) {{ y = Add(a, b) }}"
+
+
+@pytest.fixture
+def session():
+    session = Session()
+    assert session.open_source(source.from_sample("resnet_block"))
+    return session
+
+
+def run_to_the_end(session):
+    session.start_run()
+    session.run.task.result()
+    session.catch_up()
+    assert not session.running
+    return session.notice
+
+
+def rule_names(session):
+    return [step.attempt.rule.name for step in session.stepper.timeline()[1:]]
+
+
+@pytest.mark.parametrize(
+    ("equation", "kind", "words"),
+    [
+        ("Add(a, b) => Sum(a, b)", "success", "nothing left. Model outputs: identical"),
+        ("Add(a, b) => Sub(a, b)", "error", "a step differs"),
+        ("Add(a, b) => Add(b, a)", "info", "rules undo each other"),
+    ],
+)
+def test_a_run_ends_with_a_named_reason(equation, kind, words):
+    session = Session()
+    session.open(parse(SUM), "sum", parse_equations(equation))
+    notice = run_to_the_end(session)
+    assert notice.kind == kind and words in notice.text
+
+
+def test_a_run_stops_at_a_breakpoint(session):
+    session.breakpoints = Breakpoints(rules={"drop_identity"})
+    assert "breakpoint" in run_to_the_end(session).text
+    assert rule_names(session)[-1] == "drop_identity"
+
+
+def test_a_run_whose_outputs_differ_names_the_step_at_fault():
+    session = Session()
+    model = f"""{HEADER} g (float[64] x) => (float[64] y) {{
+        one = Constant <value = float {{1.000002}}> ()
+        a = Mul(x, one)
+        b = Sub(a, x)
+        y = Sign(b)
+    }}"""
+    session.open(parse(model), "amplifier", parse_equations("nearly: Mul(x, const(c)) => x"))
+    assert "The first step at fault is step 1" in run_to_the_end(session).text
+    assert session.stepper.steps[1].verdict is Verdict.DIFFERS
+
+
+def test_moving_during_a_run_stops_it_there(session):
+    with session.hold():
+        session.start_run()
+        session.go_to_number(2)
+    session.run.task.result()
+    assert session.stepper.current.number == 2
+
+
+def test_next_does_not_redo_a_rule_that_was_switched_off(session):
+    session.go_to_number(3)
+    session.set_rules(["default"], off=["fuse_batch_norm_into_conv"])
+    session.go_to_number(0)
+    session.go_to_number(3)
+    assert "fuse_batch_norm_into_conv" in rule_names(session)
+    session.go_to_number(0)
+    session.go_to_number(3, redo_any=False)
+    assert "fuse_batch_norm_into_conv" not in rule_names(session)
+    assert len(session.stepper.steps[1].children) == 2
+
+
+def test_an_example_parks_the_users_work(session):
+    session.set_rules(["fuse"])
+    session.go_to_number(2)
+    stepper = session.stepper
+    for _ in range(2):
+        session.open(parse(SUM), "example", parse_equations("mine: Add(a, b) => Sum(a, b)"))
+    assert [rule.name for rule in session.stepper.rules] == ["mine"]
+    session.unpark()
+    assert session.stepper is stepper and stepper.current.number == 2
+    assert session.rule_names == ("fuse",) and "mine" not in session.known_rules
+
+
+def test_a_sample_parks_an_upload_but_not_another_sample(session):
+    session.open_source(source.from_sample("if_branches"))
+    assert session.parked is None
+    session.open(parse(SUM), "upload")
+    for name in ("if_branches", "loop_body"):
+        session.open_source(source.from_sample(name))
+    assert session.parked.name == "upload"
+
+
+def test_converting_keeps_the_history_within_reach(session):
+    session.go_to_number(2)
+    stepper = session.stepper
+    session.reopen(replace(session.source, opset=7))
+    assert "cannot be converted" in session.notice.text and session.stepper is stepper
+    session.reopen(replace(session.source, opset=21))
+    assert session.stepper.graph.opset == 21 and session.parked.stepper is stepper
+
+
+def test_closing_lets_go_of_the_model(session):
+    session.go_to_number(2)
+    graph = weakref.ref(session.stepper.graph)
+    session.close()
+    gc.collect()
+    assert graph() is None
+
+
+def named(name):
+    file = BytesIO(b"data")
+    file.name = name
+    return file
+
+
+def test_uploads_stay_inside_their_folder():
+    uploaded = source.from_uploads([named("../a.onnx"), named("C:\\b\\c.data")])
+    assert sorted(path.name for path in uploaded.path.parent.iterdir()) == ["a.onnx", "c.data"]
+
+
+@pytest.mark.parametrize("names", [["a.onnx", "b.ONNX"], ["a.bin", "b.bin"], ["a.onnx", ".."]])
+def test_uploads_that_are_not_one_model_are_refused(names):
+    with pytest.raises(BadInput):
+        source.from_uploads([named(name) for name in names])
+
+
+def test_the_installed_app_has_the_settings_of_the_checkout():
+    installed, checkout = ROOT / "ui/entry/config.toml", ROOT / ".streamlit/config.toml"
+    assert installed.read_text() == checkout.read_text()
+
+
+def test_the_command_refuses_a_missing_model_before_it_serves():
+    command = [sys.executable, "-m", "ui.cli", "app", "missing.onnx"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 2 and "Cannot read missing.onnx" in done.stderr
