@@ -105,6 +105,9 @@ class Importer:
             self._node(proto, scope, names)
 
     def _node(self, proto: onnx.NodeProto, scope: Scope, names: Names) -> None:
+        texts = (proto.name, proto.op_type, proto.domain, *proto.input, *proto.output)
+        if bytes in map(type, (*texts, *(each.name for each in proto.attribute))):
+            raise BadInput(f"Node {proto.name!r} is damaged: one of its names is not UTF-8.")
         domain = "" if proto.domain == "ai.onnx" else proto.domain
         outputs = tuple(name and names[name] for name in proto.output)
         if proto.op_type == "Constant" and not domain and len(proto.attribute) == len(outputs) == 1:

@@ -35,7 +35,12 @@ _TEXT_MODEL = re.compile(rb"(\xef\xbb\xbf)?\s*(#|<\s*\w+\s*:)")
 def load(path: str | Path, *, uploaded: bool = False) -> Graph:
     """Open a binary or text model. External data must lie in its folder."""
     path = Path(path)
-    return from_proto(read_proto(path), TensorReader(path.parent, flat=uploaded))
+    model = read_proto(path)
+    try:
+        return from_proto(model, TensorReader(path.parent, flat=uploaded))
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        # protobuf parses anything that is well nested, whatever its fields then hold.
+        raise BadInput(f"{path.name} is damaged: {brief(error)}") from error
 
 
 def read_proto(path: Path) -> onnx.ModelProto:

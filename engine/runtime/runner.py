@@ -134,4 +134,5 @@ def _plain(error: str) -> str:
         r"\1 \2:",
         text,
     )
+    text = re.sub(r"std::bad_alloc|bad allocation", "it asks for more memory than there is", text)
     return brief(text.replace(" :", ":"))

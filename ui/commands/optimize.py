@@ -72,8 +72,11 @@ def optimize(
     if opset is not None:
         graph = convert_opset(graph, opset)
     stepper = Stepper(graph, chosen, settings, check=not no_check)
+    breakpoints = Breakpoints.named(stop_at or [], stepper)
     with progress(stepper) as on_step:
-        result = optimizer.optimize(stepper, on_step, Breakpoints.named(stop_at or [], stepper))
+        result = optimizer.optimize(
+            stepper, on_step, breakpoints=breakpoints, forgive=RULES.values()
+        )
     summarise(stepper, result)
     if result.outputs.verdict is Verdict.DIFFERS:
         warn("The outputs differ and no step could be blamed, so nothing was written.")

@@ -44,6 +44,8 @@ def summarise(stepper: Stepper, result: Optimized) -> None:
         say(f"{name:{width}}  {len(taken):5}  {change:+5}  {verdicts}")
     for step in result.left_out:
         say(f"Left out, because it differs: {step.attempt}: {step.outcome.reason}")
+    for fault in result.faults:
+        warn(f"warning: skipped. {fault}")
     if stepper.checker and stepper.checker.has_started:
         baseline = stepper.checker.baseline
         reasons = Counter(s.outcome.reason for s in steps if s.verdict is Verdict.UNCHECKED)
