@@ -11,6 +11,8 @@ An attempt's `depends_on` holds these keys:
 from __future__ import annotations
 
 import heapq
+import math
+import time
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
@@ -62,16 +64,22 @@ class Agenda:
 
     def all(self) -> list[Attempt]:
         """Every match, and every attempt of a faulty rule. Their patches may be out of date."""
+        self.catch_up()
+        tasks = sorted(self._found, key=lambda task: (task[0], self._queued[task]))
+        return [attempt for task in tasks for attempt in self._found[task]]
+
+    def catch_up(self, seconds: float = math.inf) -> bool:
+        """Do the work of `all` for about that long. True when none is left."""
         self._start()
-        for task in self._stale:
+        deadline = time.monotonic() + seconds
+        while self._stale and time.monotonic() < deadline:
+            task = self._stale.pop()
             self._found.pop(task, None)
             if task[1] in self.graph.nodes and (found := list(self._try(task))):
                 self._found[task] = found
             else:
                 self._queued.pop(task, None)
-        self._stale.clear()
-        tasks = sorted(self._found, key=lambda task: (task[0], self._queued[task]))
-        return [attempt for task in tasks for attempt in self._found[task]]
+        return not self._stale
 
     def changed(self, patch: Patch) -> None:
         """Note that `patch` was just applied or undone."""

@@ -52,6 +52,7 @@ class Stepper:
         original = Outcome(Verdict.IDENTICAL, "this is the original model")
         self.current = Step(0, None, None, original, graph.node_count, outputs=original)
         self.steps = [self.current]
+        self._foreseen: tuple[object, Outcome] | None = None
 
     @property
     def rules(self) -> tuple[Rule, ...]:
@@ -91,21 +92,27 @@ class Stepper:
     def apply(self, match: Attempt) -> Step:
         """Check a match and apply it, whatever the verdict. A step taken before is reused."""
         match = self._up_to_date(match)
-        for child in self.current.children:
-            if child.attempt and (child.attempt.rule, child.attempt.place) == (
-                match.rule,
-                match.place,
-            ):
-                self.goto(child)
-                return child
-        patch, parent = match.patch, self.current
-        assert patch
-        step = Step(len(self.steps), parent, match, self._check(patch), 0, parent.number + 1)
+        if taken := self._taken(match):
+            self.goto(taken)
+            return taken
+        parent, outcome = self.current, self.look_ahead(match)
+        step = Step(len(self.steps), parent, match, outcome, 0, parent.number + 1)
         self._forward_to(step)
         step.node_count = self.graph.node_count
         parent.children.append(step)
         self.steps.append(step)
         return step
+
+    def look_ahead(self, match: Attempt) -> Outcome:
+        """The verdict that `match` would get. Applying it next does not check it again."""
+        if taken := self._taken(match):
+            return taken.outcome
+        key = (self.current, self.checker, match.rule, match.place)
+        if self._foreseen is None or self._foreseen[0] != key:
+            patch = self._up_to_date(match).patch
+            assert patch
+            self._foreseen = (key, self._check(patch))
+        return self._foreseen[1]
 
     def leave_out(self, match: Attempt) -> None:
         """Stop offering this rule at this place."""
@@ -171,6 +178,13 @@ class Stepper:
                 self.checker.check_outputs() if self.checker else _CHECKING_IS_OFF
             )
         return self.current.outputs
+
+    def _taken(self, match: Attempt) -> Step | None:
+        for child in self.current.children:
+            earlier = child.attempt
+            if earlier and earlier.rule is match.rule and earlier.place == match.place:
+                return child
+        return None
 
     def _check(self, patch: Patch) -> Outcome:
         return self.checker.check(patch) if self.checker else _CHECKING_IS_OFF

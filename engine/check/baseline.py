@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any
 
 import ml_dtypes
@@ -38,6 +37,7 @@ class Baseline:
         self.failure: Failure | None = None
         self.warnings: list[str] = []
         self.reference = False
+        self._noise_floor: list[Difference] = []
         self._search(guesser)
         if self.failure and self.failure.no_kernel:
             kernel_failure, self.reference = self.failure, True
@@ -96,7 +96,7 @@ class Baseline:
         differences = self._compare(results)
         if all(each.verdict is not Verdict.DIFFERS for each in differences):
             return self._conclude(differences, "run by onnx.reference" * self.reference)
-        floors = self.noise_floor
+        floors = self._noise_floor = self._noise_floor or self._measure_noise()
         differences = self._compare(results, [NOISE_MARGIN * each.max_abs for each in floors])
         pairs = list(zip(differences, floors, strict=True))
         telling = [(each, floor) for each, floor in pairs if _tells_something(each, floor)]
@@ -119,8 +119,7 @@ class Baseline:
             )
         return outcome
 
-    @cached_property
-    def noise_floor(self) -> list[Difference]:
+    def _measure_noise(self) -> list[Difference]:
         """How far the original's outputs move when its inputs and weights move by one ulp."""
         rng = np.random.default_rng(0)
         weights = {

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,16 +30,20 @@ class Checker:
     def __init__(self, graph: Graph, settings: InputSettings) -> None:
         self.graph, self.settings = graph, settings
         self._make_baseline = baseline.prepare(graph, settings)
+        self._baseline: baseline.Baseline | None = None
+        self._starting = threading.Lock()  # cached_property's lock is shared by all instances
         self._activations: list[Activations] = []
 
-    @cached_property
+    @property
     def baseline(self) -> baseline.Baseline:
-        return self._make_baseline()
+        with self._starting:
+            self._baseline = self._baseline or self._make_baseline()
+        return self._baseline
 
     @property
     def has_started(self) -> bool:
         """Whether `baseline` is there already, so that asking for it costs nothing."""
-        return "baseline" in vars(self)
+        return self._baseline is not None
 
     @property
     def activations(self) -> list[Activations]:
