@@ -165,21 +165,24 @@ def test_random_branches_keep_their_outputs():
     assert combined > 50
 
 
+PADDED, STRIDED, PLAIN = "pads = [1, 1, 1, 1]", "strides = [2, 2]", "group = 1"
+
+
 @each(
     ("size", "big", "small", "merged"),
     [
-        ("H,W", ("3,3", "pads = [1, 1, 1, 1]"), ("1,3", "pads = [0, 1, 0, 1]"), True),
+        ("H,W", ("3,3", PADDED), ("1,3", "pads = [0, 1, 0, 1]"), True),
         ("H,W", ("3,3", 'auto_pad = "SAME_UPPER"'), ("2,2", 'auto_pad = "SAME_LOWER"'), True),
         ("H,W", ("2,2", "pads = [1, 1, 0, 0]"), ("1,1", 'auto_pad = "VALID"'), True),
-        ("H,W", ("3,3", "pads = [2, 2, 2, 2], dilations = [2, 2]"), ("1,1", "group = 1"), True),
-        ("H,W", ("3,3", "pads = [1, 1, 1, 1], strides = [2, 2]"), ("1,1", "strides = [2, 2]"), True),
-        ("4,5", ("3,3", 'auto_pad = "SAME_UPPER", strides = [2, 2]'), ("1,1", "strides = [2, 2]"), True),
-        ("5,5", ("3,3", "group = 1"), ("2,2", "dilations = [2, 2]"), True),
+        ("H,W", ("3,3", "pads = [2, 2, 2, 2], dilations = [2, 2]"), ("1,1", PLAIN), True),
+        ("H,W", ("3,3", f"{PADDED}, {STRIDED}"), ("1,1", STRIDED), True),
+        ("4,5", ("3,3", f'auto_pad = "SAME_UPPER", {STRIDED}'), ("1,1", STRIDED), True),
+        ("5,5", ("3,3", PLAIN), ("2,2", "dilations = [2, 2]"), True),
         ("5,5", ("2,2", "pads = [1, 1, 0, 0]"), ("2,2", "pads = [0, 0, 1, 1]"), False),
-        ("3,3", ("3,3", "group = 1"), ("1,1", "group = 1"), False),
-        ("4,4", ("3,3", "group = 1"), ("1,1", "strides = [2, 2]"), False),
+        ("3,3", ("3,3", PLAIN), ("1,1", PLAIN), False),
+        ("4,4", ("3,3", PLAIN), ("1,1", STRIDED), False),
     ],
-)  # fmt: skip
+)
 def test_summed_convs_line_up_their_kernels(size, big, small, merged):
     body = f"s = Conv<{small[1]}>(x, v, c); b = Conv<{big[1]}>(x, w); y = Add(s, b)"
     constants = f"float[2,2,{big[0]}] w; float[2,2,{small[0]}] v; float[2] c"

@@ -19,7 +19,7 @@ from tests import judge, variants
 
 SOUND = [name for name, rule in RULES.items() if rule not in FAMILIES["unsound"]]
 TYPES = ["float16", "float64", "int32"]
-OPSETS = [7, 10, 11, 13, 17, 21, 25]
+OPSETS = [7, 10, 11, 13, 17, 21, 23, 25]
 FIRES, DOES_NOT_RUN = "fires", "does not run"
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from engine.errors import Decline
@@ -11,11 +11,13 @@ from engine.model.graph import Node
 from engine.pattern import tree
 from engine.pattern.attempt import Check, Status
 from engine.pattern.equality import equal
-from engine.pattern.expression import evaluate
+from engine.pattern.evaluator import evaluate
 from engine.pattern.matcher import Matcher
-from engine.pattern.neighbours import Dependents, candidates
+from engine.pattern.neighbours import Ancestors, Candidates, Dependents
 from engine.pattern.state import NOTHING_MATCHED, State
-from engine.pattern.value import Value, show
+from engine.pattern.value import Site, Value, show
+
+MAX_MISFITS = 32
 
 Why = Callable[[], str]
 
@@ -29,32 +31,56 @@ def groups(matcher: Matcher, many: tree.Many) -> Iterator[State]:
 
 
 class _Group:
+    """The search goes outward from the start, and ends at a long run of siblings that do not fit.
+
+    So an attempt costs in proportion to its group, however many readers the shared value has.
+    """
+
     def __init__(
         self, matcher: Matcher, many: tree.Many, branch: tree.Named, first: State, shared: Value
     ) -> None:
         self.matcher, self.many, self.branch, self.shared = matcher, many, branch, shared
         self.members, self.notes = [first], list[Check]()
         self.agreed = [self._evaluate(each, first) for each in many.agree]
+        self.misfits = 0  # in a row
+        self.is_crowded = False
 
     def gather(self) -> Sequence[State]:
-        many, site, start = self.many, self.matcher.site, self.matcher.start
-        dependents = Dependents(site, start)
-        for node in candidates(site, many.inner, {many.share: self.shared}, start.scope):
-            if node is start or not (way := self._match(node)):
-                continue
-            if node.position < start.position:
-                if not Dependents(site, node).source(start):
-                    return self._starts_earlier(node)
-                self._leave_out(node, f"{start.label} is computed from it".__str__)
-            elif source := dependents.source(node):
+        site, start = self.matcher.site, self.matcher.start
+        around = Site(site.graph)
+        around.constants = site.constants
+        siblings = Candidates(around, self.many.inner, {self.many.share: self.shared})
+        ancestors, dependents = Ancestors(site, start), Dependents(site, start)
+        for node, way in self._fitting(siblings.before(start), around):
+            if not ancestors.include(node):
+                site.depends_on.update(n for op in way.ops.values() for n in op.inputs + op.outputs)
+                return self._starts_earlier(node)
+            self._leave_out(node, f"{start.label} is computed from it".__str__)
+        for node, way in self._fitting(siblings.after(start), around):
+            if source := dependents.source(node):
                 self._leave_out(node, f"it is computed from {source.label}".__str__)
             else:
                 self.members.append(way)
+                self.misfits = 0
                 dependents.add(node)
+        # If every lone branch in a crowd watched all the others, each change would redo them all.
+        if len(self.members) >= self.many.least or not self.is_crowded:
+            site.depends_on |= around.depends_on
+            around.depends_on = site.depends_on  # the rule's body goes on to read the members
         return self._as_one_match()
 
-    def _match(self, node: Node) -> State | None:
-        own = Matcher(self.matcher.site, node, self.matcher.across_bodies)
+    def _fitting(self, nodes: Iterable[Node], site: Site) -> Iterator[tuple[Node, State]]:
+        self.misfits = 0
+        for node in nodes:
+            if self.misfits >= MAX_MISFITS:
+                self.is_crowded = True
+                return
+            self.misfits += 1
+            if node.scope is self.matcher.start.scope and (way := self._match(node, site)):
+                yield node, way
+
+    def _match(self, node: Node, site: Site) -> State | None:
+        own = Matcher(site, node, self.matcher.across_bodies)
         reasons: list[Why] = []
         for way in own.root(self.branch, node, State({self.many.share: self.shared}, {})):
             if not (why := self._disagreement(way)):

@@ -17,8 +17,6 @@ from engine.pattern.state import NOTHING_MATCHED, State
 from engine.pattern.tree import Part
 from engine.pattern.value import Site, Value, show
 
-__all__ = ["Matcher", "State"]
-
 Ways = Iterable[State]
 
 
@@ -163,7 +161,7 @@ class Matcher:
         node = value.node
         if node is None or not part.accepts(node):
             return self._wrong_origin(part, value, called, state)
-        if (actual := node.outputs.index(value.name)) != output and not part.any_output:
+        if not part.any_output and (actual := node.outputs.index(value.name)) != output:
             wanted = f"{called or 'an operand'} should be output {output} of {node.kind}"
             return self.fail(state, part, node, wanted, lambda: f"{value} is output {actual}")
         return self.node(part, node, state, called or value.name)

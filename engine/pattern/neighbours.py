@@ -1,41 +1,96 @@
-"""Look around a match: down to the readers that might continue it, and up to what it depends on."""
+"""Look around a match: down to the readers that might continue it, and up to what it needs."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import heapq
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from engine import limits
-from engine.model.graph import Node, Scope
+from engine.model.graph import Node
 from engine.pattern import tree
 from engine.pattern.tree import Part
 from engine.pattern.value import Site, Value
 
-
-def candidates(site: Site, part: Part, known: Mapping[str, Value], scope: Scope) -> list[Node]:
-    """The nodes at which `part` might end, in running order, given the values of some names."""
-    graph = site.graph
-    reached: dict[Part, list[str]] = {}
-
-    def values(each: Part) -> list[str]:
-        if (name := getattr(each, "name", "")) in known:
-            return [known[name].name]
-        if each not in reached:
-            below = list(dict.fromkeys(n for child in each.children for n in values(child)))
-            if isinstance(each, tree.Op):
-                below = [n for node in _readers(site, each, below) for n in node.outputs if n]
-            reached[each] = below
-        return reached[each]
-
-    nodes = {node for name in values(part) if (node := graph.producer(name))}
-    return sorted((node for node in nodes if node.scope is scope), key=lambda node: node.position)
+_FEW_READERS = 32
 
 
-def _readers(site: Site, op: tree.Op, values: Sequence[str]) -> list[Node]:
-    op_types = sorted(kind.rpartition(".")[2] for kind in op.kinds)
-    site.depends_on.update((op_type, name) for name in values for op_type in op_types)
-    lists = (site.graph.siblings(name, op_type) for name in values for op_type in op_types)
-    return [node for each in lists for node in islice(each, limits.MAX_SIBLINGS)]
+class Candidates:
+    """The nodes at which `part` might end, given the values of some of its names.
+
+    A value may have thousands of readers, so the graph's own lists of them are never copied.
+    """
+
+    def __init__(self, site: Site, part: Part, known: Mapping[str, Value]) -> None:
+        self.site, self.graph, self.known = site, site.graph, known
+        self._values: dict[Part, list[str]] = {}
+        self._runs = [run for op in tree.top_ops(part) for run in self._readers(op) if run]
+
+    def __iter__(self) -> Iterator[Node]:
+        return self._merged([iter(run) for run in self._runs])
+
+    def before(self, node: Node) -> Iterator[Node]:
+        """Nearest first."""
+        runs = [map(r.__getitem__, reversed(range(self._index(r, node)))) for r in self._runs]
+        return self._merged(runs, reverse=True)
+
+    def after(self, node: Node) -> Iterator[Node]:
+        runs = [map(r.__getitem__, range(self._index(r, node), len(r))) for r in self._runs]
+        return (each for each in self._merged(runs) if each is not node)
+
+    def _index(self, run: Sequence[Node], node: Node) -> int:
+        return bisect_left(run, self.graph.order(node), key=self.graph.order)
+
+    def _merged(self, runs: Sequence[Iterator[Node]], reverse: bool = False) -> Iterator[Node]:
+        last = None
+        for node in heapq.merge(*runs, key=self.graph.order, reverse=reverse):
+            if node is not last:
+                yield node
+            last = node
+
+    def _readers(self, op: tree.Op) -> Iterator[Sequence[Node]]:
+        """Runs of nodes, each in running order, that are of this op and read what it must read."""
+        for name in dict.fromkeys(name for each in op.inputs for name in self._values_at(each)):
+            if len(readers := self.graph.readers(name)) <= _FEW_READERS:
+                self.site.depends_on.add(("readers", name))
+                yield sorted(filter(op.accepts, readers.values()), key=self.graph.order)
+                continue
+            for op_type in {kind.rpartition(".")[2] for kind in op.kinds}:
+                self.site.depends_on.add((op_type, name))
+                yield self.graph.siblings(name, op_type)
+
+    def _values_at(self, part: Part) -> list[str]:
+        if (name := getattr(part, "name", "")) in self.known:
+            return [self.known[name].name]
+        if part not in self._values:
+            if isinstance(part, tree.Op):
+                runs = self._readers(part)
+                nodes = (node for run in runs for node in islice(run, limits.MAX_SIBLINGS))
+                self._values[part] = [name for node in nodes for name in node.outputs if name]
+            else:
+                self._values[part] = [n for each in part.children for n in self._values_at(each)]
+        return self._values[part]
+
+
+class Ancestors:
+    """What a node is computed from. The walk goes back only as far as a question needs."""
+
+    def __init__(self, site: Site, node: Node) -> None:
+        self.site, self.seen, self.waiting = site, {node}, [node]
+
+    def include(self, other: Node) -> bool:
+        earlier = []
+        while self.waiting:
+            node = self.waiting.pop()
+            if node.position <= other.position:
+                earlier.append(node)
+                continue
+            unseen = [each for each in _operands(self.site, node) if each not in self.seen]
+            self.seen.update(unseen)
+            self.waiting += unseen
+        self.waiting = earlier
+        return other in self.seen
 
 
 class Dependents:
@@ -51,7 +106,8 @@ class Dependents:
     def source(self, node: Node) -> Node | None:
         waiting = [node]
         while waiting:
-            operands = self._operands(waiting[-1])
+            operands = _operands(self.site, waiting[-1])
+            operands = [each for each in operands if each.position >= self.first.position]
             if unseen := [each for each in operands if each not in self.source_of]:
                 waiting += unseen
             else:
@@ -59,16 +115,11 @@ class Dependents:
                 self.source_of[waiting.pop()] = next(filter(None, sources), None)
         return self.source_of[node]
 
-    def _operands(self, node: Node) -> list[Node]:
-        """The nodes that `node` reads. What stands before the first source cannot depend on one."""
-        graph, first = self.site.graph, self.first
-        names = graph.reads(node)
-        self.site.depends_on.update(names)
-        return [
-            each
-            for each in map(graph.producer, names)
-            if each
-            and not each.tensor
-            and each.scope is first.scope
-            and each.position >= first.position
-        ]
+
+def _operands(site: Site, node: Node) -> list[Node]:
+    """The nodes of its own graph or body that `node` reads, constants aside."""
+    graph = site.graph
+    names = graph.reads(node)
+    site.depends_on.update(names)
+    producers = filter(None, map(graph.producer, names))
+    return [each for each in producers if each.scope is node.scope and not each.tensor]

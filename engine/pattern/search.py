@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
+from engine import limits
 from engine.pattern import tree
 from engine.pattern.group import groups
 from engine.pattern.matcher import Matcher, Ways
-from engine.pattern.neighbours import candidates
+from engine.pattern.neighbours import Candidates
 from engine.pattern.state import NOTHING_MATCHED, State
 from engine.pattern.tree import Part, Pattern
 from engine.pattern.value import Value
@@ -30,8 +32,9 @@ def _other_roots(matcher: Matcher, parts: list[Part], state: State) -> Iterator[
         nodes = [state.ops[ops[0]]]
     else:
         known = {name: v for name, v in state.names.items() if isinstance(v, Value)}
-        found = candidates(matcher.site, part, known, matcher.start.scope)
-        nodes = [node for node in found if node not in state.ops.values()]
+        found = islice(Candidates(matcher.site, part, known), limits.MAX_SIBLINGS)
+        scope, taken = matcher.start.scope, set(state.ops.values())
+        nodes = [node for node in found if node.scope is scope and node not in taken]
     if not nodes:
         wanted = f"{part} should be another {ops[0].label} on the same values"
         matcher.fail(state, part, None, wanted, lambda: "there is none")

@@ -153,8 +153,9 @@ class Value:
 
     @property
     def is_read(self) -> bool:
-        self.site.depends_on.add(("readers", self.name))
-        return self.site.graph.is_read(self.name)
+        read = self.site.graph.is_read(self.name)
+        self.site.depends_on.add(("unread" if read else "readers", self.name))
+        return read
 
     @property
     def is_shared(self) -> bool:
@@ -227,10 +228,11 @@ def show(thing: Any) -> str:
         return show(thing[()]) if thing.ndim == 0 else show(list(thing))
     if isinstance(thing, str):
         return f'"{thing}"'
+    if isinstance(thing, set | frozenset):
+        numbers = all(isinstance(each, int) for each in thing)
+        return f"{{{show(sorted(thing, key=None if numbers else str))[1:-1]}}}"
     if isinstance(thing, list | tuple):
         return f"[{', '.join([*map(show, thing[:12]), *['…'] * (len(thing) > 12)])}]"
-    if isinstance(thing, float) and thing == float(np.float32(min(abs(thing), 3e38))) * np.sign(
-        thing
-    ):
-        return str(np.float32(thing))
+    if isinstance(thing, float) and abs(thing) < 3e38 and thing == float(np.float32(thing)):
+        return str(np.float32(thing))  # an attribute 0.1 is not 0.10000000149
     return str(thing)

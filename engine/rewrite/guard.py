@@ -5,11 +5,14 @@ from __future__ import annotations
 import ast
 import linecache
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import lru_cache
 from types import CodeType
 from typing import Any
+
+import numpy as np
 
 from engine.errors import Decline
 from engine.pattern.attempt import Check, Source, Status
@@ -35,9 +38,17 @@ def need(condition: Any, why: str = "") -> None:
         if expression is None:
             return why or "a guard"
         names = {**module, **scope}
-        # The rule file is Python that the user has already run; nothing typed gets here.
-        values = operand_values(expression, lambda part: eval(ast.unparse(part), names))
-        return sentence(status, ast.unparse(expression), values, why)
+
+        def value_of(part: ast.expr) -> Any:
+            # The rule file is Python that the user has already run; nothing typed gets here.
+            return eval(ast.unparse(part), names)
+
+        if status is not Status.PASSED:
+            expression = _clause_at_fault(expression, value_of)
+        values = operand_values(expression, value_of)
+        if status is Status.FAILED and why and not values:
+            return why
+        return sentence(status, _as_typed(expression), values, why)
 
     source = Source(code.co_filename, frame.f_lineno)
     record(Check(status, describe, why or source.code, source=source))
@@ -60,12 +71,28 @@ def sentence(status: Status, condition: str, values: Mapping[str, str], why: str
     condition = condition.replace("'", '"')
     found = " and ".join(f"{text} is {value}" for text, value in values.items())
     if status is Status.PASSED:
-        text = f"{condition}: {found}" if found else condition
-    elif status is Status.UNKNOWN:
-        text = f"cannot tell whether {condition}" + (found and f": {found}")
-    else:
-        text = f"needs {condition}" + (found and f", but {found}")
-    return f"{text} ({why})" if why else text
+        return condition + (found and f": {found}") + (why and f" (if not: {why})")
+    if status is Status.UNKNOWN:
+        return f"cannot tell whether {condition}" + (found and f": {found}") + (why and f" ({why})")
+    return (why and f"{why}: ") + f"needs {condition}" + (found and f", but {found}")
+
+
+def _clause_at_fault(condition: ast.expr, value_of: Callable[[ast.expr], Any]) -> ast.expr:
+    """Of `a and b and c`, the first that does not hold."""
+    if isinstance(condition, ast.BoolOp) and isinstance(condition.op, ast.And):
+        with suppress(Exception):  # a clause may not bear being run again
+            return next(clause for clause in condition.values if not value_of(clause))
+    return condition
+
+
+def _as_typed(node: ast.expr) -> str:
+    """`ast.unparse` doubles the brackets of `all(x for x in xs)`."""
+    text = ast.unparse(node)
+    for each in ast.walk(node):
+        match each:
+            case ast.Call(_, [ast.GeneratorExp() as loop], []):
+                text = text.replace(f"({ast.unparse(loop)})", ast.unparse(loop))
+    return text
 
 
 def operand_values(condition: ast.expr, value_of: Any) -> dict[str, str]:
@@ -77,9 +104,24 @@ def operand_values(condition: ast.expr, value_of: Any) -> dict[str, str]:
         except Exception:  # the condition itself skipped this part, as in `b is None or b.any()`
             continue
         text = ast.unparse(part)
-        if not callable(value) and show(value) != text:
+        if not (
+            callable(value) or show(value) == text or _goes_without_saying(part, value, condition)
+        ):
             values[text] = show(value)
     return values
+
+
+def _goes_without_saying(part: ast.expr, value: Any, condition: ast.expr) -> bool:
+    """Whether the verdict on `condition` tells the value of `part`, as with `need(found)`."""
+    match condition:
+        case ast.UnaryOp(ast.Not(), inner):
+            return _goes_without_saying(part, value, inner)
+        case ast.Compare(_, [ast.Is() | ast.IsNot()]):
+            return value is None
+        case ast.Call(ast.Attribute(owner, "all" | "any"), []) if owner is part:
+            return np.ndim(value) == 0
+    is_empty = isinstance(value, Sized) and not isinstance(value, np.ndarray) and len(value) == 0
+    return part is condition and (isinstance(value, bool | np.bool_ | None) or is_empty)
 
 
 def _operands(node: ast.expr) -> Iterator[ast.expr]:
@@ -89,6 +131,8 @@ def _operands(node: ast.expr) -> Iterator[ast.expr]:
                 yield from _operands(part)
         case ast.UnaryOp(ast.Not(), part):
             yield from _operands(part)
+        case ast.Compare(left, [ast.In() | ast.NotIn()], [ast.Tuple(choices)]):
+            yield from (part for part in (left, *choices) if _has_names(part))
         case ast.Compare(left, _, rights):
             yield from (part for part in (left, *rights) if _has_names(part))
         case ast.Call(ast.Attribute(owner, "all" | "any"), []):
@@ -97,6 +141,8 @@ def _operands(node: ast.expr) -> Iterator[ast.expr]:
             for part in arguments:
                 if isinstance(part, ast.GeneratorExp):
                     yield part.generators[0].iter
+                elif isinstance(part, ast.BoolOp):  # as in `keeps_shape(zero or one, x)`
+                    yield part
                 else:
                     yield from _operands(part)
         case _ if _has_names(node):

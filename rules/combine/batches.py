@@ -70,23 +70,23 @@ def batch_parallel_ops(
     item = Squeeze(part, axes=[0])
     branch = ((binary | PRelu)(item, right) | binary(left, item)
               | unary(item, *opt(const(limits))))
-    y = many(branch, share=x,
-             agree=[part.outputs, y.op_type, y.settings, y.shape, left is None, limits])
+    y = many(branch, share=x, agree=[y.op_type, y.settings, y.shape, left is None, limits])
 """)
 def batch_following_ops(
     x: Value, part: list[Value], left: list[Value], right: list[Value], y: list[Value]
 ) -> list[Draft]:
     """An op that every item of a batch goes through can run once, before the batch is split."""
-    places = [each.outputs.index(each) for each in part]
-    need(sorted(places) == list(range(len(part[0].outputs))), "each part needs the op, once")
-    first, others = y[0], left if left[0] else right
+    parts, first, others = part[0].outputs, y[0], left if left[0] else right
+    need(set(part) == set(parts), "every item of the batch must go through the op")
+    need(len(y) == len(parts), "no item may go through it twice")
     if others[0]:
         new_axes = range(1, first.rank + 2 - x.rank)
         batch = op.Unsqueeze(x, axes=new_axes) if new_axes else x
-        in_order = [others[index] for index in np.argsort(places)]
+        other_of = dict(zip(part, others, strict=True))
+        in_order = [other_of[each] for each in parts]
         operand = others[0] if len(set(others)) == 1 else stacked(in_order, first.rank)
         result = applied(first, batch, operand, on_left=others is left)
     else:
         result = first.op(x, *first.inputs[1:], **first.attrs)
-    items = unstacked(result, len(y))
-    return [items[place] for place in places]
+    item_of = dict(zip(parts, unstacked(result, len(parts)), strict=True))
+    return [item_of[each] for each in part]
