@@ -143,13 +143,15 @@ def test_the_models_take_turns_at_going_first(monkeypatch):
 @pytest.mark.parametrize(
     ("second", "finding"),
     [
-        ([5, 5, 6, 5], "faster"),
-        ([20, 21, 19, 20], "slower"),
-        ([8, 12, 9, 11], "no clear difference"),
+        ([5] * 8, "faster"),
+        ([20] * 8, "slower"),
+        ([5] * 70 + [20] * 30, "faster"),
+        ([5] * 7 + [20] * 3, "no clear difference"),
+        ([9.9] * 100, "no clear difference"),
     ],
 )
-def test_a_difference_within_the_spread_is_no_finding(second, finding):
-    assert Timing(False, "", [10] * 4, second).finding == finding
+def test_luck_and_tiny_differences_are_no_finding(second, finding):
+    assert Timing(False, "", [10] * len(second), second).finding == finding
 
 
 def test_a_model_that_does_not_run_cannot_be_timed():

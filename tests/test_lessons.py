@@ -1,6 +1,8 @@
 """Every lesson is played to its end, and what it claims is held against the engine."""
 
+import re
 from functools import cache
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -13,6 +15,7 @@ from ui.teaching.lesson import Verb
 from ui.teaching.lesson_file import lesson_files, read_lesson
 from ui.teaching.player import Player
 
+DOCS = (Path(__file__).parents[1] / "docs" / "teaching.md").read_text("utf-8")
 NUMBERS = "None One Two Three Four Five Six Seven Eight Nine Ten".split()
 
 
@@ -251,3 +254,14 @@ def test_a_teachers_lessons_come_first_by_their_numbers(tmp_path):
     files = lesson_files(tmp_path)
     assert list(files)[:3] == ["fusion", "last", "patterns"]
     assert files["fusion"].parent == tmp_path and len(files) == 7
+
+
+def test_the_lesson_in_the_docs_plays_as_it_says(tmp_path):
+    example = re.search(r"````markdown\n(.*?)````", DOCS, re.DOTALL)[1]
+    lesson, scene = play_file(tmp_path, example)
+    assert [choice.text for choice in lesson.parts[0].choices if choice.is_right] == ["Two"]
+    assert scene.stepper.steps[0].node_count - scene.end.node_count == 2
+
+
+def test_the_class_plan_links_to_every_lesson():
+    assert set(re.findall(r"\| `/\?lesson=(\w+)`", DOCS)) == set(lesson_files())

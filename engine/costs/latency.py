@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +21,9 @@ from engine.stepper import Stepper
 
 # One worker, so that two measurements never compete with each other.
 POOL = Pool(Path(__file__).with_name("timing_functions.py"), size=1)
+
+_DEVIATIONS = 2.6  # luck gets this far once in a hundred times
+_LEAST_EFFECT = 0.03  # where a session happens to lie in memory can do this much
 
 
 class Spread(NamedTuple):
@@ -50,9 +54,12 @@ class Timing:
 
     @property
     def finding(self) -> str:
-        """Of the second model. It takes three rounds in four to call it faster or slower."""
-        low, _, high = self.speedup
-        return "faster" if low > 1 else "slower" if high < 1 else "no clear difference"
+        """Of the second model, by a sign test: it must win or lose more rounds than luck would."""
+        lead = sum((a > b) - (a < b) for a, b in zip(self.first, self.second, strict=True))
+        is_luck = abs(lead) < _DEVIATIONS * math.sqrt(len(self.first))
+        if is_luck or abs(self.speedup.median - 1) < _LEAST_EFFECT:
+            return "no clear difference"
+        return "faster" if lead > 0 else "slower"
 
 
 def measure(stepper: Stepper, first: Step, second: Step, seconds: float = 1.5) -> list[Timing]:

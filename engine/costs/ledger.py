@@ -49,7 +49,7 @@ class Ledger:
         graph = stepper.graph
         self.stepper, self._inputs = stepper, stepper.inputs
         self.sizes = input_sizes(stepper)
-        self.has_bodies = any(node.bodies for node in graph.nodes.values())
+        self.has_bodies = False  # at any step that was costed
         self._facts: dict[str, Fact | None] = dict(graph.facts)
         self._entries: dict[int, _Entry] = {}
         self._touching: dict[str, set[int]] = defaultdict(set)  # who reads or writes a value
@@ -106,6 +106,7 @@ class Ledger:
             self._remove(node)
         self._facts.update(facts)
         for node in (*added, *staying):
+            self.has_bodies |= bool(node.bodies)
             self._entries[node.id] = entry = self._estimate(node)
             self._total = self._total.plus(entry.cost)
             for name in (*node.inputs, *node.outputs):

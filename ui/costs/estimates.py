@@ -15,6 +15,7 @@ MEASURES = ("nodes", "parameters", "FLOPs", "bytes moved")  # the first fields o
 
 _COLOURS = ["#0072b2", "#cc79a7", "#009e73", "#d55e00"]  # Okabe and Ito's
 _DASHES = [[1, 0], [2, 3], [10, 3, 2, 3], [7, 4]]
+_LEGEND = {"symbolType": "stroke", "symbolSize": 600, "rowPadding": 0, "clipHeight": 22}
 _MOST_POINTS = 400
 _MOST_GAPS = 6
 
@@ -104,9 +105,13 @@ def show_plot(ledger: Ledger, timeline: Sequence[Step], here: Step, height: int)
         for name, first, amount in zip(MEASURES, original, ledger.cost(step), strict=False)
         if first
     ]
-    x = {"field": "step", "type": "quantitative", "axis": {"tickMinStep": 1, "format": "d"}}
+    x = {
+        "field": "step",
+        "type": "quantitative",
+        "axis": {"tickMinStep": 1, "format": "d", "titlePadding": 0},
+    }
     y = {"field": "share", "type": "quantitative", "title": "of the original"}
-    series = {"field": "measure", "title": None, "legend": {"symbolSize": 500}}
+    series = {"field": "measure", "title": None, "legend": _LEGEND}
     lines = {
         "mark": {"type": "line", "strokeWidth": 2.5, "point": {"opacity": 0, "size": 150}},
         "encoding": {

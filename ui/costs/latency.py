@@ -3,31 +3,39 @@
 from __future__ import annotations
 
 from concurrent.futures import Future
+from functools import partial
 
 import streamlit as st
 
 from engine.costs.latency import Spread, Timing, measure
 from engine.history import Step
 from ui import text
+from ui.costs.estimates import ledger_of
 from ui.session import Session
 
 
-def show_latency(session: Session, first: Step, second: Step, names: tuple[str, str]) -> None:
-    stepper = session.stepper
-    tasks: dict[object, Future[list[Timing]]] = session.keep("latency", dict)
-    key = (first, second, id(stepper.inputs))
+def measure_button(session: Session, first: Step, second: Step) -> None:
     if st.button("Measure latency", key="measure_latency"):
-        name = f"latency {first.id} {second.id}"
-        tasks[key] = session.background.start(name, lambda: measure(stepper, first, second))
-    if key not in tasks:
+        work = partial(measure, session.stepper, first, second)
+        task = session.background.start(f"latency {first.id} {second.id}", work)
+        _tasks(session)[first, second] = task
+
+
+def show_latency(session: Session, first: Step, second: Step, names: tuple[str, str]) -> None:
+    if (task := _tasks(session).get((first, second))) is None:
         text.caption(
             f"Runs {names[0]} and {names[1]} in turns on onnxruntime, with its own optimiser off "
             "and then on."
         )
-    elif session.background.arrives(tasks[key]):
-        _show_timings(tasks[key].result(), names)
+    elif session.background.arrives(task):
+        _show_timings(task.result(), names)
     else:
         text.pending("Measuring…")
+
+
+def _tasks(session: Session) -> dict[tuple[Step, Step], Future[list[Timing]]]:
+    """Kept by the ledger, as other input settings make a new one."""
+    return session.keep(("latency", ledger_of(session)), dict)
 
 
 def _show_timings(timings: list[Timing], names: tuple[str, str]) -> None:

@@ -6,7 +6,7 @@ from engine.costs.branches import branch_ends, fork
 from engine.history import Step
 from ui import text
 from ui.costs import branches, estimates
-from ui.costs.latency import show_latency
+from ui.costs.latency import measure_button, show_latency
 from ui.session import Session
 
 TITLE = "Costs"
@@ -53,6 +53,7 @@ def _latency(session: Session) -> None:
     if step is original:
         text.caption("Take a step first: the model is then timed against the original.")
     else:
+        measure_button(session, original, step)
         show_latency(session, original, step, ("the original", f"step {step.number}"))
 
 
@@ -64,13 +65,15 @@ def _two_branches(session: Session) -> None:
             "under Open matches."
         )
         return
-    choice, costs = st.columns(2)
+    choice, costs = st.columns([3, 2], gap="medium")
     with choice:
         here = session.stepper.timeline()[-1]
         other = [end for end in ends if end is not here][-1]
         first, second = _choose("A", ends, other), _choose("B", ends, here)
-        if st.button("Show steps and graphs side by side", key="side_by_side"):
-            _side_by_side(session, first, second)
+        with st.container(horizontal=True):
+            if st.button("Steps and graphs side by side", key="side_by_side"):
+                _side_by_side(session, first, second)
+            measure_button(session, first, second)
     with costs:
         branches.show_costs(session, first, second)
     show_latency(session, first, second, branches.NAMES)
@@ -81,7 +84,7 @@ def _choose(name: str, ends: list[Step], default: Step) -> Step:
         end = ends[index]
         forks = (fork(other, end) for other in ends if other is not end)
         first_own = max(forks, key=lambda each: each.common.number).second[0]
-        return f"{name}: {text.count(end.number, 'step')}, with {first_own!r}"
+        return f"{name}: {text.count(end.number, 'step')}, parting at {first_own!r}"
 
     index = st.selectbox(
         f"Branch {name}",
@@ -97,6 +100,7 @@ def _choose(name: str, ends: list[Step], default: Step) -> Step:
 def _side_by_side(session: Session, first: Step, second: Step) -> None:
     with session.hold():
         branches.show_costs(session, first, second)
+        estimates.show_assumptions(estimates.ledger_of(session), first, second)
         branches.show_side_by_side(session, first, second, "45vh")
 
 

@@ -165,4 +165,4 @@ def _show_navigation(course: Course, lesson: Lesson, place: Place, asking: bool)
             course.button("Previous", "P", place._replace(answer=None), type="tertiary")
         elif place.part:
             course.button("Previous", "P", Place(place.name, place.part - 1), type="tertiary")
-        course.button(f"All {course.noun}s", "A", None, type="tertiary")
+        course.button(f"All {course.noun}s", "L", None, type="tertiary")

@@ -67,8 +67,14 @@ def _show_model(scene: Scene) -> None:
 
 def _show_steps(own: Session, scene: Scene) -> None:
     cut_short = scene.stop and scene.stop.reason is not Reason.NOTHING_LEFT
-    height = _height(less=295 if cut_short else 250)
-    stepper_view.render(own, key="lesson", height=height, most=scene.end.number, can_run=False)
+    stepper_view.render(
+        own,
+        key="lesson",
+        height=_height(less=295 if cut_short else 250),
+        pane=_HALF_STAGE,
+        most=scene.end.number,
+        can_run=False,
+    )
     if cut_short:
         text.warning(f"The run ended, {scene.stop}.")
     with own.hold() as stepper:
