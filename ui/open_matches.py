@@ -14,7 +14,7 @@ _INLINE_SECONDS = 0.03
 def open_attempts(session: Session) -> list[Attempt] | None:
     """Matches, and the attempts of faulty rules. None while they are being looked for."""
     stepper, background = session.stepper, session.background
-    if not hasattr(stepper.agenda, "catch_up") or stepper.agenda.catch_up(_INLINE_SECONDS):
+    if stepper.agenda.catch_up(_INLINE_SECONDS):
         return stepper.agenda.all()
     background.expect(background.start("matches", partial(_find_all, stepper, background)))
     return None

@@ -9,6 +9,7 @@ from engine.blame import blame
 from engine.check.baseline import whole_model
 from engine.check.compare import Outcome
 from engine.history import Step
+from engine.pattern.attempt import Attempt
 from engine.run import Breakpoints, Reason, Stop, run
 from engine.stepper import RuleFault
 from ui.background import Background
@@ -20,11 +21,14 @@ class Notice:
 
     kind: str  # info, success, warning or error
     text: str
+    fault: Attempt | None = None  # of a rule that raised; the user may skip it
 
 
 def trouble(error: BadInput) -> Notice:
-    advice = "\nNothing was changed. Mend the rule, or switch it off under Rules."
-    return Notice("error", f"{error}{advice if isinstance(error, RuleFault) else ''}")
+    if not isinstance(error, RuleFault):
+        return Notice("error", str(error))
+    advice = "Nothing was changed. Mend the rule, switch it off under Rules, or skip it here."
+    return Notice("error", f"{error}\n{advice}", error.attempt)
 
 
 class Run:

@@ -189,8 +189,17 @@ class Session:
 
     def reload_rules(self, file_rules: list[Rule]) -> None:
         self.file_rules = file_rules
+        with self.hold() as stepper:
+            stepper.agenda.left_out -= self.keep("skipped", set)
         self.set_rules()
         self.notice = Notice("info", "The rule files were loaded again.")
+
+    def skip(self, fault: Attempt) -> None:
+        """Pass over a place at which a rule is at fault, until the rule files are saved again."""
+        with self._moving() as stepper:
+            stepper.leave_out(fault)
+            self.keep("skipped", set).add(fault.place)
+            self.changed()
 
     def set_equations(self, text: str, rules: Sequence[Rule]) -> None:
         """They join the set `user`, which is switched on."""

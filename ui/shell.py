@@ -1,5 +1,7 @@
 """What every page has around it: the tab's session, the style and the navigation."""
 
+import gc
+import sys
 from functools import cache, partial
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from ui.options import options
 from ui.running import Notice
 from ui.session import Session
 
+_TURN_SECONDS = 0.001  # how long background work may keep a click waiting for the interpreter
 _STYLE_SHEETS = ("markup.css", "style.css")
 
 
@@ -82,5 +85,10 @@ def _style() -> str:
 
 @cache
 def _warm_up() -> None:
+    """Once for the server, before it has any model."""
     for pool in (GRAPHVIZ, ONNXRUNTIME):
         pool.warm_up()
+    for package in ("ui.pages", "ui.panels", "ui.sidebar"):
+        parts.discover(package)
+    gc.freeze()  # collections need not walk the libraries again and again
+    sys.setswitchinterval(_TURN_SECONDS)

@@ -57,10 +57,11 @@ def _numbers(worst: Difference) -> list[tuple[str, object]]:
 
 def _coverage(found: Outcome) -> list[tuple[str, object]]:
     elements = sum(each.size for each in found.differences)
+    sets = dict.fromkeys(each.inputs for each in found.differences)
     return [
         ("max error", "0 absolute, 0 relative"),
         ("compared", f"{count(elements, 'element')}, all equal"),
-        ("inputs", "; ".join(dict.fromkeys(each.inputs for each in found.differences))),
+        ("inputs", tag("span", "\n".join(sets), kind="said")),
     ]
 
 

@@ -69,6 +69,7 @@ def _view(session: Session, options: _Options) -> None:
     data |= {
         "notice": printable(notice.text) if notice else "",
         "noticeKind": notice.kind if notice else "",
+        "canSkip": bool(notice and notice.fault),
         "expecting": session.background.is_awaited,
         "most": options.most,
         "canRun": options.can_run,
@@ -85,8 +86,6 @@ def _view(session: Session, options: _Options) -> None:
             on_click=lambda node: setattr(session, "selected_node", node),
             conceal_after=options.conceal,
         )
-    if not session.running:
-        look_ahead(session)
 
 
 def _why_unchecked(session: Session) -> Notice | None:
@@ -103,8 +102,12 @@ def _obey(session: Session, options: _Options, command: dict[str, Any]) -> None:
     if kind in ("step", "jump", "run") and command["step"] != here and not session.running:
         most = command["step"] if options.most is None else options.most
         session.go_to_number(min(command["step"], most), redo_any=kind == "jump")
+    if kind == "step":
+        look_ahead(session)
     if kind == "run" and (options.most is None or here < options.most):
         session.start_run(options.most and options.most - session.stepper.current.number)
+    if kind == "skip" and session.notice and session.notice.fault:
+        session.skip(session.notice.fault)
     if kind == "stop":
         session.stop_run()
     if kind in ("run", "stop") and session.run:

@@ -35,6 +35,9 @@ def test_it_opens_a_model_with_rule_files_and_tidies_up(start_server, open_tab, 
         tab.press(button)
         expect(tab.page.get_by_role("alert")).to_contain_text("mine.py, line 4: return 1 / 0")
         expect(tab.controls).to_contain_text("step 2 of 2")
+    tab.press("Skip this place")
+    tab.press("Next")
+    assert tab.step == 3
 
     tab.upload(SAMPLES["if_branches"])
     assert list(tmp_path.glob("onnxstep-*/if_branches.onnx"))

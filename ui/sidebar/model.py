@@ -63,11 +63,11 @@ def _open_uploads(session: Session, key: str) -> None:
         return
     finally:
         _release(files)
-        memory.tidy_soon()
     if not session.open_source(uploaded) and session.notice:
         # The weights may follow in an upload of their own.
         lacks_data = "external data" in session.notice.text
         st.session_state.incomplete_upload = uploaded if lacks_data else None
+    memory.tidy_soon()
 
 
 def _release(files: list[UploadedFile]) -> None:

@@ -11,6 +11,7 @@ const TEMPLATE = `
     <button class="back" title="Left arrow">Back</button>
     <button class="next primary" title="Right arrow">Next</button>
     <button class="run">Run</button>
+    <button class="skip">Skip this place</button>
     <input class="timeline" type="range" min="0" aria-label="Timeline">
     <progress max="1" aria-label="Progress of the run"></progress>
     <span class="position"></span>
@@ -32,6 +33,7 @@ class Controls {
     this.part(".back").onclick = () => this.move(-1);
     this.part(".next").onclick = () => this.move(+1);
     this.part(".run").onclick = () => this.send(this.data.running ? "stop" : "run");
+    this.part(".skip").onclick = () => this.send("skip");
     this.part(".timeline").oninput = (event) => this.go("jump", Number(event.target.value));
     this.onKey = this.onKey.bind(this);
     document.addEventListener("keydown", this.onKey);
@@ -102,6 +104,7 @@ class Controls {
     part(".next").ariaDisabled = data.running || data.step === data.most;
     part(".run").textContent = data.running ? "Stop" : "Run";
     part(".run").hidden = !data.canRun;
+    part(".skip").hidden = !data.canSkip;
     part(".timeline").max = data.last;
     part(".timeline").value = this.wanted;
     part(".timeline").hidden = data.running;
