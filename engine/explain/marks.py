@@ -10,6 +10,7 @@ from engine.pattern.attempt import Attempt, Check
 from engine.pattern.tree import Part
 
 _CONDITION = re.compile(r"(?:needs|cannot tell whether) (.*?)(?:, but |: | \(|$)")
+_GUARD = re.compile(r'\bneed\(([^"]*)')
 _NAME = re.compile(r"(?<![.\w])\w+")
 
 
@@ -32,7 +33,9 @@ def marked(attempt: Attempt) -> Attempt:
 
 def _named_in_guard(attempt: Attempt, failure: Check) -> Part | None:
     """The part that binds the first of the pattern's names in the guard's condition."""
-    condition = _CONDITION.match(failure.text)
+    condition = _CONDITION.search(failure.text) or _GUARD.search(
+        failure.source.code if failure.source else ""
+    )
     parts = attempt.rule.pattern.parts()
     for name in _NAME.findall(condition[1]) if condition else ():
         if part := next((each for each in parts if name in tree.own_names(each)), None):

@@ -44,15 +44,19 @@ def reproduction(stepper: Stepper, step: Step) -> bytes:
         {
             "before.onnx": model_of(cut.before, cut, "before").SerializeToString(),
             "after.onnx": model_of(cut.after, cut, "after").SerializeToString(),
-            **{file: _zip(dict(_npy_files(cut.cases[label]))) for file, label in labels.items()},
+            **{file: npz_bytes(cut.cases[label]) for file, label in labels.items()},
             "step.json": json.dumps(about, indent=2).encode(),
             "run.py": _SCRIPT.read_bytes(),
         }
     )
 
 
-def _npy_files(values: Mapping[str, Any]) -> Iterator[tuple[str, bytes]]:
+def npz_bytes(values: Mapping[str, Any]) -> bytes:
     """What np.savez would write, for any names. A sequence's items are `name[0]`, `name[1]`."""
+    return _zip(dict(_npy_files(values)))
+
+
+def _npy_files(values: Mapping[str, Any]) -> Iterator[tuple[str, bytes]]:
     for name, value in values.items():
         if isinstance(value, list):
             yield from _npy_files({f"{name}[{index}]": item for index, item in enumerate(value)})
