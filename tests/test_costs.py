@@ -1,5 +1,6 @@
 import random
 
+import numpy as np
 import pytest
 
 from engine import BadInput, InputSettings, Stepper, load
@@ -7,7 +8,8 @@ from engine.costs import latency, timing_functions
 from engine.costs.branches import branch_ends, fork
 from engine.costs.latency import Timing, measure
 from engine.costs.ledger import NO_FORMULA, NO_SHAPE, Cost, Ledger
-from engine.model.load import parse
+from engine.model.export import to_proto
+from engine.model.load import from_proto, parse
 from engine.model.save import to_bytes
 from engine.run import run
 from rules import select
@@ -21,7 +23,9 @@ def stepper_on(inputs, body, rules="default", constants="", check=False, **setti
 
 
 def cost_of(stepper):
-    return Ledger(stepper).cost(stepper.current)
+    """Counted afresh, on a copy of the model that has no history."""
+    copy = Stepper(from_proto(to_proto(stepper.graph)), [], check=False)
+    return Ledger(copy).cost(copy.current)
 
 
 @pytest.mark.parametrize(
@@ -52,32 +56,40 @@ def test_dynamic_dims_get_the_sizes_of_the_input_settings():
     pool = "y = MaxPool<kernel_shape=[3], strides=[2]>(x)"
     stepper = stepper_on("float[N,1,T] x", pool, dims={"N": 5, "T": 10}, check=True)
     ledger = Ledger(stepper)
-    assert ledger.sizes == {"N": 5, "T": 10}
+    assert ledger.sizes.of_inputs == {"N": 5, "T": 10}
     assert ledger.cost(stepper.current).flops == 5 * 4 * 3
     stepper.set_inputs(InputSettings(dims={"N": 1}))
     assert not ledger.is_for(stepper)
 
 
 def test_what_cannot_be_estimated_is_named():
-    body = "a = Relu(x)  b = NonZero(a)  c = Cast<to=1>(b)  y = custom.Magic(c)"
+    body = "a = Relu(x)  b = custom.Magic(a)  y = Relu(b)"
     stepper = stepper_on("float[4] x", body)
     ledger = Ledger(stepper)
-    assert ledger.cost(stepper.current) == Cost(nodes=4, flops=4, bytes_moved=32, unestimated=3)
+    assert ledger.cost(stepper.current) == Cost(nodes=3, flops=4, bytes_moved=32, unestimated=2)
     assert set(ledger.gaps(stepper.current)) == {
-        (NO_SHAPE, "NonZero"),
-        (NO_SHAPE, "Cast"),
+        (NO_SHAPE, "Relu"),
         (NO_FORMULA, "custom.Magic"),
     }
 
 
-def test_a_step_that_reveals_shapes_changes_the_estimate_of_nodes_that_stay():
-    body = "f = Ceil(c)  s = Cast<to=7>(f)  e = Expand(x, s)  r = Relu(e)  y = Tanh(r)"
-    stepper = stepper_on("float[1] x", body, "fold_constants", "float[1] c = {6.5}")
-    ledger = Ledger(stepper)
-    assert ledger.cost(stepper.current).unestimated == 3
+def test_dims_that_depend_on_the_data_are_taken_from_a_run_and_outlast_steps():
+    body = "n = Neg(x)  m = Neg(n)  b = NonZero(m)  c = Cast<to=1>(b)  y = Relu(c)"
+    stepper = stepper_on("float[5] x", body, arrays={"x": np.float32([1, 0, 2, 0, 3])})
     run(stepper)
-    assert ledger.cost(stepper.current) == cost_of(stepper)
-    assert (ledger.cost(stepper.current).flops, ledger.gaps(stepper.current)) == (14, {})
+    ledger = Ledger(stepper)
+    costs = [ledger.cost(step) for step in stepper.timeline()]
+    assert [(cost.flops, cost.unestimated) for cost in costs] == [(5 + 5 + 3, 0), (3, 0)]
+
+
+def test_a_step_that_reveals_a_rank_changes_the_estimate_of_nodes_that_stay():
+    body = "f = Ceil(c)  n = Cast<to=7>(f)  s = Tile(two, n)  e = Expand(x, s)  y = Relu(e)"
+    constants = "float[1] c = {2.5}, int64[1] two = {2}"
+    stepper = stepper_on("float[1] x", body, "fold_constants", constants)
+    ledger = Ledger(stepper)
+    assert (NO_SHAPE, "Relu") in ledger.gaps(stepper.current)
+    run(stepper)
+    assert (ledger.cost(stepper.current).flops, ledger.gaps(stepper.current)) == (8, {})
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
@@ -91,7 +103,8 @@ def test_following_patches_gives_what_counting_afresh_does(sample):
         else:
             step = stepper.apply(rng.choice(stepper.matches()))
             counted[step] = cost_of(stepper)
-    ledger, version = Ledger(stepper), stepper.graph.version
+    ledger = Ledger(stepper)
+    version = stepper.graph.version
     for step in rng.sample(stepper.steps, len(stepper.steps)):
         assert ledger.cost(step) == counted[step]
         assert ledger.cost(step).nodes == step.node_count

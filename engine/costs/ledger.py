@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from math import prod
 from typing import NamedTuple
 
 from engine.costs import formulas
-from engine.costs.sizes import SizeUnknown, concrete_shape, input_sizes
+from engine.costs.sizes import Sizes, SizeUnknown, shape_probe, typical_inputs
 from engine.history import Step
 from engine.model.graph import Node
+from engine.rewrite.patch import Patch
+from engine.runtime import runner
 from engine.shapes.fact import Fact
 from engine.shapes.infer import Changes
 from engine.stepper import Stepper
 
 NO_FORMULA = "No formula"
-NO_SHAPE = "Shapes that only a run can tell"
+NO_SHAPE = "Unknown shapes"
 
 
 class Cost(NamedTuple):
@@ -40,22 +43,32 @@ class _Entry(NamedTuple):
 
 
 class Ledger:
-    """Follows the history on tables of its own, so the stepper and its graph are never moved.
+    """Once made, it follows the history on tables of its own, and never moves the stepper.
 
+    Making one runs the original model once if some dims depend on the data, with the lock free.
     The nodes in the bodies of If, Loop and Scan are counted once each.
     """
 
     def __init__(self, stepper: Stepper) -> None:
-        graph = stepper.graph
-        self.stepper, self._inputs = stepper, stepper.inputs
-        self.sizes = input_sizes(stepper)
-        self.has_bodies = False  # at any step that was costed
-        self._facts: dict[str, Fact | None] = dict(graph.facts)
+        self.stepper, self._at, graph = stepper, stepper.steps[0], stepper.graph
+        with stepper.visiting(self._at):
+            self._inputs, self.sizes = stepper.inputs, Sizes(stepper)
+            self._facts: dict[str, Fact | None] = dict(graph.facts)
+            nodes = list(graph.nodes.values())
+            values = (name for node in graph.members(graph.main) for name in node.outputs)
+            unsized = [name for name in values if self.sizes.lacks_a_dim(graph.fact(name))]
+            probe = shape_probe(graph, unsized) if unsized else None
+        if probe:
+            with runner.held(probe) as run:
+                shapes = run(typical_inputs(stepper).values)
+            if not isinstance(shapes, runner.Failure):
+                for name, shape in zip(unsized, shapes, strict=True):
+                    self.sizes.learn(self._facts[name], shape.tolist())
+        self.has_bodies = any(node.bodies for node in nodes)
         self._entries: dict[int, _Entry] = {}
         self._touching: dict[str, set[int]] = defaultdict(set)  # who reads or writes a value
         self._total = Cost(parameters=sum(t.array.size for t in graph.main.defaults.values()))
-        self._exchange((), graph.nodes.values(), {})
-        self._at = stepper.current
+        self._exchange((), nodes, {})
         self._costs = {self._at: self._total}
 
     def is_for(self, stepper: Stepper) -> bool:
@@ -91,8 +104,16 @@ class Ledger:
                 self._arrive(parent)
         for step in reversed(ahead):
             patch = step.patch
+            self._carry_sizes_over(patch)
             self._exchange(patch.old_nodes, patch.new_nodes, patch.facts_after or {})
             self._arrive(step)
+
+    def _carry_sizes_over(self, patch: Patch) -> None:
+        """A step may give a dim a new symbol, but the value is as large as it was."""
+        after = patch.facts_after or {}
+        for old, new in (*patch.replaced, *zip(after, after, strict=True)):
+            with suppress(SizeUnknown):
+                self.sizes.learn(after.get(new), self._shape(old))
 
     def _arrive(self, step: Step) -> None:
         self._at, self._costs[step] = step, self._total
@@ -106,7 +127,6 @@ class Ledger:
             self._remove(node)
         self._facts.update(facts)
         for node in (*added, *staying):
-            self.has_bodies |= bool(node.bodies)
             self._entries[node.id] = entry = self._estimate(node)
             self._total = self._total.plus(entry.cost)
             for name in (*node.inputs, *node.outputs):
@@ -132,7 +152,7 @@ class Ledger:
         return _Entry(node, Cost(1, 0, flops or 0, moved, int(bool(gap))), gap)
 
     def _shape(self, name: str) -> tuple[int, ...]:
-        return concrete_shape(self._facts.get(name), self.sizes)
+        return self.sizes.shape(self._facts.get(name))
 
     def _bytes(self, name: str) -> int:
         fact = self._facts.get(name)

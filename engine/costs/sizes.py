@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 from engine.check.input_guesses import Guesser, InputSet
+from engine.model.graph import Graph, Node
+from engine.runtime.fragment import Fragment
 from engine.shapes.dims import Size, Symbol
 from engine.shapes.fact import Fact
 from engine.stepper import Stepper
 
-Sizes = Mapping[str, int]
-
 
 class SizeUnknown(Exception):
-    """A shape is not known, or depends on the numbers in a tensor."""
+    """A rank is not known, or a dim has no number."""
 
 
 def typical_inputs(stepper: Stepper) -> InputSet:
@@ -23,46 +23,65 @@ def typical_inputs(stepper: Stepper) -> InputSet:
     return next(Guesser(stepper.graph, stepper.inputs).guesses(0))
 
 
-def input_sizes(stepper: Stepper) -> dict[str, int]:
-    """The size of each of the inputs' dynamic dims in `typical_inputs`, by its symbol."""
-    graph = stepper.graph
-    shapes = {name: graph.fact(name).shape for name in graph.main.inputs}
-    dynamic = {name: shape for name, shape in shapes.items() if shape and not shape.is_static}
-    values = typical_inputs(stepper).values if dynamic else {}
-    return {
-        size.spelled(): given
-        for name, shape in dynamic.items()
-        for size, given in zip(shape, values[name].shape, strict=False)
-        if not isinstance(size, int)
-    }
+class Sizes:
+    """A number for each symbol: those of the inputs first, then any that `learn` is told of."""
 
+    def __init__(self, stepper: Stepper) -> None:
+        graph = stepper.graph
+        self.numbers: dict[str, int] = {}
+        for name in graph.main.inputs:
+            if self.lacks_a_dim(fact := graph.fact(name)):
+                self.learn(fact, typical_inputs(stepper).values[name].shape)
+        self.of_inputs = dict(self.numbers)
 
-def concrete_shape(fact: Fact | None, sizes: Sizes) -> tuple[int, ...]:
-    if fact is None or fact.shape is None:
+    def shape(self, fact: Fact | None) -> tuple[int, ...]:
+        if fact is None or fact.shape is None:
+            raise SizeUnknown
+        return tuple(max(0, self._number(size)) for size in fact.shape)
+
+    def lacks_a_dim(self, fact: Fact) -> bool:
+        try:
+            self.shape(fact)
+        except SizeUnknown:
+            return fact.shape is not None
+        return False
+
+    def learn(self, fact: Fact | None, real_shape: Sequence[int]) -> None:
+        """A dim that is one symbol, give or take a number, tells that symbol's number."""
+        for size, real in zip((fact and fact.shape) or (), real_shape, strict=False):
+            if not isinstance(size, int) and len(size.symbols) == 1:
+                (symbol,) = size.symbols
+                if size.terms.keys() <= {(symbol,), ()}:
+                    number = (real - size.terms.get((), 0)) // size.terms[symbol,]
+                    self.numbers.setdefault(symbol, number)
+
+    def _number(self, size: Size) -> int:
+        if isinstance(size, int):
+            return size
+        total = 0
+        for symbols, term in size.terms.items():
+            for symbol in symbols:
+                term *= self._symbol_number(symbol)
+            total += term
+        return total
+
+    def _symbol_number(self, symbol: Symbol) -> int:
+        if symbol in self.numbers:
+            return self.numbers[symbol]
+        operands = [self._number(each) for each in symbol.args]
+        match symbol.kind:
+            case "floor":
+                return operands[0] // operands[1]
+            case "min":
+                return min(operands)
+            case "max" | "either":
+                return max(operands)
         raise SizeUnknown
-    return tuple(max(0, _number(size, sizes)) for size in fact.shape)
 
 
-def _number(size: Size, sizes: Sizes) -> int:
-    if isinstance(size, int):
-        return size
-    total = 0
-    for symbols, term in size.terms.items():
-        for symbol in symbols:
-            term *= _symbol_number(symbol, sizes)
-        total += term
-    return total
-
-
-def _symbol_number(symbol: Symbol, sizes: Sizes) -> int:
-    if symbol in sizes:
-        return sizes[symbol]
-    operands = [_number(each, sizes) for each in symbol.args]
-    match symbol.kind:
-        case "floor":
-            return operands[0] // operands[1]
-        case "min":
-            return min(operands)
-        case "max" | "either":
-            return max(operands)
-    raise SizeUnknown
+def shape_probe(graph: Graph, values: Sequence[str]) -> Fragment:
+    """The whole model, giving the shapes of `values` as its outputs."""
+    probes = [
+        Node(-1, "", "Shape", (name,), (f"shape of {name}",), graph.main, ()) for name in values
+    ]
+    return Fragment(graph, [*graph.walk(), *probes], [each.outputs[0] for each in probes])

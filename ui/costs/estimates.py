@@ -6,9 +6,11 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+from engine import Stepper
 from engine.costs.ledger import Cost, Ledger
 from engine.history import Step
 from ui import text
+from ui.preparing import baseline_of
 from ui.session import Session
 
 MEASURES = ("nodes", "parameters", "FLOPs", "bytes moved")  # the first fields of a Cost
@@ -21,9 +23,25 @@ _MOST_GAPS = 6
 
 
 def ledger_of(session: Session) -> Ledger:
+    return _ledger(session.stepper, session.keep("ledger", list))
+
+
+def is_ready(session: Session) -> bool:
+    """Making a ledger may run the model, so this has it made in the background."""
+    stepper = session.stepper
     kept: list[Ledger] = session.keep("ledger", list)
-    if not (kept and kept[0].is_for(session.stepper)):
-        kept[:] = [Ledger(session.stepper)]
+    if kept and kept[0].is_for(stepper):
+        return True
+    if stepper.checker is None or baseline_of(session):
+        session.background.expect(
+            session.background.start("ledger", lambda: _ledger(stepper, kept))
+        )
+    return False
+
+
+def _ledger(stepper: Stepper, kept: list[Ledger]) -> Ledger:
+    if not (kept and kept[0].is_for(stepper)):
+        kept[:] = [Ledger(stepper)]
     return kept[0]
 
 
@@ -72,7 +90,8 @@ def show_line(ledger: Ledger, step: Step) -> None:
 
 
 def show_assumptions(ledger: Ledger, *steps: Step) -> None:
-    sizes = ", ".join(f"{name.removeprefix('?')} = {size}" for name, size in ledger.sizes.items())
+    given = ledger.sizes.of_inputs.items()
+    sizes = ", ".join(f"{name.removeprefix('?')} = {size}" for name, size in given)
     notes = [f"Estimated for {sizes}; set other sizes under Inputs."] if sizes else []
     if ledger.has_bodies:
         notes.append("Both branches of an If, and a loop's body, are counted once.")

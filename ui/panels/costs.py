@@ -16,12 +16,9 @@ _HEIGHT = 190
 
 
 def render(session: Session) -> None:
-    checker = session.stepper.checker
-    if checker and not checker.has_started:
-        task = session.background.start("costs", lambda: checker.baseline)
-        if not session.background.arrives(task):
-            text.pending("Finding inputs that run…")
-            return
+    if not estimates.is_ready(session):
+        text.pending("Counting…")
+        return
     with st.container(horizontal=True, wrap=False):
         view = st.radio("View", _VIEWS, key="costs_view", label_visibility="collapsed", width=135)
         with st.container():
