@@ -1,9 +1,18 @@
-"""Models of any size, for measuring how time and memory grow."""
+"""How the time and memory of a checked run grow from 3,000 to 30,000 nodes.
+
+Usage: python benchmarks/scaling.py
+"""
+
+import tempfile
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
+from timing import cost_of, optimize_command, print_table
 
+_SIZES = (3_000, 30_000)
 _CHANNELS = 4
 _SHAPE = [1, _CHANNELS, 8, 8]
 _NODES_PER_BLOCK = 7
@@ -12,11 +21,12 @@ _NODES_PER_BLOCK = 7
 def blocks(node_count: int, shared_input: bool) -> onnx.ModelProto:
     """A chain of blocks with three steps each. With `shared_input`, every block also reads x."""
     rng = np.random.default_rng(0)
-    nodes, weights, last = [], [], "x"
+    nodes: list[onnx.NodeProto] = []
+    weights: list[TensorProto] = []
+    last = "x"
 
-    def add(op_type: str, *inputs: str, **attributes: object) -> str:
-        nodes.append(helper.make_node(op_type, inputs, [f"v{len(nodes)}"], None, None, None))
-        nodes[-1].attribute.extend(helper.make_attribute(*each) for each in attributes.items())
+    def add(op_type: str, *inputs: str, **attributes: Any) -> str:
+        nodes.append(helper.make_node(op_type, inputs, [f"v{len(nodes)}"], **attributes))
         return nodes[-1].output[0]
 
     def weight(*shape: int) -> str:
@@ -32,3 +42,21 @@ def blocks(node_count: int, shared_input: bool) -> onnx.ModelProto:
     x, y_info = (helper.make_tensor_value_info(n, TensorProto.FLOAT, _SHAPE) for n in ("x", last))
     graph = helper.make_graph(nodes, "blocks", [x], [y_info], weights)
     return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+
+
+def main() -> None:
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        source, target = Path(scratch, "in.onnx"), Path(scratch, "out.onnx")
+        for label, shared_input in (("a chain", False), ("every block reads one value", True)):
+            costs = []
+            for size in _SIZES:
+                onnx.save(blocks(size, shared_input), source)
+                costs.append(cost_of(optimize_command(source, target)))
+            growth = zip(*costs, strict=True)
+            rows.append([label, *(f"{a:.1f} to {b:.1f}, {b / a:.1f}x" for a, b in growth)])
+    print_table(f"From {_SIZES[0]:,} to {_SIZES[1]:,} nodes", ["graph", "seconds", "MB"], rows)
+
+
+if __name__ == "__main__":
+    main()
