@@ -110,9 +110,8 @@ class _Group:
 
     def _starts_earlier(self, node: Node) -> Sequence[State]:
         wanted = "a group is matched at its first branch"
-        return self.matcher.fail(
-            self.members[0], self.many, node, wanted, lambda: f"that is {node.label}"
-        )
+        state = self.members[0].passed(lambda: f"{node.label} is another such branch", self.many)
+        return self.matcher.fail(state, self.many, node, wanted, lambda: f"that is {node.label}")
 
     def _as_one_match(self) -> Sequence[State]:
         many, members, notes = self.many, self.members, self.notes
@@ -134,7 +133,8 @@ class _Group:
             found = f"{wanted}, but {self.shared} has {len(members)}"
             return "; ".join([found, *(note.text for note in notes[:3])])
 
-        too_few = Check(Status.FAILED, describe, wanted, many, self.matcher.start)
+        culprit = notes[0].node if notes else self.matcher.start
+        too_few = Check(Status.FAILED, describe, wanted, many, culprit)
         return self.matcher.miss(state, too_few)
 
 

@@ -69,7 +69,8 @@ class Candidates:
                 nodes = (node for run in runs for node in islice(run, limits.MAX_SIBLINGS))
                 self._values[part] = [name for node in nodes for name in node.outputs if name]
             else:
-                self._values[part] = [n for each in part.children for n in self._values_at(each)]
+                names = (name for child in part.children for name in self._values_at(child))
+                self._values[part] = list(dict.fromkeys(names))
         return self._values[part]
 
 

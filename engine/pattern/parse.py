@@ -3,57 +3,18 @@
 from __future__ import annotations
 
 import ast
-import difflib
 import textwrap
-import warnings
 from functools import cache
 from typing import Any
 
 import onnx
 
 from engine import limits
-from engine.errors import BadInput
-from engine.model import opsets
 from engine.model.op_classes import OP_CLASSES
 from engine.pattern import tree
+from engine.pattern.schemas import check_against_schemas
+from engine.pattern.syntax import PatternError, error_at, nearest, parse_syntax
 from engine.pattern.tree import Part, Pattern
-
-
-class PatternError(BadInput):
-    """A mistake in a pattern or an equation. `line` and `column` count from 1."""
-
-    def __init__(self, problem: str, line: int = 1, column: int = 1) -> None:
-        super().__init__(f"line {line}, column {column}: {problem}")
-        self.problem, self.line, self.column = problem, line, column
-
-
-def error_at(where: Any, problem: str) -> PatternError:
-    return PatternError(problem, where.lineno, where.col_offset + 1)
-
-
-def nearest(name: str, known: Any) -> str:
-    """A hint for a mistyped name, to go after a full stop."""
-    by_lower = {each.lower(): each for each in known}
-    close = [by_lower[each] for each in difflib.get_close_matches(name.lower(), by_lower, n=3)]
-    return f" Did you mean {' or '.join(close)}?" if close else ""
-
-
-def parse_syntax(text: str) -> ast.Module:
-    if len(text) > limits.MAX_PATTERN_CHARS:
-        raise PatternError(f"the text is longer than {limits.MAX_PATTERN_CHARS:,} characters")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            module = ast.parse(text)
-    except SyntaxError as error:
-        raise PatternError(error.msg, error.lineno or 1, error.offset or 1) from error
-    except (ValueError, RecursionError, MemoryError) as error:
-        raise PatternError("the text cannot be parsed") from error
-    level: list[ast.AST] = [module]
-    for _ in range(limits.MAX_PATTERN_DEPTH):
-        level = [child for each in level for child in ast.iter_child_nodes(each)]
-    if level:
-        raise PatternError(f"the text is nested more than {limits.MAX_PATTERN_DEPTH} deep")
-    return module
 
 
 def parse_pattern(text: str) -> Pattern:
@@ -115,6 +76,8 @@ class _Parser:
     def define(self, where: ast.AST, name: str, part: Part) -> Part:
         if name in self.roles:
             raise error_at(where, f"{name} is already used above")
+        if part.depth > (most := 3 * limits.MAX_PATTERN_DEPTH):  # a name and a choice add a level
+            raise error_at(where, f"written out, this is nested more than {most} deep")
         self.roles[name] = "a value"
         self.defined[name] = part
         return part
@@ -194,7 +157,7 @@ class _Parser:
             else:
                 keywords[keyword.arg] = tree.Keyword(literal=_literal(keyword.value))
         op = tree.Op(label, kinds, tuple(inputs), keywords, text=text)
-        _check_against_schemas(op, call)
+        check_against_schemas(op, call)
         return op
 
     def many(self, name: str, call: Any) -> tree.Many:
@@ -226,9 +189,7 @@ def _calls(node: ast.expr, word: str) -> bool:
 
 
 def _is_op(part: Part) -> bool:
-    if isinstance(part, tree.Named | tree.Outputs | tree.Many | tree.Either):
-        return all(map(_is_op, part.children))
-    return isinstance(part, tree.Op)
+    return not isinstance(part, tree.Optional) and all(isinstance(e, tree.Op) for e in part.ends)
 
 
 def _literal(node: ast.expr) -> Any:
@@ -253,33 +214,6 @@ def _kinds(function: ast.expr, label: str) -> frozenset[str]:
             return frozenset([label])  # of another domain, such as com.microsoft.Gelu
     hint = nearest(label, [*standard_ops(), *OP_CLASSES, *_MODIFIERS, "many"])
     raise error_at(function, f"there is no op {label}.{hint}")
-
-
-def _check_against_schemas(op: tree.Op, call: ast.Call) -> None:
-    versions = [version for kind in op.kinds for version in opsets.versions(kind)]
-    if not versions or not all(map(str.isidentifier, op.kinds)):
-        return
-    settings = {name for each in versions for name in (*each.attribute_types, *each.inputs)}
-    for keyword in call.keywords:
-        if keyword.arg not in settings:
-            hint = nearest(keyword.arg or "", settings)
-            raise error_at(keyword, f"{op.label} has no attribute or input {keyword.arg}.{hint}")
-    given = sum(not isinstance(each, tree.Star) for each in op.inputs)
-    most = max(each.input_counts[-1] for each in versions)
-    if given > most:
-        raise error_at(call, f"{op.label} takes at most {most} inputs, not {given}")
-    left_out = [
-        [
-            each.inputs[i]
-            for i in each.required_inputs
-            if i >= given and each.inputs[i] not in op.keywords
-        ]
-        for each in versions
-        if each.source.since_version >= limits.MIN_OPSET
-        or each is opsets.schema(each.source.name, limits.MIN_OPSET)
-    ]
-    if given == len(op.inputs) and left_out and all(left_out):
-        raise error_at(call, f"{op.label} also needs its input {left_out[-1][0]}")
 
 
 def _check_connected(roots: list[tuple[Part, ast.stmt]]) -> None:

@@ -26,13 +26,22 @@ class Part:
         return ()
 
     @cached_property
+    def depth(self) -> int:
+        return 1 + max((child.depth for child in self.children), default=0)
+
+    @cached_property
+    def ends(self) -> tuple[Part, ...]:
+        """What the value here may be, once names and alternatives are looked through."""
+        if isinstance(self, Wrapper | Either):
+            return tuple(dict.fromkeys(end for child in self.children for end in child.ends))
+        return (self,)
+
+    @cached_property
     def origins(self) -> frozenset[str]:
-        """The ops that may produce the value at this part. ANYTHING means no limit."""
-        if isinstance(self, Op):
-            return self.kinds
-        if isinstance(self, Const | Full):
-            return FILL_ORIGINS if isinstance(self, Full) else frozenset(["Constant"])
-        return frozenset().union(*(each.origins for each in self.children)) or frozenset([ANYTHING])
+        """The ops that may produce the value here. ANYTHING means no limit."""
+        leaves = {Const: {"Constant"}, Full: FILL_ORIGINS, Wildcard: {ANYTHING}}
+        kinds = (end.kinds if isinstance(end, Op) else leaves[type(end)] for end in self.ends)
+        return frozenset().union(*kinds)
 
     def may_come_from(self, kind: str) -> bool:
         return kind in self.origins or ANYTHING in self.origins
@@ -190,6 +199,4 @@ def own_names(part: Part) -> list[str]:
 
 def top_ops(part: Part) -> list[Op]:
     """The ops that may produce the value which `part` stands for."""
-    if isinstance(part, Op):
-        return [part]
-    return [op for child in part.children for op in top_ops(child)]
+    return [end for end in part.ends if isinstance(end, Op)]

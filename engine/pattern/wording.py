@@ -11,7 +11,7 @@ _NAMED_OPTIONS = 6
 
 def demand(part: Part) -> str:
     """What the value at `part` should do or be, as in "come from Mul or Div"."""
-    ends = _ends(part)
+    ends = part.ends
     labels = [label for end in ends if isinstance(end, tree.Op) for label in op_labels(end)]
     phrases = [
         "be a constant" if isinstance(end, tree.Const) else f"be filled with {_number(end)}"
@@ -44,12 +44,6 @@ def one_of(options: list[str]) -> str:
 
 def _is_class(word: str) -> bool:
     return word.islower() and "." not in word
-
-
-def _ends(part: Part) -> list[Part]:
-    if isinstance(part, tree.Wrapper | tree.Either):
-        return [end for child in part.children for end in _ends(child)]
-    return [part]
 
 
 def _number(part: tree.Full) -> str:
