@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+import onnx
 import pytest
 
 from engine import BadInput, InputSettings, Stepper, Verdict, limits, op, optimize, rule
@@ -137,6 +138,15 @@ def test_a_model_that_cannot_run_still_steps_and_says_why():
     assert [step.verdict for step in stepper.steps[1:]] == ["identical", "unchecked"]
     assert result.outputs.verdict is Verdict.UNCHECKED
     assert "Mystery" in result.outputs.reason
+
+
+def test_an_opset_newer_than_the_runtime_is_named():
+    newest = onnx.defs.onnx_opset_version()
+    problem = Stepper(graph("float x", "y = Relu(x)", opset=newest), []).checker.baseline.problem
+    if not problem:
+        pytest.skip("this onnxruntime runs onnx's newest opset")
+    assert problem.startswith(f"The model cannot be run: opset {newest} is newer than onnxruntime")
+    assert "Tried" not in problem
 
 
 def test_inputs_that_run_are_found():

@@ -220,6 +220,14 @@ def test_external_data_outside_the_folder_is_not_read(tmp_path, location):
         load(path)
 
 
+def test_a_model_and_its_data_may_both_be_links_as_in_a_download_cache(tmp_path):
+    path = with_external_data(tmp_path / "blobs")
+    for name, blob in (("m.onnx", "1f"), ("weights.bin", "2e")):
+        (tmp_path / "snapshot").mkdir(exist_ok=True)
+        (tmp_path / "snapshot" / name).symlink_to(path.with_name(name).rename(path.with_name(blob)))
+    assert to_bytes(load(tmp_path / "snapshot" / "m.onnx")) == to_bytes(from_proto(dense()))
+
+
 def test_a_model_too_big_for_one_file_is_saved_with_external_data(tmp_path, monkeypatch):
     graph = from_proto(dense())
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 10_000)

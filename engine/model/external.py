@@ -20,8 +20,8 @@ class TensorReader:
     Uploads lose their folders, so with `flat` a location is looked up by its last part.
     """
 
-    def __init__(self, folder: Path | None, flat: bool = False) -> None:
-        self.folder = folder
+    def __init__(self, model: Path | None, flat: bool = False) -> None:
+        self.model = model
         self.flat = flat
         self._files: dict[str, Array] = {}
 
@@ -53,10 +53,12 @@ class TensorReader:
         missing = (
             f'The model keeps weights in the external data file "{location}", which is missing'
         )
-        if self.folder is None:
+        if self.model is None:
             raise BadInput(f"{missing}.")
-        path = (self.folder / (PureWindowsPath(location).name if self.flat else location)).resolve()
-        if not path.is_relative_to(self.folder.resolve()):
+        folder = self.model.parent
+        path = (folder / (PureWindowsPath(location).name if self.flat else location)).resolve()
+        # In Hugging Face's cache, the model and its data are both links into another folder.
+        if not any(map(path.is_relative_to, (folder.resolve(), self.model.resolve().parent))):
             raise BadInput(f'The external data file "{location}" is outside the model\'s folder.')
         if not path.is_file():
             advice = "Upload it with the model." if self.flat else "Put it beside the model."

@@ -37,7 +37,7 @@ def load(path: str | Path, *, uploaded: bool = False) -> Graph:
     path = Path(path)
     model = read_proto(path)
     try:
-        return from_proto(model, TensorReader(path.parent, flat=uploaded))
+        return from_proto(model, TensorReader(path, flat=uploaded))
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         # protobuf parses anything that is well nested, whatever its fields then hold.
         raise BadInput(f"{path.name} is damaged: {brief(error)}") from error

@@ -21,6 +21,20 @@ POOL = Pool(Path(__file__).with_name("onnx_functions.py"), size=max(4, os.cpu_co
 
 Values = Mapping[str, Any]
 
+# onnxruntime's messages, without their codes, C++ paths and signatures.
+_PLAIN_WORDS = [
+    (r"\[ONNXRuntimeError\] : \d+ : \w+ : ", ""),
+    (r"(/|[A-Z]:\\)\S+\.(cc|h|cpp):\d+ (.*?\)( const)?( \[with .*?\])? )?", ""),
+    (r"Non-zero status code returned while running (\w+) node\. Name:", r"\1 "),
+    (r" '(.*?)(#\d+)?' Status Message:", r" \1:"),
+    (r" :", ":"),
+    (r"std::bad_alloc|bad allocation", "it asks for more memory than there is"),
+    (
+        r"(?s).*Opset (\d+) is under development.*(domain \S+) is till opset (\d+).*",
+        r"opset \1 is newer than onnxruntime, which runs the \2 up to opset \3",
+    ),
+]
+
 
 @dataclass(frozen=True)
 class Failure:
@@ -125,14 +139,6 @@ def _result(fragment: Fragment, reply: Any) -> Result:
 
 
 def _plain(error: str) -> str:
-    """onnxruntime's message without its C++ paths and signatures."""
-    text = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : ", "", error)
-    text = re.sub(r"(/|[A-Z]:\\)\S+\.(cc|h|cpp):\d+ (.*?\)( const)?( \[with .*?\])? )?", "", text)
-    text = re.sub(
-        r"Non-zero status code returned while running (\w+) node\. "
-        r"Name:'(.*?)(#\d+)?' Status Message:",
-        r"\1 \2:",
-        text,
-    )
-    text = re.sub(r"std::bad_alloc|bad allocation", "it asks for more memory than there is", text)
-    return brief(text.replace(" :", ":"))
+    for pattern, replacement in _PLAIN_WORDS:
+        error = re.sub(pattern, replacement, error)
+    return brief(error)
