@@ -41,7 +41,7 @@ def test_steps_that_were_left_out_have_a_page_but_do_not_count(body, expected):
     report = write_report(optimized(body), "tiny")
     assert headlines(report) == expected
     assert "3 → 2 nodes in 1 step<" in report
-    assert re.search("against the original&#x27;s <[^>]*>= identical", report)
+    assert re.search("against the original&#x27;s</b> <[^>]*>= identical", report)
 
 
 def test_a_run_without_steps_has_a_summary():

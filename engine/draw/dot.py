@@ -19,7 +19,7 @@ def to_dot(scenes: Mapping[str, Scene]) -> str:
     font = {"fontname": "Helvetica", "fontsize": "12"}
     dot = graphviz.Digraph(
         "onnxstep",
-        graph_attr={**font, "ranksep": "0.3", "labeljust": "l", "color": light("faint")},
+        graph_attr={**font, "ranksep": "0.3", "labeljust": "l", "color": light("border")},
         node_attr={**font, "shape": "box", "height": "0.3"},
         edge_attr={**font, "fontsize": "10", "arrowsize": "0.7"},
     )
@@ -34,7 +34,7 @@ def to_dot(scenes: Mapping[str, Scene]) -> str:
                 names[arrow.source],
                 names[arrow.target],
                 label=_label([f" {_text(each)}" for each in words if each]),
-                color=light(_COLOURS.get(arrow.role, "line")),
+                color=light(_COLOURS.get(arrow.role, "wire")),
                 style="dashed" if arrow.role is Role.REMOVED else "solid",
             )
         dot.subgraph(pane)
@@ -65,7 +65,7 @@ def _looks(box: Box) -> dict[str, str]:
         "label": _label(lines),
         "shape": "ellipse" if box.form is Form.TERMINAL else "box",
         "style": f"rounded,filled,{border}",
-        "color": light(colour or "line"),
+        "color": light(colour or "wire"),
         "fillcolor": light(f"{colour}-fill" if colour else "box"),
         "penwidth": "2" if colour else "1",
     }

@@ -12,7 +12,7 @@ from engine.draw.picture import Picture, paint
 from engine.draw.scene import Arrow, Box, Form, Role, Scene
 from engine.draw.selection import neighbours
 from engine.draw.typeset import HALF_PAGE, Pane
-from engine.model.graph import Graph, Node
+from engine.model.graph import Graph, Node, Position
 from engine.pattern.attempt import Attempt
 from engine.rewrite.patch import Patch
 
@@ -70,8 +70,14 @@ def _twins(graph: Graph, patch: Patch) -> list[Node]:
 def _middle(graph: Graph, patch: Patch, nodes: list[Node]) -> list[Node]:
     """Those of one side's nodes that share a box, because there are too many."""
     most = _MOST_BRANCHES if len(patch.replaced) > _MOST_BRANCHES else _MOST_NODES
-    ends = most // 4
-    return sorted(nodes, key=graph.order)[ends:-ends] if len(nodes) > most else []
+    if len(nodes) <= most:
+        return []
+
+    def finish(node: Node) -> tuple[Position, int]:
+        """A node comes after its bodies here, or arrows would lead out of the box and back."""
+        return max(map(graph.order, (node, *graph.nested(node)))), -len(node.scope.lineage())
+
+    return sorted(nodes, key=finish)[most // 4 : -(most // 4)]
 
 
 def _side(graph: Graph, patch: Patch, roles: dict[int, Role], changed: Sequence[Node]) -> Scene:

@@ -83,14 +83,20 @@ def _headline(node: Node, remark: str) -> None:
 
 
 def _values(details: NodeDetails) -> None:
-    rows = [
-        (f"in {each.role}", text.code(each.name), each.fact, _origin(each))
-        for each in details.operands
-    ]
-    results = [("out", text.code(each.name), each.fact, _fate(each)) for each in details.results]
+    rows = [_row(f"in {each.role}", each, _origin(each)) for each in details.operands]
     if tensor := details.node.tensor:
-        rows.append(("value", text.code(""), details.results[0].fact, _weight(tensor.array)))
+        rows.append(_row("value", details.results[0], _weight(tensor.array)))
+    results = [_row("out", each, _fate(each)) for each in details.results]
     text.table([*_bounded(rows), *_bounded(results)])
+
+
+def _row(role: str, value: Operand | Result, about: object) -> Sequence[object]:
+    name = text.tag("span", value.name, kind="faint")
+    return _unbroken(role), _unbroken(brief(value.fact, 60)), text.tag("span", about, " · ", name)
+
+
+def _unbroken(words: str) -> text.Html:
+    return text.Html(f'<span style="white-space: nowrap">{text.escape(words)}</span>')
 
 
 def _origin(operand: Operand) -> object:

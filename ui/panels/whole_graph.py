@@ -44,8 +44,8 @@ class _View:
 
 def render(session: Session) -> None:
     graph = session.stepper.graph
-    fitting = next((size for size in _SIZES if size >= graph.node_count * 1.1), _SIZES[1])
-    view = session.keep("whole graph", lambda: _View(max(fitting, _SIZES[1])))
+    size = _SIZES[-1] if graph.node_count <= _SIZES[-1] else _SIZES[1]  # the whole, if it fits
+    view = session.keep("whole graph", lambda: _View(size))
     st.html(_TALL_PANEL)
     controls, drawing = st.columns([1, 2.6])
     attempts = open_attempts(session)
@@ -54,9 +54,10 @@ def render(session: Session) -> None:
     picture = _picture(session, view, matches)
     is_whole = sum(not graph.nodes[id].tensor for id in picture.nodes) >= graph.node_count
     with controls:
-        if attempts is None:
-            text.pending("Looking for matches…")
-        _selection(session, view, matches, is_whole)
+        with st.container():
+            if attempts is None:
+                text.pending("Looking for matches…")
+            _selection(session, view, matches, is_whole)
         if graph.node_count > _SIZES[0]:
             st.radio(
                 "Nodes in the window",

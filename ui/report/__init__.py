@@ -31,7 +31,7 @@ def write_report(stepper: Stepper, title: str) -> str:
         summary = pages.summary(stepper, entries)
     return Template(_read("page.html")).substitute(
         title=escape(title),
-        css=assets.panes_css() + _read("report.css"),
+        css=assets.panes_css() + _read("../markup.css") + _read("report.css"),
         script=assets.panes_script() + _read("report.js"),
         index=pages.index(entries),
         summary=summary,
@@ -48,4 +48,4 @@ def _packed(steps: list[Html]) -> str:
 
 
 def _read(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+    return (Path(__file__).parent / name).read_text(encoding="utf-8")

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from engine import Stepper, Verdict
-from engine.check.compare import Difference, Outcome
+from engine import Stepper
 from engine.draw import Picture
-from engine.pattern.attempt import Attempt
-from ui.markup import VERDICT_SIGNS, Html, badge, code, count, escape, table_of, tag
+from ui.markup import VERDICT_SIGNS, Html, badge, count, escape, table_of, tag
 from ui.report.contents import Entry
-
-_MOST_CHECKS = 40
-_MOST_DIFFERENCES = 12
-_COLUMNS = ("value", "inputs", "max |d|", "relative", "verdict")
+from ui.step_markup import outcome, reasons
 
 
 def index(entries: list[Entry]) -> Html:
@@ -46,7 +40,7 @@ def summary(stepper: Stepper, entries: list[Entry]) -> Html:
             for page, each in left_out
         )
         parts += [tag("h3", "Left out, because they differ"), tag("ul", *items)]
-    parts.append(_outcome("The model's outputs, against the original's", stepper.check_outputs()))
+    parts.append(outcome("The model's outputs, against the original's", stepper.check_outputs()))
     if stepper.checker and stepper.checker.has_started:
         baseline = stepper.checker.baseline
         parts += [tag("p", each) for each in (baseline.problem, *baseline.warnings) if each]
@@ -65,10 +59,10 @@ def step(entry: Entry, picture: Picture) -> Html:
         badge(step.verdict),
         tag("span", nodes, kind="nodes"),
     )
-    diffs = [_outcome("Rewritten values", step.outcome)]
+    diffs = [outcome("Rewritten values", step.outcome)]
     if step.outputs:
-        diffs.append(_outcome("Model outputs", step.outputs))
-    details = tag("div", _reasons(attempt), tag("section", *diffs), kind="details")
+        diffs.append(outcome("Model outputs", step.outputs))
+    details = tag("div", reasons(attempt), tag("div", *diffs), kind="details")
     return tag("template", headline, *map(Html, picture.panes), details, kind="step")
 
 
@@ -95,70 +89,3 @@ def _by_rule(entries: list[Entry]) -> Html:
         link = _link(first_page[name], name)
         rows.append((link, f"{len(group):,}", f"{change:+,}", tag("span", *_tally(group))))
     return table_of(rows, ("rule", "steps", "nodes", "verdicts"))
-
-
-def _reasons(attempt: Attempt) -> Html:
-    lines = list(dict.fromkeys(check.text for check in attempt.checks))
-    items = [tag("li", line) for line in lines[:_MOST_CHECKS]]
-    if len(lines) > _MOST_CHECKS:
-        items.append(tag("li", f"and {len(lines) - _MOST_CHECKS:,} more"))
-    items += [tag("li", note.text, kind="aside") for note in attempt.notes[:_MOST_CHECKS]]
-    return tag(
-        "section",
-        tag("h3", "Why it fired"),
-        tag("p", attempt.rule.reason),
-        tag("pre", textwrap.dedent(attempt.rule.pattern.text).strip()),
-        tag("ul", *items, kind="checks"),
-    )
-
-
-def _outcome(title: str, outcome: Outcome) -> Html:
-    parts = [tag("h3", f"{title} ", badge(outcome.verdict))]
-    if outcome.reason:
-        parts.append(tag("p", outcome.reason))
-    changed = [each for each in outcome.differences if each.verdict is not Verdict.IDENTICAL]
-    changed.sort(key=lambda each: (each.verdict is Verdict.DIFFERS, each.max_rel), reverse=True)
-    if changed:
-        parts += _worst(outcome.worst if outcome.worst in changed else changed[0])
-    if len(changed) > 1:
-        table = table_of(map(_row, changed[:_MOST_DIFFERENCES]), _COLUMNS)
-        parts.append(tag("details", tag("summary", "By value and input set"), table))
-    if equal := [each for each in outcome.differences if each.verdict is Verdict.IDENTICAL]:
-        sets = "; ".join(dict.fromkeys(each.inputs for each in equal))
-        elements = count(sum(each.size for each in equal), "element")
-        parts.append(tag("p", f"max |d| 0 on {elements}: {sets}.", kind="faint"))
-    return tag("div", *parts, kind="outcome")
-
-
-def _worst(found: Difference) -> list[Html]:
-    if found.problem:
-        return []  # the outcome's reason says it
-    tolerance = f"{found.absolute_tolerance:.2g} + {found.relative_tolerance:.2g} × |before|"
-    facts = [
-        ("max |d|", f"{found.max_abs:.2g} absolute, {found.max_rel:.2g} relative"),
-        ("tolerance", tolerance),
-        ("worst element", code(f"{found.value}{list(found.worst_index)}")),
-        ("before, after", f"{found.worst_before!s} → {found.worst_after!s}"),
-        ("inputs", found.inputs),
-    ]
-    return [table_of(facts), _histogram(found)]
-
-
-def _row(found: Difference) -> tuple[object, ...]:
-    errors = f"{found.max_abs:.2g}", f"{found.max_rel:.2g}"
-    return code(found.value), found.inputs, *errors, found.problem or found.verdict
-
-
-def _histogram(found: Difference) -> Html:
-    """How many elements of the worst value have an error of each power of ten."""
-    most = max((number for _, number in found.histogram), default=0)
-    bars = (
-        tag(
-            "div",
-            f"{number:,}",
-            Html(f'<i style="height:{1 + 36 * number // most}px"></i>'),
-            "0" if power is None else "∞" if power >= 40 else f"1e{power}",
-        )
-        for power, number in found.histogram
-    )
-    return tag("div", *[tag("p", "elements by |d|")] * bool(most), *bars, kind="histogram")
