@@ -217,3 +217,26 @@ def test_a_repvgg_block_becomes_one_conv():
               partial = Add(x, small); y = Add(partial, big)"""
     ops = ops_after(model(IMAGE, body, "float[2,2,3,3] w; float[2,2,1,1] v"), "combine")
     assert (ops["Conv"], ops["Add"]) == (1, 0)
+
+
+def test_equal_matmuls_are_widened_rather_than_batched():
+    body = "a = MatMul(x, v); b = MatMul(x, w)"
+    ops = ops_after(model("float[N,2] x", body, "float[2,3] v; float[2,3] w", "a b"), "combine")
+    assert (ops["MatMul"], ops["Squeeze"]) == (1, 0)
+
+
+def test_branches_combine_within_a_body_but_not_across_its_border():
+    inside = "p = MatMul(x, v); q = MatMul(x, w); r = Sub(p, q)"
+    body = f"""a = MatMul(x, w);
+        y = If(flag) <then_branch = g () => (float[2,2] r) {{ {inside} }},
+                      else_branch = h () => (float[2,2] s) {{ s = MatMul(x, a) }}>"""
+    original = model("float[2,2] x, bool flag", body, "float[2,2] v; float[2,2] w")
+    assert ops_after(original, "combine")["MatMul"] == 3
+
+
+def test_a_branch_may_wait_for_another_through_a_body():
+    branch = "g () => (float[2,2] r) { r = Neg(a) }"
+    body = f"""a = MatMul(x, w); picked = If(flag) <then_branch = {branch}, else_branch = {branch}>;
+               y = MatMul(x, picked)"""
+    original = model("float[2,2] x, bool flag", body, "float[2,2] w")
+    assert ops_after(original, "combine")["MatMul"] == 2

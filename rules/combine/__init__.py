@@ -1,12 +1,14 @@
 """Parallel branches become one wider op. Each rule leaves fewer computing ops, so runs end."""
 
-from rules.combine.batches import batch_following_ops, batch_parallel_ops
+# Rules are tried in this order: a wider MatMul is better than a batch of them.
+# isort: off
 from rules.combine.parallel import (
     combine_parallel_convs,
     combine_parallel_gemms,
     combine_parallel_matmuls,
 )
-from rules.combine.sums import absorb_conv_shortcut, merge_summed_convs
+from rules.combine.batches import batch_parallel_ops, batch_following_ops
+from rules.combine.sums import merge_summed_convs, absorb_conv_shortcut
 
 __all__ = [
     "absorb_conv_shortcut",
