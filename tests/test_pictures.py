@@ -206,6 +206,13 @@ def test_the_new_connection_is_drawn_when_a_node_is_dropped(body, arrow):
     assert [(after.boxes[a.source].title, after.boxes[a.target].title) for a in added] == [arrow]
 
 
+def test_an_input_and_a_neighbour_that_reads_it_are_joined_in_both_panes():
+    graph = tiny_models.graph(X, "a = Neg(x); s = Shape(x); y = Reshape(a, s)")
+    for scene in first_step(graph, "drop_identity_reshape").scenes.values():
+        joined = {tuple(scene.boxes[key].title for key in arrow[:2]) for arrow in scene.arrows}
+        assert ("x", "Neg") in joined
+
+
 def test_operands_are_named_where_their_order_matters():
     graph = tiny_models.graph(f"{X}, float[2, 3] z", "a = Sub(z, x); y = Add(a, x)")
     scene = window_picture(graph).scenes["Graph"]

@@ -54,7 +54,8 @@ class Excerpt:
         for node in self.nodes:
             if self.keys[node.id] == key_of(node):
                 self._add_box(node)
-        for node in self.nodes:
+        # Context nodes come last: they use the inputs that the others have brought in.
+        for node in sorted(self.nodes, key=lambda node: roles[node.id] is Role.CONTEXT):
             self._add_inputs(node)
             self._add_outputs(node)
         self.scene.arrows = list(dict.fromkeys(self.scene.arrows))

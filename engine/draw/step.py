@@ -86,8 +86,10 @@ def _side(graph: Graph, patch: Patch, roles: dict[int, Role], changed: Sequence[
     brief = context if len(roles) - len(context) > _ROOMY else ()
     old = {None, *(node.tensor for node in patch.removed)}
     new = {node.outputs[0] for node in changed if node.tensor not in old}
-    results = set(chain.from_iterable(patch.replaced))
-    return Excerpt(graph, roles, lumped, brief, new, results).scene
+    operands = {name for node in (*patch.removed, *patch.added) for name in node.inputs}
+    inputs = (name for scope in patch.scope.lineage() for name in scope.inputs if name in operands)
+    followed = {*chain.from_iterable(patch.replaced), *inputs}
+    return Excerpt(graph, roles, lumped, brief, new, followed).scene
 
 
 def _joined(before: Scene, after: Scene, pane: Pane) -> Picture:

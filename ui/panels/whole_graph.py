@@ -59,10 +59,10 @@ def render(session: Session) -> None:
                 text.pending("Looking for matches…")
             _selection(session, view, matches, is_whole)
         if graph.node_count > _SIZES[0]:
+            st.session_state["window_size"] = view.size
             st.radio(
                 "Nodes in the window",
                 _SIZES,
-                _SIZES.index(view.size),
                 key="window_size",
                 horizontal=True,
                 on_change=lambda: setattr(view, "size", st.session_state["window_size"]),
