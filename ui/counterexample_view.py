@@ -19,10 +19,20 @@ def show_findings(findings: Findings) -> None:
 
 
 def show_numbers(found: Counterexample) -> None:
-    text.table((label, text.code(words)) for label, words in number_rows(found))
+    rows = number_rows(found)
+    text.table((_unbroken(label), text.code(words)) for label, words in rows)
+
+
+def _unbroken(label: str) -> text.Html:
+    return text.Html(f'<span style="white-space: nowrap">{text.escape(label)}</span>')
 
 
 def open_in_stepper(session: Session, found: Counterexample) -> None:
     """The user's own model and history are parked meanwhile."""
     session.open(found.graph(), "counterexample", [found.attempt.rule], found.inputs)
+    session.keep("counterexample", lambda: found)
     session.go_to_number(1)
+
+
+def is_open(session: Session, found: Counterexample) -> bool:
+    return session.keep("counterexample", lambda: None) is found

@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 _OPSETS = (18, 18, 21, 13, 23, 20, 17, 11, 14, 10, 9, 7)
 _TYPES = ("float32",) * 6 + ("int64", "int32", "float64", "float16", "bool")
+_MOST_BRANCHES = 16
 _SIZES = (1, 2, 3, 2, 3, 4, 5, 6)
 
 
@@ -76,6 +77,8 @@ class Builder:
             return self._op(part.inner, wish)
         if not isinstance(part, tree.Many):
             return [self.value(part, wish)]
+        if part.least > _MOST_BRANCHES:
+            raise Misfit
         results = []
         for index in range(part.least + self.pick("more branches", (0, 0, 1))):
             with self.copy(part, index, keep=[part.share]):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from random import Random
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -12,25 +12,25 @@ T = TypeVar("T")
 class Choices:
     """Each choice has a label, so that changing one leaves the others as they were.
 
-    Options are listed simplest first. One that `given` lacks is drawn, or with no `random` is
-    the simplest.
+    Options are listed simplest first, and likely ones more than once. A choice that `given` lacks
+    is drawn, or with no `random` is the simplest.
     """
 
     def __init__(self, given: Mapping[str, int], random: Random | None = None) -> None:
         self.given, self.random = given, random
         self.made: dict[str, int] = {}
-        self.breadth: dict[str, int] = {}  # how many options each choice had
+        self._options: dict[str, Sequence[Any]] = {}
 
     def pick(self, label: str, options: Sequence[T]) -> T:
         index = self.made.get(label, self.given.get(label))
         if index is None:
             index = self.random.randrange(len(options)) if self.random else 0
         index = self.made[label] = index % len(options)
-        self.breadth[label] = len(options)
+        self._options[label] = options
         return options[index]
 
     def rarely(self, label: str, one_in: int) -> bool:
-        return self.pick(label, range(one_in)) == one_in - 1
+        return self.pick(label, (False,) * (one_in - 1) + (True,))
 
     @property
     def rank(self) -> int:
@@ -38,10 +38,15 @@ class Choices:
         return sum(self.made.values())
 
     def varied(self, random: Random) -> Choices:
-        """The same choices with a few drawn anew, more often those that have many options."""
-        count = random.choice([1, 2, 3, 5, len(self.made) // 3 + 1])
-        anew = random.choices(list(self.breadth), list(self.breadth.values()), k=count)
-        return Choices({k: index for k, index in self.made.items() if k not in anew}, random)
+        """The same choices but for a few, more often those that have many options."""
+        weights = [min(len(set(options)), 24) for options in self._options.values()]
+        count = random.choice([1, 1, 2, 2, 3, 5])
+        given = dict(self.made)
+        for label in random.choices(list(self._options), weights, k=count):
+            options, now = self._options[label], self.made[label]
+            others = [index for index, each in enumerate(options) if each != options[now]]
+            given[label] = random.choice(others or [now])
+        return Choices(given, random)
 
     def simpler(self, label: str) -> Iterator[Choices]:
         index = self.made.get(label, 0)

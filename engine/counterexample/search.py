@@ -76,14 +76,18 @@ class _Search:
         if self.firing and luck < 0.4:
             return random.choice(self.firing).varied(random)
         if self.misses and luck < (0.6 if self.firing else 0.7):
-            rivals = random.choices(list(self.misses.values()), k=3)
-            return max(rivals, key=lambda rival: rival[0])[1].varied(random)
+            cause = max(random.choices(list(self.misses), k=4), key=self._promise)
+            return self.misses[cause][1].varied(random)
         return Choices({}, random)
 
+    def _promise(self, cause: str) -> tuple[int, int]:
+        """A miss is near if it passed many checks, or if few instances get as far as its cause."""
+        return self.misses[cause][0], -self.findings.declined[cause]
+
     def _instance(self, choices: Choices) -> Instance:
-        sources = [*self.examples, *[None] * (3 * len(self.examples) or 1)]
-        if (example := choices.pick("source", sources)) is not None:
-            return variation(example, choices)
+        sources = [*range(len(self.examples)), *[None] * (3 * len(self.examples) or 1)]
+        if (index := choices.pick("source", sources)) is not None:
+            return variation(self.examples[index], choices)
         builder = Builder(self.rule.pattern, choices, self.hints)
         try:
             return builder.build()

@@ -79,9 +79,6 @@ class Body(Evaluator):
                 settings = found | settings
             else:
                 raise InvalidRewrite("** takes a node's attributes, as in **y.attrs")
-        for each in (*inputs, *settings.values()):
-            if isinstance(each, tuple) and any(np.ndim(item) for item in _arrays_in(each)):
-                raise InvalidRewrite("a list cannot hold constants; join them with Concat")
         counts = [settings.get("outputs"), settings.get("num_outputs")]
         if kind == "Split" and settings.get("split") is not None:
             counts.append(np.size(settings["split"]))
@@ -90,8 +87,3 @@ class Body(Evaluator):
         if not all(n is None or (isinstance(n, int) and 0 < n <= MAX_OUTPUTS) for n in counts):
             raise InvalidRewrite(f"an op has 1 to {MAX_OUTPUTS} outputs")
         return op[kind](*inputs, **settings)
-
-
-def _arrays_in(items: tuple[Any, ...]) -> list[Any]:
-    nested = [array for item in items if isinstance(item, tuple) for array in _arrays_in(item)]
-    return [item for item in items if isinstance(item, np.ndarray)] + nested

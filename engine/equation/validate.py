@@ -60,6 +60,8 @@ class Validator:
                     self._need_numbers(sides)
                 if any(isinstance(s, ast.Constant) and s.value is not None for s in sides):
                     self._need_numbers(sides)
+                if any(isinstance(s, ast.Attribute) and s.attr == "dtype" for s in sides):
+                    _check_type_names(sides)
             case ast.UnaryOp(ast.Not()):
                 pass
             case _ if not isinstance(node, _PLAIN):
@@ -134,6 +136,14 @@ class Validator:
         known = [*FUNCTIONS, *(standard_ops() if self.may_build else ())]
         what = "op or function" if self.may_build else "function"
         return f"there is no {what} {label}.{nearest(word, known)}"
+
+
+def _check_type_names(sides: list[ast.expr]) -> None:
+    """numpy would take "float" for float64, and a mistyped name for no type at all."""
+    for node in (each for side in sides for each in getattr(side, "elts", [side])):
+        match node:
+            case ast.Constant(str(name)) if name not in DTYPES:
+                raise error_at(node, f"there is no type {name}.{nearest(name, DTYPES)}")
 
 
 def _check_signature(call: ast.Call, op_type: str) -> None:

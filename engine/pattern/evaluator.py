@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 import math
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,8 @@ from engine.pattern.value import Value, show
 from engine.shapes.dims import UNKNOWN, Dim
 from engine.shapes.fact import Shape, all_of
 
-MAX_WORK = 20_000  # one unit is a step of syntax, an item of a list or 8,192 elements of an array
-MAX_RESULT_ELEMENTS = 2**25
+MAX_WORK = 20_000  # one unit is a step of syntax or an item of a list; see also `_array_work`
+MAX_GROWN_ELEMENTS = 16_384  # of an array that is larger than those it is computed from
 MAX_INTEGER_BITS = 1024
 
 VALUE_ATTRIBUTES = {"shape", "rank", "size", "dtype", "elements", "opset"}
@@ -60,6 +60,11 @@ def negate(truth: Any) -> Any:
 def everywhere(truth: Any) -> Any:
     """A comparison of arrays holds if it holds for every element."""
     return bool(truth.all()) if isinstance(truth, np.ndarray | np.generic) else truth
+
+
+def _array_work(size: int) -> float:
+    """Enough for a few dozen operations on a weight, and up to 300 million elements in all."""
+    return max(size / 16_384, min(size / 8, 500))
 
 
 def evaluate(node: ast.expr, names: Mapping[str, Any]) -> Any:
@@ -125,11 +130,11 @@ class Evaluator:
                 size = math.prod(np.broadcast_shapes(*map(np.shape, operands)))
             except ValueError as error:
                 raise Decline(f"{' and '.join(map(show, operands))} do not broadcast") from error
-            if size > MAX_RESULT_ELEMENTS:
-                raise Decline(f"a result would have more than {MAX_RESULT_ELEMENTS:,} elements")
+            if size > max(MAX_GROWN_ELEMENTS, *map(np.size, operands)):
+                raise Decline(f"broadcasting would make a constant of {size:,} elements")
             if any(np.asarray(each).dtype.kind in "OUS" for each in operands):
                 raise Decline("only arrays of numbers can be computed with")
-            self.spend(size / 8192)
+            self.spend(_array_work(size))
 
     def _value(self, node: ast.expr) -> Any:
         match node:
@@ -138,9 +143,9 @@ class Evaluator:
             case ast.Name(name) if name in self.names:
                 return self.names[name]
             case ast.List(items) | ast.Tuple(items):
-                return Shape(self.values(items))
+                return self._list(self.values(items))
             case ast.ListComp(item, [loop]) | ast.GeneratorExp(item, [loop]):
-                return Shape(self._each(item, loop))
+                return self._list(self._each(item, loop))
             case ast.Attribute(owner, name):
                 return self._attribute(owner, name)
             case ast.Subscript(owner, index):
@@ -164,6 +169,15 @@ class Evaluator:
             case ast.Call():
                 return self.call(node)
         raise InvalidRewrite(f"{ast.unparse(node)} has no meaning here")
+
+    def _list(self, items: Iterable[Any]) -> Shape:
+        """Arrays in a list are paid for, as numpy may stack them."""
+        made = Shape(items)
+        for item in made:
+            if isinstance(item, list | tuple):
+                self._list(item)
+            self.spend(item.size / 64 if isinstance(item, np.ndarray) else 1)
+        return made
 
     def _holds(self, test: ast.expr) -> bool:
         if (truth := everywhere(self.value(test))) is UNKNOWN:
@@ -219,7 +233,7 @@ class Evaluator:
     def _arithmetic(self, node: ast.expr, sign: ast.operator, a: Any, b: Any) -> Any:
         text = ast.unparse(node)
         if isinstance(sign, ast.Add) and all(isinstance(each, list | tuple) for each in (a, b)):
-            return Shape((*a, *b))
+            return self._list((*a, *b))
         if a is None or b is None:
             raise Decline(f"an operand of {text} is left out")
         if not (isinstance(a, _NUMBERS) and isinstance(b, _NUMBERS)):

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import numpy as np
 import typer
 
 from engine import BadInput, Rule
@@ -103,6 +102,8 @@ def _report(findings: Findings, named: bool) -> None:
 def _hand_over(
     found: Counterexample, folder: Path, rule_files: list[Path], is_kept: bool, open_it: bool
 ) -> None:
+    from engine.reproduction import npz_bytes
+
     rule = found.attempt.rule
     try:
         folder.mkdir(exist_ok=True)
@@ -111,7 +112,7 @@ def _hand_over(
     model, inputs = folder / "counterexample.onnx", folder / "counterexample.npz"
     save_model(found.graph(), model)
     with atomic_file(inputs) as file:
-        np.savez(file, allow_pickle=False, **found.arrays)
+        file.write(npz_bytes(found.arrays))
     if isinstance(rule, Equation):
         rule_files = [folder / "counterexample.txt"]
         with atomic_file(rule_files[0]) as file:

@@ -10,11 +10,10 @@ from engine import Rule
 from engine.counterexample import Findings
 from engine.draw import pattern_picture
 from engine.equation import EquationError, parse_equations
-from engine.equation.text import MAX_TEXT_CHARS
 from engine.explain import Explainer, Finding, Survey
 from ui import explaining, text
 from ui.checking import check_rule
-from ui.counterexample_view import open_in_stepper, show_findings
+from ui.counterexample_view import is_open, open_in_stepper, show_findings
 from ui.debugging import widgets
 from ui.debugging.finding import show_finding
 from ui.graph_view import show_picture
@@ -26,12 +25,15 @@ ORDER = 80
 
 _STYLE = Path(__file__).with_suffix(".css")
 _MOST_PLACES = 500
-_CHEAT_SHEET = [
-    ("Neg(Neg(x)) => x", "a name matches any value; used twice, the same value"),
-    ("y = Mul(x, full(1)) => x if x.shape == y.shape", "full(1) is a tensor filled with 1"),
-    ("Div(x, const(k)) => Mul(x, 1 / k) if is_float(x)", "const(k) binds a constant's numbers"),
-    ("Relu(Transpose(x, perm=p)) => Transpose(Relu(x), perm=p)", "a keyword binds a setting"),
-    ("swap: p = MaxPool(Relu(x)) => Relu(MaxPool(x, **p.attrs))", "a name, and all settings"),
+CHEAT_SHEET = [
+    ("Neg(Neg(x)) => x", "A name matches any value; used twice, the same value."),
+    (
+        "y = Mul(x, full(1)) => x if x.shape == y.shape",
+        "full(1) is a tensor filled with 1, and y names the result.",
+    ),
+    ("Div(x, const(k)) => Mul(x, 1 / k) if is_float(x)", "const(k) is a constant to compute with."),
+    ("Relu(Transpose(x, perm=p)) => Transpose(Relu(x), perm=p)", "A keyword binds a setting."),
+    ("swap: p = MaxPool(Relu(x)) => Relu(MaxPool(x, **p.attrs))", "**p.attrs copies all settings."),
 ]
 
 
@@ -62,7 +64,10 @@ def render(session: Session) -> None:
             _show_mistake(editor.mistake, bool(session.equation_rules))
         if rule is None or editor.mistake:
             text.say("An equation is ", text.code("name: PATTERN => REPLACEMENT if CONDITION"), ".")
-            text.table((text.code(equation), note) for equation, note in _CHEAT_SHEET)
+            text.table(
+                [text.tag("div", text.code(equation), text.tag("div", note, kind="faint"))]
+                for equation, note in CHEAT_SHEET
+            )
         elif editor.shows_search and editor.search and editor.search[0] is rule:
             _show_search(session, rule, editor.search[1])
         else:
@@ -75,7 +80,6 @@ def _inputs(session: Session, editor: _Editor) -> Rule | None:
         "Equations",
         key="editor_text",
         height=170,
-        max_chars=MAX_TEXT_CHARS + 1,
         placeholder="One equation a line, such as\nMul(x, full(2)) => Add(x, x)",
         label_visibility="collapsed",
         on_change=_take_text,
@@ -150,7 +154,9 @@ def _show_search(session: Session, rule: Rule, task: Future[Findings]) -> None:
         return
     findings = task.result()
     show_findings(findings)
-    if found := findings.counterexample:
+    if (found := findings.counterexample) and is_open(session, found):
+        text.caption("It is open above. The sidebar has a button back to your model.")
+    elif found:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.button(
                 "Open in the stepper",
@@ -158,7 +164,7 @@ def _show_search(session: Session, rule: Rule, task: Future[Findings]) -> None:
                 on_click=open_in_stepper,
                 args=(session, found),
             )
-            text.caption("Your model and its history are kept, behind a button in the sidebar.")
+            text.caption("Your model and its history are kept.")
 
 
 def _show_matches(session: Session, rule: Rule) -> None:

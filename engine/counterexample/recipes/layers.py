@@ -13,6 +13,8 @@ from engine.counterexample.recipes.layout import ranked
 from engine.counterexample.sketch import Made
 from engine.counterexample.values import drawn
 
+_EINSUMS = ("ij,jk->ik", "ij->ji", "bij,bjk->bik", "ij,kj->ik", "ij->i", "i,j->ij")
+
 
 def matmul(node: NodeMaker) -> None:
     shape = node.wish.shape if len(node.wish.shape) > 1 else node.shape((1, 2, 2, 2, 3))
@@ -34,6 +36,12 @@ def gemm(node: NodeMaker) -> None:
     a = node.operand(0, (rows, node.size("inner"))[::turn_a]).shape[::turn_a]
     b = node.operand(1, (*a[1:], columns)[::turn_b]).shape[::turn_b]
     node.optional(2, smaller(node, "bias", (*a[:1], *b[1:])))
+
+
+def einsum(node: NodeMaker) -> None:
+    equation = node.setting("equation", node.pick("equation", _EINSUMS))
+    for index, term in enumerate(str(equation).partition("->")[0].replace("...", "?").split(",")):
+        node.operand(index, [node.size(letter) for letter in term.strip()])
 
 
 def image(node: NodeMaker, channels: int | None = None) -> Made:
@@ -143,6 +151,7 @@ def resize(node: NodeMaker) -> None:
 RECIPES: Recipes = {
     "MatMul": matmul,
     "Gemm": gemm,
+    "Einsum": einsum,
     "Conv ConvTranspose": conv,
     "AveragePool LpPool MaxPool GlobalAveragePool GlobalLpPool GlobalMaxPool": pool,
     "BatchNormalization GroupNormalization InstanceNormalization": channel_norm,

@@ -59,14 +59,14 @@ def slice_(node: NodeMaker) -> None:
     steps = node.setting("steps", steps, optional=True) or [1] * count
     starts, ends = [], []
     for index, axis in enumerate(node.inside(range(count) if axes is None else axes, x.rank)):
-        size = x.shape[axis]
+        size, step = x.shape[axis], steps[index % len(steps)]
         start = node.pick(f"start {index}", (0, 0, 0, 1, 1, size // 2, -1, -2))
         end = node.pick(f"end {index}", (size, _END, size, 1, 2, size // 2, -1))
         earlier = node.builder.earlier.get(f"cut of {x.name}")
         if earlier is not None and node.pick("goes on", (1, 1, 0)):
-            start, end = earlier, size
-        node.builder.earlier[f"cut of {x.name}"] = end
-        if steps[index % len(steps)] < 0:
+            start, end = (earlier[1] if step == 1 else earlier[0] + 1), size
+        node.builder.earlier[f"cut of {x.name}"] = start, end
+        if step < 0:
             start, end = node.pick(f"back {index}", ((-1, -_END), (size, 0), (1, -size - 1)))
         starts.append(start)
         ends.append(end)

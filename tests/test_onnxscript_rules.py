@@ -1,0 +1,133 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import onnx
+import pytest
+
+from engine import Stepper, Verdict, load, optimize
+from engine.counterexample import search
+from engine.model.export import to_proto
+from engine.model.load import parse
+from engine.model.save import to_bytes
+from engine.stepper import RuleFault
+from rules.files import load_rule_files
+from sample_models import SAMPLES
+
+rewriter = pytest.importorskip("onnxscript.rewriter")
+
+CASES = Path(__file__).parent / "cases"
+COMMON = "from onnxscript.rewriter.rules.common import "
+OWN = """
+from onnxscript.rewriter import pattern
+
+def halving(op, x, k):
+    return op.Relu(op.Div(x, k))
+
+def is_two(context, k, **_):
+    return k.const_value.numpy() == 2
+
+def gelu(op, x, **_):
+    return op.Gelu(x, _domain="com.microsoft")
+
+to_gelu = pattern.RewriteRule(halving, gelu, is_two)
+"""
+
+
+@pytest.fixture
+def rules_of(tmp_path):
+    def load_text(text):
+        (path := tmp_path / "theirs.py").write_text(text)
+        return load_rule_files([path])
+
+    return load_text
+
+
+def model(body, outputs="float[2,3] y"):
+    constants = "<float zero = {0}, float two = {2}, float three = {3}>"
+    header = '<ir_version: 8, opset_import: ["" : 18]>'
+    return parse(f"{header} g (float[2,3] x) => ({outputs}) {constants} {{ {body} }}")
+
+
+def failure(rule, graph, value="y"):
+    return rule.attempt(graph, graph.producer(value)).failure
+
+
+@pytest.mark.parametrize(
+    ("name", "trap"),
+    [("add_0_rule", "tiny_epsilon_is_not_zero"), ("slice_split_rule", "slice_pair_odd_length")],
+)
+def test_real_faults_end_as_differs_and_are_found_from_the_pattern(rules_of, name, trap):
+    (rule,) = rules_of(COMMON + name)
+    stepper = Stepper(load(CASES / "traps" / f"{trap}.onnxtxt"), [rule])
+    step = stepper.apply(stepper.next_match())
+    assert (step.attempt.rule.name, step.verdict) == (name, Verdict.DIFFERS)
+    assert search(rule).counterexample
+
+
+@pytest.mark.parametrize("sample", ["resnet_block", "channels_last", "if_branches"])
+def test_the_default_set_does_what_it_does_in_onnxscript(rules_of, sample):
+    rules = rules_of("from onnxscript.rewriter import _DEFAULT_REWRITE_RULES")
+    assert len({each.name for each in rules}) == len(rules) > 30
+    stepper = Stepper(load(SAMPLES[sample]), rules)
+    theirs = onnx.shape_inference.infer_shapes(to_proto(stepper.graph))
+    theirs = rewriter.rewrite(rewriter.rewrite(theirs))  # each is one pass
+    result = optimize(stepper)
+    assert result.outputs.verdict in (Verdict.IDENTICAL, Verdict.ROUNDING) and not result.left_out
+    ours = to_proto(stepper.graph)
+    onnx.checker.check_model(ours, full_check=True)
+    assert sorted(n.op_type for n in ours.graph.node) == sorted(
+        n.op_type for n in theirs.graph.node
+    )
+
+
+def test_operands_commute_only_if_the_rule_says_so(rules_of):
+    graph = model("y = Add(zero, x)")
+    (plain,) = rules_of(COMMON + "add_0_rule")
+    assert "x is not a constant" in failure(plain, graph).text
+    text = "import onnxscript.rewriter as r\nboth = r.RewriteRuleSet([add_0_rule], commute=True)"
+    (commuted,) = rules_of(f"{COMMON}add_0_rule\n{text}")
+    assert commuted.name == "add_0_rule" and failure(commuted, graph) is None
+
+
+@pytest.mark.parametrize(
+    ("body", "outputs", "explanation"),
+    [
+        ("h = Mul(x, two) y = Relu(h)", "", "should come from Div, but comes from Mul"),
+        ("h = Div(x, three) y = Relu(h)", "", "but k.const_value.numpy() is 3"),
+        ("h = Div(x, two) y = Relu(h) z = Neg(h)", ", float[2,3] z", "it is also read by z"),
+    ],
+)
+def test_failures_are_explained_with_their_values(rules_of, body, outputs, explanation):
+    (rule,) = rules_of(OWN)
+    assert explanation in failure(rule, model(body, "float[2,3] y" + outputs)).text
+
+
+def test_a_reason_comes_with_its_line_and_values(rules_of):
+    (rule,) = rules_of(COMMON + "slice_split_rule")
+    check = failure(rule, load(CASES / "traps" / "slice_pair_odd_length.onnxtxt"), "right")
+    assert "First begin value is not 0" in check.text and "tolist() is [2]" in check.text
+    assert "First begin value" in check.source.code
+
+
+def test_a_new_domain_is_imported_only_when_the_step_is_taken(rules_of):
+    stepper = Stepper(model("h = Div(x, two) y = Relu(h)"), rules_of(OWN))
+    original = to_bytes(stepper.graph)
+    step = stepper.apply(stepper.next_match())
+    assert step.verdict is Verdict.DIFFERS and "was" in step.outcome.reason
+    assert "com.microsoft" in [each.domain for each in to_proto(stepper.graph).opset_import]
+    stepper.back()
+    assert to_bytes(stepper.graph) == original
+
+
+def test_a_raising_check_is_reported_with_its_line(rules_of):
+    stepper = Stepper(model("h = Div(x, x) y = Relu(h)"), rules_of(OWN))
+    with pytest.raises(RuleFault, match=r"AttributeError.*theirs\.py, line 8"):
+        stepper.next_match()
+
+
+def test_onnxscript_is_not_imported_for_other_rule_files(tmp_path):
+    (path := tmp_path / "r.py").write_text("mine = rule('y = Neg(x)')(lambda x: x)")
+    code = f"import sys, ui.cli, rules.files as f; f.load_rule_files([{str(path)!r}])"
+    code += "; sys.exit('onnxscript' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=CASES.parents[1])

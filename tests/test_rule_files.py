@@ -1,0 +1,117 @@
+import re
+
+import pytest
+
+from engine import BadInput, Stepper, Verdict
+from engine.model.load import parse
+from engine.model.save import to_bytes
+from engine.stepper import RuleFault
+from rules import select
+from rules.files import WatchedRuleFiles, load_rule_files
+
+MODEL = """<ir_version: 8, opset_import: ["" : 18]>
+g (float[2,3] x) => (float[2,3] y) <float two = {2}> { y = Mul(x, two) }"""
+DOUBLING = '''\
+@rule("y = Mul(x, const(k))")
+def doubling(x, k):
+    """Twice is a sum."""
+    need(np.all(k == 2))
+    return op.Add(x, x)
+'''
+IMPORTS = "import numpy as np\nfrom engine import rule, op, need\n"
+
+
+def saved(folder, name, text):
+    (path := folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("rules.py", DOUBLING),
+        ("engine.py", IMPORTS + DOUBLING),
+        ("mes règles.PY", "\ufeff" + DOUBLING.replace("\n", "\r\n")),
+        ("rules.txt", "# Twice is a sum.\ndoubling: Mul(x, full(2)) => Add(x, x)"),
+        ("RULES.TXT", "\ufeff# Twice is a sum.\r\ndoubling: Mul(x, full(2)) => Add(x, x)\r\n"),
+    ],
+)
+def test_a_file_forms_the_set_user(tmp_path, name, text):
+    (rule,) = select("user", load_rule_files([saved(tmp_path, name, text)]))
+    assert (rule.name, rule.reason) == ("doubling", "Twice is a sum.")
+    assert "Add(x, x)" in rule.source_text
+    stepper = Stepper(parse(MODEL), [rule])
+    assert stepper.apply(stepper.next_match()).verdict is Verdict.IDENTICAL
+
+
+def test_a_file_may_import_its_neighbour(tmp_path):
+    saved(tmp_path, "neighbour_of_rules.py", "TWO = 2")
+    text = "from neighbour_of_rules import TWO\n" + DOUBLING.replace("== 2", "== TWO")
+    assert Stepper(parse(MODEL), load_rule_files([saved(tmp_path, "r.py", text)])).matches()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("r.py", DOUBLING.replace("k):", "k)"), "r.py, line 2: SyntaxError"),
+        ("r.py", "\nimport no_such_module", "r.py, line 2: ModuleNotFoundError"),
+        ("r.py", "def f():\n    1 / 0\nf()", "r.py, line 2: ZeroDivisionError"),
+        ("r.py", "raise SystemExit(0)", "r.py, line 1: SystemExit"),
+        ("r.py", "\n" + DOUBLING.replace("Mul", "Mull"), "r.py, line 2: in the pattern"),
+        ("r.py", DOUBLING.replace("x, k)", "x, kk)"), "has no name kk"),
+        ("r.py", "x = 1", "has no @rule function"),
+        ("r.py", "a = 1\0", "r.py"),
+        ("r.txt", "# nothing", "has no equation"),
+        ("r.txt", "\nNeg(x) => Ngg(x)", "r.txt, line 2, column 11: there is no op"),
+        ("r.txt", "Neg(x) => x".encode("utf-16"), "not UTF-8"),
+        ("r.onnx", DOUBLING, "is no rule file"),
+    ],
+)
+def test_a_broken_file_is_reported_with_its_line(tmp_path, name, text, message):
+    with pytest.raises(BadInput, match=re.escape(message)):
+        load_rule_files([saved(tmp_path, name, text)])
+
+
+def test_two_files_cannot_share_a_rule_name(tmp_path):
+    first, second = (saved(tmp_path, name, DOUBLING) for name in ("a.py", "b.py"))
+    assert len(load_rule_files([first, first])) == 1
+    with pytest.raises(BadInput, match="have a rule doubling"):
+        load_rule_files([first, second])
+
+
+@pytest.mark.parametrize(
+    ("result", "message"),
+    [("x.shape[9]", "IndexError"), ("op.Add(x)", "cannot take 1 inputs"), ("op.Ad(x)", "no op Ad")],
+)
+def test_a_faulty_rule_is_reported_with_its_line_and_changes_nothing(tmp_path, result, message):
+    path = saved(tmp_path, "r.py", DOUBLING.replace("op.Add(x, x)", result))
+    stepper = Stepper(parse(MODEL), load_rule_files([path]))
+    with pytest.raises(RuleFault, match=message) as caught:
+        stepper.next_match()
+    assert f"r.py, line 5: return {result}" in str(caught.value)
+    assert to_bytes(stepper.graph) == to_bytes(parse(MODEL))
+
+
+def test_a_save_is_noticed_and_a_broken_one_keeps_the_old_rules(tmp_path):
+    def explanation():
+        graph = parse(MODEL)
+        return files.rules[0].attempt(graph, graph.producer("y")).failure.text
+
+    path = saved(tmp_path, "r.py", DOUBLING.replace("== 2", "== 3"))
+    files = WatchedRuleFiles([path])
+    version, rules = files.version, files.rules
+    assert files.refresh() == version and files.rules is rules
+
+    path.write_text("\n\n(")
+    assert files.refresh() > version
+    assert "line 3: SyntaxError" in files.error and files.rules is rules
+    assert explanation() == "needs np.all(k == 3), but k is 2.0"
+
+    path.unlink()
+    files.refresh()
+    assert "Cannot read" in files.error and files.rules is rules
+
+    path.write_text("\n" + DOUBLING.replace("== 2", "== 40"))
+    files.refresh()
+    assert files.error == ""
+    assert explanation() == "needs np.all(k == 40), but k is 2.0"
