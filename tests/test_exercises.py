@@ -91,6 +91,8 @@ def test_the_search_refutes_the_equation_and_accepts_the_solution(name):
     ("name", "guard"),
     [
         ("drop_zero_addend", "and abs(k) < 1e-12"),
+        ("drop_zero_addend", "and k <= 0"),
+        ("drop_cast_round_trip", "and middle.dtype == float64"),
         ("add_before_transposing", "and p[0] == q[0]"),
         ("scale_once", "and x.dtype != int64"),
         ("drop_cast_round_trip", "and is_float(middle)"),

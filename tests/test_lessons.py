@@ -16,7 +16,7 @@ from ui.teaching.lesson_file import lesson_files, read_lesson
 from ui.teaching.player import Player
 
 DOCS = (Path(__file__).parents[1] / "docs" / "teaching.md").read_text("utf-8")
-NUMBERS = "None One Two Three Four Five Six Seven Eight Nine Ten".split()
+NUMBERS = ["None", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine", "Ten"]
 
 
 @cache
@@ -46,7 +46,14 @@ def played(name, number):
 
 
 def test_the_six_lessons_come_in_order():
-    assert list(lesson_files()) == "patterns folding fusion transposes branches order".split()
+    assert list(lesson_files()) == [
+        "patterns",
+        "folding",
+        "fusion",
+        "transposes",
+        "branches",
+        "order",
+    ]
 
 
 @pytest.mark.parametrize("name", lesson_files())

@@ -49,11 +49,11 @@ def _show_timings(timings: list[Timing], names: tuple[str, str]) -> None:
         ]
         for each in timings
     ]
-    text.table(rows, head=["onnxruntime's optimiser", *names, "speed-up", f"{names[1]} is"])
+    text.table(rows, head=["optimiser", *names, "speed-up", f"{names[1]} is"])
     rounds = " and ".join(str(len(each.first)) for each in timings)
     text.caption(
-        f"Medians of {rounds} interleaved rounds, with the middle half in brackets. "
-        f"One CPU thread, on input {timings[0].inputs}."
+        f"With onnxruntime's own optimiser off and on: medians of {rounds} interleaved rounds, "
+        f"the middle half in brackets. One CPU thread, input {timings[0].inputs}."
     )
 
 

@@ -147,7 +147,7 @@ def _show_feedback(part: Part, answer: int) -> None:
 def _reminder(markdown: str) -> str:
     """The question, which is the last paragraph, and any short formula before it."""
     *earlier, question = markdown.split("\n\n")
-    formulas = [each for each in earlier if re.fullmatch(r"```.*\n(.+\n){1,2}```", each)]
+    formulas = [each for each in earlier if re.fullmatch(r"```.*\n(.+\n){1,4}```", each)]
     return "\n\n".join([*formulas, question])
 
 
