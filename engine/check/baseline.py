@@ -122,20 +122,17 @@ class Baseline:
     def _measure_noise(self) -> list[Difference]:
         """How far the original's outputs move when its inputs and weights move by one ulp."""
         rng = np.random.default_rng(0)
-        weights = {
-            name: _nudge(array, rng) if array.ndim > 1 else array
-            for name, array in self.original.weights.items()
-        }
+        model = self.original.with_constants(lambda w: _nudge(w, rng) if w.ndim > 1 else w)
         nudged = [
             InputSet(each.label, {name: _nudge(value, rng) for name, value in each.values.items()})
             for each in self.input_sets
         ]
-        results = self._run(self.original, nudged, weights)
+        results = self._run(model, nudged)
         pairs = zip(results, self.outputs, strict=True)
         return self._compare([old if isinstance(new, Failure) else new for new, old in pairs])
 
-    def _run(self, model: Fragment, sets: list[InputSet], weights: Any = None) -> list[Result]:
-        with runner.held(model, weights, self.reference) as run:
+    def _run(self, model: Fragment, sets: list[InputSet]) -> list[Result]:
+        with runner.held(model, self.reference) as run:
             return [run(each.values) for each in sets]
 
     def _compare(self, results: list[Any], noises: list[float] | None = None) -> list[Difference]:

@@ -6,8 +6,9 @@ session the worker still has, and no model comes near protobuf's limit of 2 GB.
 
 from __future__ import annotations
 
+import copy
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,10 @@ from engine.model.graph import Graph, Node, Scope
 from engine.model.op_classes import is_random
 from engine.model.tensor import Array, Tensor, onnx_type
 from engine.shapes.fact import MAX_CONTENT, type_proto
+
+# onnxruntime's time grows with the square of the number of inputs.
+_MANY_CONSTANTS = 500
+_SMALL_BYTES = 1024
 
 
 class Fragment:
@@ -72,12 +77,19 @@ class Fragment:
     @property
     def weights(self) -> dict[str, Array]:
         """The constants that are fed, and not written into the model."""
+        crowded = len(self.constants) > _MANY_CONSTANTS
         return {
             name: array
             for name, tensor in self.constants.items()
             if (array := tensor.array).dtype.kind == "f"
             or (array.dtype.kind in "iub" and array.size > MAX_CONTENT)
+            if not (crowded and array.nbytes <= _SMALL_BYTES)
         }
+
+    def with_constants(self, change: Callable[[Array], Array]) -> Fragment:
+        changed = copy.copy(self)
+        changed.constants = {name: Tensor(change(t.array)) for name, t in self.constants.items()}
+        return changed
 
     @property
     def uses_float16(self) -> bool:

@@ -81,9 +81,7 @@ def run_one(fragment: Fragment, values: Values) -> Result:
 
 
 @contextlib.contextmanager
-def held(
-    fragment: Fragment, weights: Values | None = None, reference: bool = False
-) -> Iterator[Callable[[Values], Result]]:
+def held(fragment: Fragment, reference: bool = False) -> Iterator[Callable[[Values], Result]]:
     """A function that runs a whole model, for several calls in a row."""
     seconds = _seconds(limits.MODEL_SECONDS, [fragment])
     with contextlib.ExitStack() as borrowed:
@@ -95,7 +93,7 @@ def held(
                 borrowed.close()
                 worker = borrowed.enter_context(POOL.borrow())
                 model = fragment.serialize(values, node_names=True)
-                fed = fragment.aliased(weights or fragment.weights)
+                fed = fragment.aliased(fragment.weights)
                 worker.call("hold", model, fed, fragment.is_random, seconds=seconds)
             return _result(
                 fragment,
