@@ -53,8 +53,7 @@ window.timed = (act, done) => new Promise((resolve) => {
     requestAnimationFrame(look);
 });
 window.step = () => Number($(".controls").dataset.step);
-window.picture = () => [...document.querySelectorAll(".st-key-stepper_panes *")]
-    .find((each) => each.shadowRoot)?.shadowRoot.querySelector("svg");
+window.picture = () => $(".st-key-stepper_panes").shadowRoot.querySelector("svg");
 window.shows = (number) => {
     const before = step() + number === 1 ? null : picture();  // step 0 is a preview of step 1
     return () => step() === number && picture() !== before;

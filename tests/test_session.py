@@ -10,11 +10,14 @@ from pathlib import Path
 
 import pytest
 
-from engine import BadInput, Verdict
+from engine import BadInput, InputSettings, Verdict
+from engine.draw.typeset import HALF_PAGE
 from engine.equation import parse_equations
 from engine.model.load import parse
 from engine.run import Breakpoints
-from ui import source
+from sample_models import SAMPLES
+from ui import frames, source
+from ui.preparing import prepare_beyond
 from ui.session import Session
 
 ROOT = Path(__file__).parents[1]
@@ -93,6 +96,29 @@ def test_next_does_not_redo_a_rule_that_was_switched_off(session):
     session.go_to_number(3, redo_any=False)
     assert "fuse_batch_norm_into_conv" not in rule_names(session)
     assert len(session.stepper.steps[1].children) == 2
+
+
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_the_frame_sent_ahead_is_the_one_that_next_shows(sample):
+    session = Session()
+    session.open_source(source.from_sample(sample))
+    for number in range(1, 4):
+        prepare_beyond(session, +1, HALF_PAGE).result()
+        assert len(session.stepper.steps) == number
+        sent_ahead = frames.neighbouring_frames(session, HALF_PAGE)[-1]
+        session.go_to_number(number)
+        assert sent_ahead == frames.current_frame(session, HALF_PAGE, conceal=False)
+
+
+def test_no_frame_is_sent_ahead_for_other_rules_or_inputs(session):
+    for change in (
+        lambda: session.set_rules(["fuse"]),
+        lambda: session.set_inputs(InputSettings()),
+    ):
+        prepare_beyond(session, +1, HALF_PAGE).result()
+        assert frames.neighbouring_frames(session, HALF_PAGE)
+        change()
+        assert not frames.neighbouring_frames(session, HALF_PAGE)
 
 
 def test_an_example_parks_the_users_work(session):

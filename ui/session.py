@@ -45,6 +45,7 @@ class Session:
         self.wants_stepper_page = False
         self.revision = 0
         self.drawn: Hashable = None  # the `state` that the whole page last showed
+        self.answered: str | None = None  # the browser's last command
         self._running = False
         self._shows_example = False  # whose rules are not the user's choice
         self._kept: dict[Hashable, Any] = {}

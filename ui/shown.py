@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 from engine.draw import Picture, preview_picture, step_picture, window_picture
 from engine.draw.typeset import HALF_PAGE, Pane
+from engine.history import Step
 from engine.pattern.attempt import Attempt
 from ui.session import Session
 
@@ -28,23 +29,30 @@ def coming_attempt(session: Session) -> Attempt | None:
 def shown_picture(session: Session, ahead: bool = False, pane: Pane = HALF_PAGE) -> Picture:
     """The current step. With `ahead`, or before any step, a preview of the coming one."""
     graph, step = session.stepper.graph, session.stepper.current
-    coming = coming_attempt(session) if ahead or not step.attempt else None
-    pictures, key = _pictures(session), (step, pane, coming and (coming.rule, coming.place))
-    if key in pictures:
-        picture = pictures.pop(key)
-    elif coming:
-        picture = preview_picture(graph, coming, pane)
-    else:
-        picture = step_picture(graph, step.patch, pane) if step.attempt else window_picture(graph)
-    pictures[key] = picture
+    if coming := coming_attempt(session) if ahead or not step.attempt else None:
+        key = (step, pane, coming.rule, coming.place)
+        return _kept(session, key, lambda: preview_picture(graph, coming, pane))
+    if step.attempt:
+        return picture_of(session, step, pane)
+    return _kept(session, "no match", lambda: window_picture(graph))
+
+
+def picture_of(session: Session, step: Step, pane: Pane) -> Picture:
+    """The stepper must be at `step`."""
+    graph = session.stepper.graph
+    return _kept(session, (step, pane), lambda: step_picture(graph, step.patch, pane))
+
+
+def kept_picture(session: Session, step: Step, pane: Pane) -> Picture | None:
+    return _pictures(session).get((step, pane))
+
+
+def _kept(session: Session, key: Hashable, draw: Callable[[], Picture]) -> Picture:
+    pictures = _pictures(session)
+    picture = pictures[key] = pictures.pop(key, None) or draw()
     if len(pictures) > _KEPT_PICTURES:
         del pictures[next(iter(pictures))]
     return picture
-
-
-def last_picture(session: Session) -> Picture | None:
-    """What was shown last. This needs no lock, so it serves during a run."""
-    return next(reversed(_pictures(session).values()), None)
 
 
 def _pictures(session: Session) -> dict[Hashable, Picture]:

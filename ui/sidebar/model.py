@@ -1,5 +1,8 @@
 """Which model is open: an upload or a sample."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import streamlit as st
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.scriptrunner import get_script_run_ctx
@@ -8,7 +11,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from engine import BadInput
 from sample_models import SAMPLES
 from ui import memory, source, text
-from ui.running import Notice
+from ui.running import trouble
 from ui.session import Session
 from ui.source import Source
 
@@ -16,6 +19,12 @@ TITLE = "Model"
 ORDER = 0
 OPEN = True
 FOLLOWS_STEP = False
+
+
+@dataclass
+class _Uploads:
+    count: int = 0  # a new key gives an empty uploader, ready for the next model
+    incomplete: Source | None = None  # a model whose weights may follow in the next upload
 
 
 def render(session: Session) -> None:
@@ -35,15 +44,16 @@ def render(session: Session) -> None:
         on_change=_open_sample,
         args=(session,),
     )
-    key = f"upload {st.session_state.setdefault('upload_count', 0)}"
-    st.container(key="upload").file_uploader(
+    uploads: _Uploads = st.session_state.setdefault("uploads", _Uploads())
+    key = f"upload {uploads.count}"
+    files = st.container(key="upload").file_uploader(
         "Or your own: .onnx or ONNX text",
         help="If the model has external data files, choose them together with it.",
         accept_multiple_files=True,
         key=key,
-        on_change=_open_uploads,
-        args=(session, key),
+        on_change=lambda: _open_uploads(session, uploads, st.session_state[key]),
     )
+    _open_uploads(session, uploads, files)  # a click may have cut the callback short
 
 
 def _open_sample(session: Session) -> None:
@@ -51,22 +61,23 @@ def _open_sample(session: Session) -> None:
         session.open_source(source.from_sample(st.session_state.sample))
 
 
-def _open_uploads(session: Session, key: str) -> None:
-    if not (files := st.session_state[key]):
+def _open_uploads(session: Session, uploads: _Uploads, given: Sequence[object]) -> None:
+    if not (
+        files := [each for each in given if isinstance(each, UploadedFile) and not each.closed]
+    ):
         return
-    st.session_state.upload_count += 1  # an empty uploader, ready for the next model
-    incomplete: Source | None = st.session_state.pop("incomplete_upload", None)
+    incomplete, uploads.incomplete = uploads.incomplete, None
+    uploads.count += 1
+    session.changed()
     try:
         uploaded = source.from_uploads(files, incomplete)
     except BadInput as error:
-        session.notice = Notice("error", str(error))
+        session.notice = trouble(error)
         return
     finally:
         _release(files)
     if not session.open_source(uploaded) and session.notice:
-        # The weights may follow in an upload of their own.
-        lacks_data = "external data" in session.notice.text
-        st.session_state.incomplete_upload = uploaded if lacks_data else None
+        uploads.incomplete = uploaded if "external data" in session.notice.text else None
     memory.tidy_soon()
 
 

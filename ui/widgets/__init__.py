@@ -1,4 +1,4 @@
-"""Small components of our own. Each is a script and a style sheet in this folder."""
+"""Small components of our own. Each is a script in this folder; ui/style.css styles them."""
 
 from collections.abc import Callable
 from functools import cache
@@ -8,17 +8,26 @@ from typing import Any
 import streamlit as st
 
 
-def mount(name: str, key: str, data: Any, on_command: Callable[[Any], None]) -> None:
-    """Show the component `name`. What its script sends as `command` goes to `on_command`."""
+def mount(
+    name: str,
+    key: str,
+    data: Any,
+    on_command: Callable[[Any], None],
+    prelude: Callable[[], str] = str,
+) -> None:
+    """Show the component `name`. What its script sends as `command` goes to `on_command`.
+
+    `prelude` gives code that the script builds on.
+    """
 
     def receive() -> None:
         if command := st.session_state[key].get("command"):
             on_command(command)
 
-    _component(name)(key=key, data=data, on_command_change=receive)
+    _component(name, prelude)(key=key, data=data, on_command_change=receive)
 
 
 @cache
-def _component(name: str) -> Callable[..., Any]:
-    script = Path(__file__).with_name(f"{name}.js").read_text(encoding="utf-8")
+def _component(name: str, prelude: Callable[[], str]) -> Callable[..., Any]:
+    script = prelude() + Path(__file__).with_name(f"{name}.js").read_text(encoding="utf-8")
     return st.components.v2.component(f"onnxstep_{name}", js=script, isolate_styles=False)

@@ -1,10 +1,12 @@
-// Back, Next, Run, the timeline and the verdict.
+// Back, Next, Run, the timeline, the verdict and the panes. `Panes` comes from ui/graph_view.
 //
-// Streamlit merges requests that arrive while it is busy, so each command carries the absolute
-// step that is wanted. Once the user rests, "settle" has the rest of the page drawn.
+// A step whose frame is here already is shown at once, and the server follows. Once the user
+// rests, "settle" has the rest of the page drawn.
 
 const REST_MS = 180;
 const POLL_MS = 250;
+const RESEND_MS = 2000;
+const TEXTS = ["position", "nodes", "rule", "place", "evidence"];
 
 const TEMPLATE = `
   <div class="row">
@@ -25,41 +27,54 @@ const TEMPLATE = `
   <div class="notice"></div>`;
 
 class Controls {
-  constructor(parent) {
-    this.root = parent.appendChild(document.createElement("div"));
-    this.root.className = "controls";
+  constructor(parent, key) {
+    this.root = parent.appendChild(element("div", "controls"));
     this.root.innerHTML = TEMPLATE;
     this.part = (name) => this.root.querySelector(name);
     this.part(".back").onclick = () => this.move(-1);
     this.part(".next").onclick = () => this.move(+1);
-    this.part(".run").onclick = () => this.send(this.data.running ? "stop" : "run");
-    this.part(".skip").onclick = () => this.send("skip");
+    this.part(".run").onclick = () => this.send({ kind: this.data.running ? "stop" : "run" });
+    this.part(".skip").onclick = () => this.send({ kind: "skip" });
     this.part(".timeline").oninput = (event) => this.go("jump", Number(event.target.value));
+
+    const host = parent.appendChild(element("div", `st-key-${key}_panes`));
+    host.attachShadow({ mode: "open" }).append(element("style", "", PANES_CSS));
+    this.panes = new Panes(host.shadowRoot);
+    this.panes.onClick = (node) => this.send({ kind: "select", node });
+
     this.onKey = this.onKey.bind(this);
     document.addEventListener("keydown", this.onKey);
     this.clock = setInterval(() => this.poll(), POLL_MS);
   }
 
   get waiting() {
-    return this.sent !== undefined && this.sent !== this.data.answered;
+    return this.sent !== undefined && this.sent.id !== this.data.answered;
   }
 
   update(data, trigger) {
     this.data = data;
-    this.trigger = trigger;
-    if (!this.waiting) this.wanted = data.step;
+    this.trigger = (command) => trigger("command", command);
+    if (!this.waiting) [this.wanted, this.sent] = [data.frame.step, undefined];
+    // An answer to an older command must not take the picture back.
+    if (!this.waiting || this.frame.step !== this.wanted) this.frame = data.frame;
     this.draw();
     clearTimeout(this.rest);
     if (data.unsettled && !this.waiting) {
-      this.rest = setTimeout(() => this.trigger("command", { kind: "settle" }), REST_MS);
+      this.rest = setTimeout(() => this.trigger({ kind: "settle" }), REST_MS);
     }
   }
 
-  send(kind) {
+  // The command leaves after the next paint, as Streamlit is slow to take it.
+  send(command) {
     clearTimeout(this.rest);
-    this.sent = Math.random().toString(36);
-    this.trigger("command", { kind, step: this.wanted, id: this.sent });
+    const step = this.waiting || this.wanted !== this.data.frame.step ? this.wanted : undefined;
+    this.sent = { ...command, step, id: Math.random().toString(36) };
+    this.sentAt = performance.now();
     this.root.dataset.waiting = true;
+    const leave = () => this.sent && this.trigger(this.sent);
+    cancelAnimationFrame(this.leaving);
+    if (command.painting) this.leaving = requestAnimationFrame(() => setTimeout(leave));
+    else leave();
   }
 
   move(by) {
@@ -70,13 +85,22 @@ class Controls {
     const wanted = Math.max(0, Math.min(step, this.data.most ?? Infinity));
     if (this.data.running || wanted === this.wanted) return;
     this.wanted = wanted;
-    this.send(kind);
+    const ready = [this.data.frame, ...this.data.neighbours].find((each) => each.step === wanted);
+    this.frame = ready ?? this.frame;
+    this.send({ kind, painting: Boolean(ready) });
+    if (ready) this.draw();
   }
 
   poll() {
     if (!this.root.isConnected) return this.dispose();
+    if (this.waiting) return this.resendIfLost();
     const busy = this.data.running || this.data.expecting || document.querySelector(".awaiting");
-    if (busy && !this.waiting && !this.data.unsettled) this.trigger("command", { kind: "poll" });
+    if (busy && !this.data.unsettled) this.trigger({ kind: "poll" });
+  }
+
+  resendIfLost() {
+    const idle = document.querySelector("[data-test-script-state=notRunning]");
+    if (idle && performance.now() - this.sentAt > RESEND_MS) this.send(this.sent);
   }
 
   onKey(event) {
@@ -91,31 +115,33 @@ class Controls {
   }
 
   draw() {
-    const { data, part, root } = this;
-    const write = (name, text) => {
-      part(name).textContent = part(name).title = text;
-    };
-    root.dataset.step = data.step;
+    const { data, frame, part, root } = this;
+    const notice = frame === data.frame ? data.notice : "";
+    root.dataset.step = frame.step;
     root.dataset.running = data.running;
     root.dataset.waiting = this.waiting;
     root.dataset.unsettled = data.unsettled || data.expecting;
     // Not `disabled`, which would take the keyboard's focus away.
-    part(".back").ariaDisabled = data.running || data.step === 0;
-    part(".next").ariaDisabled = data.running || data.step === data.most;
+    part(".back").ariaDisabled = data.running || frame.step === 0;
+    part(".next").ariaDisabled = data.running || frame.step === data.most;
     part(".run").textContent = data.running ? "Stop" : "Run";
     part(".run").hidden = !data.canRun;
     part(".skip").hidden = !data.canSkip;
-    part(".timeline").max = data.last;
-    part(".timeline").value = this.wanted;
-    part(".timeline").hidden = data.running;
-    part("progress").hidden = !data.running;
-    part("progress").value = data.progress;
-    for (const name of ["position", "nodes", "rule", "place", "evidence"]) write(`.${name}`, data[name]);
-    part(".verdict").className = `verdict ${data.verdict}`;
-    part(".verdict").textContent = data.verdictText;
+    Object.assign(part(".timeline"), { max: frame.last, value: this.wanted, hidden: data.running });
+    Object.assign(part("progress"), { value: frame.progress ?? 0, hidden: !data.running });
+    for (const name of TEXTS) part(`.${name}`).textContent = part(`.${name}`).title = frame[name] ?? "";
+    part(".verdict").className = `verdict ${frame.verdict ?? ""}`;
+    part(".verdict").textContent = frame.verdictText ?? "";
+    // A warning is about the model, and so outlasts a step.
+    part(".notice").textContent = data.noticeKind === "warning" ? data.notice : notice;
     part(".notice").className = `notice ${data.noticeKind}`;
     part(".notice").role = data.noticeKind === "error" ? "alert" : "status";
-    part(".notice").textContent = data.notice;
+    if (frame.panes) {
+      const { height, placeholder } = data;
+      const selected = this.sent?.node ?? data.selected;
+      const { panes, captions } = frame;
+      this.panes.show({ panes, captions, height, placeholder, selected, clickable: true });
+    }
   }
 
   dispose() {
@@ -132,6 +158,6 @@ function usesArrows(element) {
 }
 
 export default function ({ parentElement, data, setTriggerValue }) {
-  parentElement.controls ??= new Controls(parentElement);
+  parentElement.controls ??= new Controls(parentElement, data.key);
   parentElement.controls.update(data, setTriggerValue);
 }
