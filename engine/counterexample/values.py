@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -59,6 +60,9 @@ def drawn(
     return np.asarray(array).astype(dtype)
 
 
+_drawn_once = lru_cache(maxsize=1024)(drawn)  # most instances have the same few shapes
+
+
 def input_sets(
     instance: Instance, op_types: set[str], nearby: Sequence[float]
 ) -> Iterator[tuple[str, dict[str, Array]]]:
@@ -73,7 +77,7 @@ def input_sets(
     free = {name: array for name, array in instance.inputs.items() if name not in instance.pinned}
     for label, numbers in styles.items():
         arrays = {
-            name: drawn(numbers, array.shape, array.dtype, f"{label} {name}", index)
+            name: _drawn_once(tuple(numbers), array.shape, array.dtype, f"{label} {name}", index)
             for index, (name, array) in enumerate(free.items())
             if is_float(array.dtype) or label != INFINITE
         }

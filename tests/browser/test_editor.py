@@ -1,6 +1,5 @@
 """Writing rules in the browser: equations, counterexamples, rule files and onnxscript rules."""
 
-import os
 from pathlib import Path
 
 import pytest
@@ -20,11 +19,6 @@ def doubling(x):
 '''
 
 
-def shot(tab, name):
-    if os.environ.get("SHOTS"):
-        tab.page.screenshot(path=f"/tmp/write/{name}.png")
-
-
 def type_equations(tab, text):
     box = tab.panel.get_by_role("textbox", name="Equations")
     box.fill(text)
@@ -42,13 +36,11 @@ def test_an_equation_is_checked_drawn_matched_and_applied(tab, model, tmp_path):
     tab.upload(model)
     tab.open_panel("Write a rule")
     expect(tab.panel).to_contain_text("name: PATTERN => REPLACEMENT if CONDITION")
-    shot(tab, "empty")
 
     type_equations(tab, "# twice\ndoubling: Mul(x, full(2)) => Add(x, z)")
     expect(tab.panel.get_by_role("alert")).to_contain_text(
         "Line 2, column 37: the pattern has no z"
     )
-    shot(tab, "mistake")
 
     marker = tmp_path / "executed"
     type_equations(tab, f"Relu(x) => x if open({str(marker)!r}, 'w')")
@@ -58,16 +50,13 @@ def test_an_equation_is_checked_drawn_matched_and_applied(tab, model, tmp_path):
     type_equations(tab, "Erf(Neg(x)) => Neg(Erf(x))")
     expect(tab.panel).to_contain_text("0 matches, 0 near misses")
     expect(tab.panel.locator(".graph-view")).to_contain_text("Erf")
-    shot(tab, "pattern")
 
     type_equations(tab, "doubling: Mul(x, full(2)) => Add(x, x)")
     expect(tab.panel).to_contain_text("2 matches, 1 near miss")
-    shot(tab, "match")
     tab.panel.get_by_role("combobox", name="Matches and near misses").click()
     tab.page.get_by_role("option", name="✗ at b").click()
     tab.settle()
     expect(tab.panel.get_by_role("alert")).to_contain_text("should be filled with 2")
-    shot(tab, "miss")
 
     tab.press("Next")
     expect(tab.controls).to_contain_text("doubling")
@@ -83,12 +72,10 @@ def test_a_counterexample_opens_in_the_stepper_and_the_model_comes_back(tab, mod
     tab.press("Find a counterexample")
     expect(tab.panel.get_by_role("alert")).to_contain_text("result was -1.0 and is 1.0")
     expect(tab.panel).to_contain_text("b = float32[] 2")
-    shot(tab, "found")
 
     tab.press("Open in the stepper")
     expect(tab.controls).to_contain_text("swap")
     expect(tab.controls).to_contain_text("differs")
-    shot(tab, "opened")
 
     tab.page.get_by_role("button", name="scalings").click()
     tab.settle()
@@ -102,7 +89,6 @@ def test_a_counterexample_opens_in_the_stepper_and_the_model_comes_back(tab, mod
     type_equations(tab, "swap: Add(a, b) => Add(b, a)")
     tab.press("Find a counterexample")
     expect(tab.panel).to_contain_text("200 of 200 instances fired and 200 agreed")
-    shot(tab, "agreed")
 
 
 def test_a_saved_rule_file_is_reloaded_and_its_faults_cost_nothing(start_server, open_tab, model):
@@ -115,7 +101,6 @@ def test_a_saved_rule_file_is_reloaded_and_its_faults_cost_nothing(start_server,
 
     rules.write_text(DOUBLING.replace("def doubling(x):", "def doubling(x)"))
     expect(main).to_contain_text("my rules.py, line 3: SyntaxError")
-    shot(tab, "broken")
 
     rules.write_text(DOUBLING.replace("op.Add(x, x)", "op.Add(x, x.shape[7])"))
     expect(main).not_to_contain_text("SyntaxError")
@@ -124,7 +109,6 @@ def test_a_saved_rule_file_is_reloaded_and_its_faults_cost_nothing(start_server,
     expect(main).to_contain_text("IndexError")
     expect(main).to_contain_text("line 5: return op.Add(x, x.shape[7])")
     assert tab.step == 1
-    shot(tab, "raises")
 
     rules.write_text(DOUBLING.replace("Add(x, x)", "Sub(x, x)"))
     expect(main).not_to_contain_text("IndexError")
@@ -146,7 +130,6 @@ def test_onnxscript_rules_step_and_explain_themselves(start_server, open_tab, tm
     expect(tab.page.locator(".graph-view .pane").nth(1).locator(".node.added")).to_contain_text(
         "Identity"
     )
-    shot(tab, "os1")
 
     tab.upload(TRAPS / "slice_pair_odd_length.onnxtxt")
     tab.open_panel("Write a rule")
@@ -157,7 +140,6 @@ def test_onnxscript_rules_step_and_explain_themselves(start_server, open_tab, tm
     tab.page.get_by_role("option", name="✗ at right").click()
     tab.settle()
     expect(tab.panel.get_by_role("alert")).to_contain_text("tolist() is [2]")
-    shot(tab, "os2")
     tab.press("Next")
     expect(tab.controls).to_contain_text("slice_split_rule")
     expect(tab.controls).to_contain_text("differs")

@@ -52,26 +52,29 @@ def sequence_construct(node: NodeMaker) -> None:
 
 
 def slice_(node: NodeMaker) -> None:
+    """A second Slice of one tensor mostly takes what the first has left."""
     x = node.operand(0, [size + node.pick("longer", (0, 1, 2)) for size in ranked(node)])
-    axes = node.setting("axes", node.axes(x.rank), optional=True)
+    earlier = node.builder.earlier.get(f"cut of {x.name}")
+    goes_on = earlier is not None and node.pick("goes on", (1, 1, 1, 0))
+    axes = node.setting("axes", (goes_on and earlier[0]) or node.axes(x.rank), optional=True)
     count = len(node.stated("starts") or [0]) if axes is None else len(axes)
     steps = [node.pick(f"step {index}", (1, 1, 1, 2, -1)) for index in range(count)]
     steps = node.setting("steps", steps, optional=True) or [1] * count
-    starts, ends = [], []
+    cuts = []
     for index, axis in enumerate(node.inside(range(count) if axes is None else axes, x.rank)):
         size, step = x.shape[axis], steps[index % len(steps)]
-        start = node.pick(f"start {index}", (0, 0, 0, 1, 1, size // 2, -1, -2))
-        end = node.pick(f"end {index}", (size, _END, size, 1, 2, size // 2, -1))
-        earlier = node.builder.earlier.get(f"cut of {x.name}")
-        if earlier is not None and node.pick("goes on", (1, 1, 0)):
-            start, end = (earlier[1] if step == 1 else earlier[0] + 1), size
-        node.builder.earlier[f"cut of {x.name}"] = start, end
         if step < 0:
-            start, end = node.pick(f"back {index}", ((-1, -_END), (size, 0), (1, -size - 1)))
-        starts.append(start)
-        ends.append(end)
-    node.setting("starts", starts)
-    node.setting("ends", ends)
+            cuts.append(node.pick(f"back {index}", ((-1, -_END), (size, 0), (1, -size - 1))))
+        elif goes_on:
+            start, end = earlier[1][index % len(earlier[1])]
+            cuts.append((end if step == 1 else start + 1, node.pick("to", (size, size, _END))))
+        else:
+            half = size // 2
+            start = node.pick(f"start {index}", (0, 0, 0, 0, 1, half, -1, -2))
+            cuts.append((start, node.pick(f"end {index}", (size, _END, half, half, 1, 2, -1))))
+    node.builder.earlier[f"cut of {x.name}"] = axes, cuts
+    node.setting("starts", [start for start, _ in cuts])
+    node.setting("ends", [end for _, end in cuts])
 
 
 def gather(node: NodeMaker) -> None:
