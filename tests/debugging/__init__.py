@@ -1,6 +1,7 @@
 """Models for the tests of explanations, blame and traces, and a way to run commands on them."""
 
 import io
+import re
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -43,6 +44,6 @@ def choose(tab, label, words):
     box = tab.page.get_by_role("combobox", name=label).last
     box.click()
     box.fill(words)
-    tab.page.get_by_role("option").filter(has_text=words).first.click()
-    tab.page.keyboard.press("Escape")
+    whole_word = re.compile(rf"\b{words}\b")
+    tab.page.get_by_role("option").filter(has_text=whole_word).first.click()
     tab.settle()

@@ -29,16 +29,10 @@ def latest(session: Session, slot: str, key: Hashable, make: Callable[[], T]) ->
     return kept[key]
 
 
-def jump(session: Session, label: str, step: Step, key: str, select: Node | None = None) -> None:
+def jump(session: Session, label: str, step: Step, key: str) -> None:
     """A button that goes to `step`."""
-
-    def go() -> None:
-        session.goto(step)
-        if select:
-            session.selected_node = select.id
-
-    is_there = step is session.stepper.current and not select
-    st.button(label, key=key, on_click=go, disabled=is_there)
+    is_there = step is session.stepper.current
+    st.button(label, key=key, on_click=session.goto, args=(step,), disabled=is_there)
 
 
 def selected_node(session: Session) -> Node | None:

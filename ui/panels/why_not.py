@@ -1,11 +1,13 @@
 """Why not here? Every rule at one node, or one rule in the whole model."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import streamlit as st
 
 from engine import BadInput, Rule
 from engine.explain import Explainer, Finding, State, find_node
+from engine.model.graph import Node
 from ui import explaining, text
 from ui.debugging import widgets
 from ui.debugging.finding import show_finding
@@ -35,42 +37,41 @@ def render(session: Session) -> None:
             show_finding(session, explainer, finding)
 
 
-def _asked(session: Session) -> dict[str, object]:
+def _asked(session: Session) -> dict[str, Any]:
     """The question, which outlasts the widgets when another tab is opened."""
     return session.keep("why not: asked", lambda: {"mode": _AT_NODE, "node": None, "rule": None})
 
 
 def _mode(session: Session) -> str | None:
+    """A click on a node asks about that node. Keys follow it, so that the widgets start afresh."""
     asked = _asked(session)
     if asked["node"] != session.selected_node:
         asked.update(node=session.selected_node, mode=_AT_NODE)
-    st.session_state.why_mode = asked["mode"]
-    return st.segmented_control(
+    asked["mode"] = st.segmented_control(
         "Ask",
         [_AT_NODE, _OF_RULE],
-        key="why_mode",
+        default=asked["mode"],
+        key=f"why_mode_{session.selected_node}",
         required=True,
         label_visibility="collapsed",
         width="stretch",
-        on_change=lambda: asked.update(mode=st.session_state.why_mode),
     )
+    return asked["mode"]
 
 
 def _at_node(session: Session, explainer: Explainer, rules: Sequence[Rule]) -> Finding | None:
     node = widgets.selected_node(session)
-    nodes = dict.fromkeys(filter(None, [*widgets.listed_nodes(session), node]))
-    ids = {printable(f"{each.label} ({each.kind})"): each.id for each in nodes}
-    st.session_state.why_node = node and printable(f"{node.label} ({node.kind})")
+    ids = {_entry(each): each.id for each in (*widgets.listed_nodes(session), node) if each}
+    box = f"why_node_{node and node.id}"
     st.selectbox(
         "Node",
         list(ids),
-        index=None,
-        key="why_node",
+        index=list(ids).index(_entry(node)) if node else None,
+        key=box,
         placeholder="Click a node, or name one",
         accept_new_options=True,
         label_visibility="collapsed",
-        on_change=_choose_node,
-        args=(session, ids),
+        on_change=lambda: _choose_node(session, st.session_state[box], ids),
     )
     if mistake := _asked(session).pop("mistake", None):
         text.error(mistake)
@@ -92,10 +93,10 @@ def _at_node(session: Session, explainer: Explainer, rules: Sequence[Rule]) -> F
     return findings[index]
 
 
-def _choose_node(session: Session, ids: dict[str, int]) -> None:
+def _choose_node(session: Session, name: str | None, ids: dict[str, int]) -> None:
     """From the list, by a name that is typed in full, or by a part that only one entry has."""
-    if (name := st.session_state.why_node) is None or name in ids:
-        session.selected_node = name and ids[name]
+    if name is None or name in ids:
+        session.selected_node = None if name is None else ids[name]
         return
     with session.hold() as stepper:
         try:
@@ -109,15 +110,13 @@ def _choose_node(session: Session, ids: dict[str, int]) -> None:
 
 def _of_rule(session: Session, explainer: Explainer, rules: Sequence[Rule]) -> Finding | None:
     asked, by_name = _asked(session), {rule.name: rule for rule in rules}
-    st.session_state.why_rule = asked["rule"] if asked["rule"] in by_name else None
-    name = st.selectbox(
+    name = asked["rule"] = st.selectbox(
         "Rule",
         list(by_name),
-        index=None,
+        index=list(by_name).index(asked["rule"]) if asked["rule"] in by_name else None,
         key="why_rule",
         placeholder="Pick a rule",
         label_visibility="collapsed",
-        on_change=lambda: asked.update(rule=st.session_state.why_rule),
     )
     if name is None:
         text.caption("You then see its near misses in the whole model, grouped by cause.")
@@ -143,6 +142,14 @@ def _of_rule(session: Session, explainer: Explainer, rules: Sequence[Rule]) -> F
         label_visibility="collapsed",
     )
     return places[place]
+
+
+def _entry(node: Node) -> str:
+    """Names may repeat, but outputs do not."""
+    output = next(filter(None, node.outputs), node.label)
+    return printable(
+        f"{node.label} ({node.kind})" + ("" if output == node.label else f" → {output}")
+    )
 
 
 def _title(finding: Finding) -> str:

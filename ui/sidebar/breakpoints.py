@@ -32,11 +32,12 @@ def render(session: Session) -> None:
 
 
 def _choose(session: Session, kind: str, label: str, options: Sequence[str], **more: Any) -> None:
-    key, chosen = f"break_{kind}", list(getattr(session.breakpoints, kind))
-    st.session_state[key] = chosen
+    chosen = tuple(getattr(session.breakpoints, kind))
+    key = f"break_{kind}_{hash(chosen)}"  # a new widget, also when something else has changed them
     st.multiselect(
         label,
         list(dict.fromkeys([*options, *chosen])),
+        chosen,
         key=key,
         format_func=printable,
         placeholder="None",
