@@ -5,7 +5,7 @@ The DOT for that holds sizes and made-up names only, so no text of a model can d
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -15,7 +15,7 @@ import graphviz
 
 from engine.draw.scene import Frame, Scene, depths
 from engine.draw.text import width
-from engine.draw.typeset import SCROLLED, SMALL, Block, Pane, best_style, footprint, typeset
+from engine.draw.typeset import SCROLLED, SMALL, STYLES, Block, Pane, Style, footprint, typeset
 from engine.runtime.worker import Pool
 
 POOL = Pool(Path(__file__).with_name("graphviz_functions.py"), size=2)
@@ -23,6 +23,9 @@ _SECONDS = 10.0
 _FITTED = 40  # a picture of more boxes than this will be scrolled, whatever its style
 _LARGE = 100  # with more boxes than this, dot is told to try less hard
 _INCH = 72
+_LARGE_ENOUGH = 0.8  # the scale at which a title has 12 pixels
+_NEARLY = 0.92  # a style that says more is worth this much of the size
+MARGIN = 14
 
 
 class Rect(NamedTuple):
@@ -45,15 +48,47 @@ class Layout:
     frames: dict[str, Rect]
     rows: dict[str, int]  # of each box, from the top
 
+    def extent(self, key: str) -> Rect:
+        """A box with the values below it."""
+        rect, (wide, high) = self.boxes[key], footprint([self.blocks[key]])
+        return Rect(rect.middle - wide / 2, rect.top, rect.middle + wide / 2, rect.top + high)
+
+    def covered(self) -> list[Rect]:
+        return [*self.frames.values(), *map(self.extent, self.boxes)]
+
 
 def lay_out(scenes: Sequence[Scene], pane: Pane) -> list[Layout]:
-    """Raises WorkerError if Graphviz fails twice or takes too long."""
+    """In the first style that can be read when it is fitted to `pane`, or else the most compact.
+
+    Raises WorkerError if Graphviz fails twice or takes too long.
+    """
+    if not 0 < len({key for scene in scenes for key in scene.boxes}) <= _FITTED:
+        return _in_style(scenes, SCROLLED)
+    tried = []
+    for style in STYLES:
+        layouts = _in_style(scenes, style)
+        left, top, right, bottom = around(rect for each in layouts for rect in each.covered())
+        scale = min(pane[0] / (right - left), pane[1] / (bottom - top))
+        if scale >= _LARGE_ENOUGH:
+            return layouts
+        tried.append((scale, layouts))
+    best = max(scale for scale, _ in tried)
+    return next(layouts for scale, layouts in tried if scale >= _NEARLY * best)
+
+
+def around(rects: Iterable[Rect]) -> Rect:
+    lefts, tops, rights, bottoms = zip(*rects, strict=True)
+    return Rect(
+        min(lefts) - MARGIN, min(tops) - MARGIN, max(rights) + MARGIN, max(bottoms) + MARGIN
+    )
+
+
+def _in_style(scenes: Sequence[Scene], style: Style) -> list[Layout]:
     homes = {key: box.frames for scene in scenes for key, box in scene.boxes.items()}
     homes |= {key: box.frames for key, box in scenes[0].boxes.items()}
     names = {key: f"n{index}" for index, key in enumerate(homes)}
     arrows = [arrow for scene in scenes for arrow in scene.arrows]
     depth = depths(names, arrows)
-    style = best_style(scenes, depth, pane) if 0 < len(names) <= _FITTED else SCROLLED
     blocks = [typeset(scene, style) for scene in scenes]
     sizes = {key: footprint([each[key] for each in blocks if key in each]) for key in names}
 
@@ -117,7 +152,7 @@ def _run_graphviz(dot: str) -> dict[str, Any]:
     return POOL.call("lay_out", dot, seconds=_SECONDS)
 
 
-_remembered = lru_cache(maxsize=512)(_run_graphviz)  # steps of one rule often have one shape
+_remembered = lru_cache(maxsize=1024)(_run_graphviz)  # steps of one rule often have one shape
 
 
 def _point(text: str) -> tuple[float, float]:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from engine.draw import svg
 from engine.draw.dot import to_dot
-from engine.draw.layout import Rect, lay_out
-from engine.draw.routes import extent, routes
+from engine.draw.layout import MARGIN, Rect, around, lay_out
+from engine.draw.routes import routes
 from engine.draw.scene import Scene
 from engine.draw.style import file_css
 from engine.draw.typeset import HALF_PAGE, Pane
 from engine.runtime.worker import WorkerError
 
-_MARGIN = 14
 _CAPTION_HEIGHT = 30
 
 
@@ -56,7 +55,7 @@ class Picture:
         ]
         for index, (caption, content) in enumerate(zip(self.scenes, self.contents, strict=True)):
             shift = f"{index * wide - left:.0f} {_CAPTION_HEIGHT - top:.0f}"
-            lines.append(svg.text(index * wide + _MARGIN, 22, caption, "caption"))
+            lines.append(svg.text(index * wide + MARGIN, 22, caption, "caption"))
             lines.append(f'<g transform="translate({shift})">{content}</g>')
         return "\n".join([*lines, "</svg>\n"])
 
@@ -72,17 +71,10 @@ def paint(scenes: Mapping[str, Scene], pane: Pane = HALF_PAGE) -> Picture:
     except WorkerError as error:
         notice = svg.text(0, 0, f"No picture, as Graphviz failed: {error}", "notice")
         return Picture(scenes, (notice,) * len(scenes), Rect(-220, -30, 220, 30))
-    contents, covered = [], list(layouts[0].frames.values())
+    contents, covered = [], []
     for scene, layout in zip(scenes.values(), layouts, strict=True):
         courses = routes(scene, layout)
         contents.append("".join(svg.elements(scene, layout, courses)))
-        covered += [extent(layout.boxes[key], block) for key, block in layout.blocks.items()]
+        covered += layout.covered()
         covered += [Rect(x, y, x, y) for points in courses.values() for x, y in points]
-    return Picture(scenes, tuple(contents), _around(covered or [Rect(0, 0, 100, 0)]))
-
-
-def _around(rects: Iterable[Rect]) -> Rect:
-    lefts, tops, rights, bottoms = zip(*rects, strict=True)
-    return Rect(
-        min(lefts) - _MARGIN, min(tops) - _MARGIN, max(rights) + _MARGIN, max(bottoms) + _MARGIN
-    )
+    return Picture(scenes, tuple(contents), around(covered or [Rect(0, 0, 100, 0)]))

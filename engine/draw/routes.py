@@ -12,7 +12,7 @@ from itertools import takewhile
 
 from engine.draw.layout import Layout, Rect
 from engine.draw.scene import Arrow, Scene
-from engine.draw.typeset import VALUE_HEIGHT, Block
+from engine.draw.typeset import Block
 
 Point = tuple[float, float]
 
@@ -28,13 +28,6 @@ def value_centres(rect: Rect, block: Block) -> list[float]:
     widths = block.value_widths
     left = rect.middle - sum(widths) / 2
     return [left + sum(widths[:index]) + each / 2 for index, each in enumerate(widths)]
-
-
-def extent(rect: Rect, block: Block) -> Rect:
-    """A box with the values below it."""
-    half = max(rect.right - rect.left, sum(block.value_widths)) / 2
-    below = VALUE_HEIGHT * bool(block.values)
-    return Rect(rect.middle - half, rect.top, rect.middle + half, rect.bottom + below)
 
 
 def routes(scene: Scene, layout: Layout) -> dict[Arrow, list[Point]]:
@@ -59,7 +52,7 @@ def routes(scene: Scene, layout: Layout) -> dict[Arrow, list[Point]]:
 class _Router:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        self.taken = {key: extent(layout.boxes[key], block) for key, block in layout.blocks.items()}
+        self.taken = {key: layout.extent(key) for key in layout.boxes}
         self.rows: dict[int, list[Rect]] = defaultdict(list)
         for key, rect in self.taken.items():
             self.rows[layout.rows[key]].append(rect)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from itertools import chain, islice
 
 from engine.model.graph import Graph, Node
@@ -13,16 +13,22 @@ _MOST_READERS = 3  # of one value, as neighbours
 _MOST_FOLLOWED = 12  # readers of one value, as a window grows
 
 
-def neighbours(graph: Graph, nodes: Collection[Node], operands: Iterable[str] = ()) -> list[Node]:
-    """A few of the nodes that feed `nodes` or produce `operands`, and a few that read `nodes`."""
+def neighbours(
+    graph: Graph, nodes: Collection[Node], operands: Iterable[str] = (), minor: Container[Node] = ()
+) -> list[Node]:
+    """A few of the nodes that feed `nodes` or produce `operands`, and a few that read `nodes`.
+
+    What reads a `minor` node is only included if it is the one reader.
+    """
     inside = {node.id for node in nodes}
     wanted = [*operands, *(name for node in nodes for name in node.inputs)]
     producers = filter(None, map(graph.producer, wanted))
     above = dict.fromkeys(node for node in producers if not (node.tensor or node.id in inside))
     below: dict[Node, None] = {}
-    for name in (name for node in nodes for name in node.outputs):
+    for node, name in ((node, name) for node in nodes for name in node.outputs):
         readers = [each for id, each in graph.readers(name).items() if id not in inside]
-        most = _MOST_READERS if len(readers) <= _MOST_READERS else _MOST_READERS - 1
+        most = 1 if node in minor else _MOST_READERS
+        most -= len(readers) > most  # to make room for the note that counts the rest
         below.update(dict.fromkeys(heapq.nsmallest(most, readers, key=graph.order)))
     return [*islice(above, _MOST_NEIGHBOURS), *islice(below, _MOST_NEIGHBOURS)]
 

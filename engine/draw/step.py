@@ -54,7 +54,8 @@ def _before(graph: Graph, patch: Patch) -> tuple[dict[int, Role], Scene]:
     lumped = set(_middle(graph, patch, removed))
     core = [*(node for node in removed if node not in lumped), *(*kept, *twins)[:_MOST_NODES]]
     needed = [*(new for _, new in patch.replaced), *(x for node in added for x in node.inputs)]
-    roles = dict.fromkeys((node.id for node in neighbours(graph, core, needed)), Role.CONTEXT)
+    context = neighbours(graph, core, needed, minor={*kept, *twins})
+    roles = dict.fromkeys((node.id for node in context), Role.CONTEXT)
     for nodes, role in ((core, Role.MATCHED), (removed, Role.REMOVED), (added, Role.ADDED)):
         roles.update((node.id, role) for node in nodes)
     return roles, _side(graph, patch, roles, patch.removed)

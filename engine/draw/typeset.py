@@ -1,9 +1,9 @@
-"""Break the words of each box into lines, in the style that lets the picture be largest."""
+"""Break the words of each box into lines, and find its size."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -20,9 +20,10 @@ _LEAST_NAME = 76
 _INLET = 40  # for an arrow's head and the operand's name
 _LONGEST = 250
 
+
 Pane = tuple[int, int]  # the width and height in which a picture should be legible
-HALF_PAGE, WHOLE_PAGE = (450, 300), (680, 540)  # on a 1280x720 screen
-_LARGE_ENOUGH = 0.82
+HALF_PAGE, WHOLE_PAGE = (460, 300), (680, 540)  # on a 1280x720 screen
+
 _LONG_DIM = re.compile(r"\b([^\W\d]\w{4})\w{3,}\b(?!\[)")
 
 
@@ -34,7 +35,7 @@ class Style(NamedTuple):
 
 
 SCROLLED = Style(220, 24)
-_STYLES = (  # the most telling first
+STYLES = (  # the most telling first
     Style(300, 20),
     Style(190, 24),
     Style(110, 26),
@@ -73,21 +74,6 @@ def footprint(blocks: Sequence[Block]) -> tuple[float, float]:
     return wide, max(block.height for block in blocks) + below
 
 
-def best_style(scenes: Sequence[Scene], rows: dict[str, int], pane: Pane) -> Style:
-    """The first style that can be read when the picture is fitted to a pane, else the largest."""
-    scales = {}
-    for style in _STYLES:
-        sizes, blocks = defaultdict(list), [typeset(scene, style) for scene in scenes]
-        for key, row in rows.items():
-            sizes[row].append(footprint([each[key] for each in blocks if key in each]))
-        wide = max(sum(w + 2 * GAP for w, _ in row) for row in sizes.values())
-        high = sum(max(h for _, h in row) + style.row_gap for row in sizes.values())
-        scales[style] = min(pane[0] / wide, pane[1] / high)
-        if scales[style] >= _LARGE_ENOUGH:
-            return style
-    return next(style for style, scale in scales.items() if scale >= 0.92 * max(scales.values()))
-
-
 def typeset(scene: Scene, style: Style) -> dict[str, Block]:
     arrivals = Counter(arrow.target for arrow in scene.arrows)
     return {key: _block(box, style, arrivals[key]) for key, box in scene.boxes.items()}
@@ -98,7 +84,7 @@ def _block(box: Box, style: Style, arrivals: int) -> Block:
     title = shortened(box.title, size, _LONGEST, keep_end=box.form is not Form.OP)
     longest = max(style.room, _LONGEST * 0.8)
     details = [d._replace(text=shortened(d.text, SMALL, longest)) for d in box.details]
-    values = [_fitted(value, longest) for value in box.values]
+    values = [_fitted(value, max(style.room, _LONGEST / 2)) for value in box.values]
     room = max([style.room, *map(_detail_width, details)])
     lines = _broken(details, room)
     inline = lines.pop() if style.flat and len(lines) == 1 else []

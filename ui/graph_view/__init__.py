@@ -19,14 +19,12 @@ def show_picture(
     selected: int | None = None,
     centre: int | None = None,
     on_click: Callable[[int], object] | None = None,
-    conceal_after: str = "",
     reveal: bool = False,
 ) -> None:
     """`height` is in pixels, or any CSS length. `selected` and `centre` are ids of graph nodes.
 
     A picture that is too large to read when it is fitted opens at `centre`, or at what changed.
     `on_click` is called with a node's id before the script runs again.
-    `conceal_after` is shown in place of the second pane, to let a student predict it.
     With `reveal`, the page scrolls to the picture when it first appears.
     """
     import streamlit as st
@@ -36,13 +34,11 @@ def show_picture(
         if on_click and isinstance(node, int):
             on_click(node)
 
-    panes = picture.panes
     _component()(
         key=key,
         data={
-            "panes": [panes[0], None] if conceal_after else panes,
+            "panes": picture.panes,
             "captions": list(picture.scenes if captions is None else captions),
-            "placeholder": conceal_after,
             "height": f"{height}px" if isinstance(height, int) else height,
             "selected": selected,
             "reveal": reveal,

@@ -2,9 +2,18 @@ const KEYS_HELP = "Up and Down choose a node, Enter selects it, + and - zoom, 0 
 const PAN_KEYS = { w: [0, 60], a: [60, 0], s: [0, -60], d: [-60, 0] };
 const LEGEND = { removed: "− removed", added: "+ added", failed: "× fails here", open: "▶ open match" };
 const DRAG_PIXELS = 4;
+const LONG_PAGE_PIXELS = 150;
 
 function element(tag, className, text = "") {
   return Object.assign(document.createElement(tag), { className, textContent: text });
+}
+
+function isOnLongPage(node) {
+  for (let outer = node; outer; outer = outer.parentElement ?? outer.getRootNode().host) {
+    const scrolls = /auto|scroll/.test(getComputedStyle(outer).overflowY);
+    if (scrolls && outer.scrollHeight > outer.clientHeight + LONG_PAGE_PIXELS) return true;
+  }
+  return false;
 }
 
 // One or two panes that are seen through the same camera.
@@ -91,7 +100,7 @@ class Panes {
   frame() {
     this.moved = false;
     if (!this.size?.width) return;
-    const focus = [`.op[data-node="${this.data.centre}"]`, ".node:is(.removed, .added, .failed)"]
+    const focus = [`.op[data-node="${this.data.centre}"]`, ".node:is(.removed, .added, .failed, .matched)"]
       .map((selector) => this.find(selector))
       .find((nodes) => nodes.length);
     const boxes = (focus ?? this.find(".node")).map((node) => node.getBBox());
@@ -144,7 +153,10 @@ class Panes {
     };
   }
 
+  // On a long page the wheel is for scrolling, until the picture is clicked or Ctrl is held.
   wheel(canvas, event) {
+    const wanted = event.ctrlKey || this.data.reveal || this.root.matches(":focus-within");
+    if (!wanted && isOnLongPage(this.root)) return;
     event.preventDefault();
     const box = canvas.getBoundingClientRect();
     const pixels = event.deltaY * (event.deltaMode ? 30 : 1);
