@@ -8,7 +8,7 @@ from engine.toolkit import nearest
 from rules import combine, fold, lower, unsound
 from rules.fuse import activations, convs, matrices, norms, pads
 from rules.simplify import arithmetic, casts, cleanup, conditions, control_flow, pieces, reshapes
-from rules.transposes import axes, elementwise, merges
+from rules.transposes import axes, elementwise, merges, quantized, shared
 
 
 def _rules_in(*modules: ModuleType) -> list[Rule]:
@@ -20,7 +20,7 @@ FAMILIES: Mapping[str, Sequence[Rule]] = {
     "simplify": _rules_in(cleanup, control_flow, casts, reshapes, pieces, arithmetic, conditions),
     "fold": _rules_in(fold),
     "fuse": _rules_in(activations, norms, pads, convs, matrices),
-    "transposes": _rules_in(merges, elementwise, axes),
+    "transposes": _rules_in(merges, elementwise, axes, shared, quantized),
     "lower": _rules_in(lower),
     "combine": _rules_in(combine),
     "unsound": _rules_in(unsound),

@@ -1,5 +1,7 @@
 """What can be known before the model runs."""
 
+from typing import Any
+
 import numpy as np
 
 from engine import Array, Draft, Value, need, op, rule
@@ -119,3 +121,11 @@ def simplify_resize_sizes(x: Value, roi: Value | None, sizes: Value, y: Value) -
         "each size must be a whole multiple",
     )
     return op.Resize(x, roi, np.array(scales, np.float32), **y.attrs)
+
+
+@rule("y = Range(*bounds)")
+def scalarize_range(bounds: list[Any]) -> Draft:
+    """A Range with constant bounds is valid only if they are scalars, not vectors of one."""
+    vectors = [each for each in bounds if each.array is not None and each.shape == [1]]
+    need(vectors, "no bound is a constant vector")
+    return op.Range(*(each.array.reshape(()) if each in vectors else each for each in bounds))

@@ -65,8 +65,9 @@ def per_channel(k: Array, channels: int, rank: int, axis: int = 1) -> Array:
     """A constant that broadcasts along one axis alone, as one number for each channel."""
     need(k.ndim <= rank, "the constant must not add axes")
     shape = (1,) * (rank - k.ndim) + k.shape
-    along_axis = shape[axis] == k.size and k.size in (1, channels)
-    need(along_axis, "it must vary along the channel axis alone")
+    fitting = [1] * rank
+    fitting[axis] = 1 if k.size == 1 else channels
+    need(list(shape) == fitting, "the constant must vary along the channel axis alone")
     return np.broadcast_to(k.ravel(), channels)
 
 

@@ -24,6 +24,14 @@ if TYPE_CHECKING:
 # Settings go by their newest name.
 _OLD_NAMES = {("Pad", "constant_value"): "value", ("TopK", "K"): "k"}
 
+_ATTRIBUTE_CLASSES: dict[int, type] = {
+    onnx.AttributeProto.INT: int,
+    onnx.AttributeProto.INTS: tuple,
+    onnx.AttributeProto.FLOAT: float,
+    onnx.AttributeProto.STRING: str,
+    onnx.AttributeProto.TENSOR: Tensor,
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Schema:
@@ -164,6 +172,13 @@ def node_problem(node: Node, version: Schema) -> str | None:
     for name in version.required_attributes:
         if name not in node.attrs and name not in node.bodies:
             return f"{node.op_type} needs the attribute {name}"
+    for name, value in node.attrs.items():
+        if name not in version.attribute_types:
+            # ONNX leaves names with __ to tools, and lets LayerNormalization have any.
+            if not name.startswith("__") and node.op_type != "LayerNormalization":
+                return f"{node.op_type} has no attribute {name}"
+        elif not isinstance(value, _ATTRIBUTE_CLASSES.get(version.attribute_types[name], object)):
+            return f"the attribute {name} of {node.op_type} has the wrong type"
     return None
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import traceback
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,9 +13,10 @@ from engine.errors import BadInput, CannotTell, Decline, InvalidRewrite, brief
 from engine.model.graph import Graph, Node
 from engine.pattern import tree
 from engine.pattern.attempt import Attempt, Check, Source, Status
-from engine.pattern.matcher import Matcher, State
+from engine.pattern.matcher import Matcher
 from engine.pattern.parse import nearest, parse_pattern
 from engine.pattern.search import search
+from engine.pattern.state import State
 from engine.pattern.value import Site, Value
 from engine.rewrite.guard import GuardFailed, recorded_checks
 from engine.rewrite.patch import Patch
@@ -71,12 +71,10 @@ class Rule:
         with np.errstate(all="ignore"):
             try:
                 for state in search(matcher, self.pattern):
-                    state, patch = self._finish(site, node, state)
-                    if patch:
-                        return self._record(site, node, state, patch)
-                    if state.checks[-1].status is Status.ERROR:
-                        return self._record(site, node, state)
-                    matcher.miss(state._replace(checks=state.checks[:-1]), state.checks[-1])
+                    checks, patch = self._finish(site, node, state)
+                    if patch or checks[-1].status is Status.ERROR:
+                        return self._record(site, node, state._replace(checks=checks), patch)
+                    matcher.miss(state._replace(checks=checks[:-1]), checks[-1])
             except Exception as error:  # from an `agree` expression, or the search's limit
                 stopped = matcher.nearest._replace(checks=(self._check_for(error, None),))
                 return self._record(site, node, stopped)
@@ -86,7 +84,9 @@ class Rule:
         matched = tuple(state.ops.values())
         return Attempt(self, node, state.checks, matched, patch, state.notes, site.depends_on)
 
-    def _finish(self, site: Site, node: Node, state: State) -> tuple[State, Patch | None]:
+    def _finish(
+        self, site: Site, node: Node, state: State
+    ) -> tuple[tuple[Check, ...], Patch | None]:
         """Run the body on a structural match, and make the patch."""
         checks = list(state.checks)
         token = recorded_checks.set(checks)
@@ -106,7 +106,7 @@ class Rule:
             checks.append(self._check_for(error, plan.source if plan else None))
         finally:
             recorded_checks.reset(token)
-        return state._replace(checks=tuple(checks)), patch
+        return tuple(checks), patch
 
     def _results(self, returned: Any, roots: Sequence[str]) -> dict[str, Any]:
         """What replaces each root. A root that is returned as its own replacement stays."""
@@ -124,14 +124,14 @@ class Rule:
         return changes
 
     def _check_for(self, error: Exception, building: Source | None) -> Check:
-        frames = [
-            Source(frame.f_code.co_filename, line)
-            for frame, line in traceback.walk_tb(error.__traceback__)
-        ]
-        own = [each for each in frames if self.source and each.file == self.source.file]
+        own, frames = None, error.__traceback__
+        while frames and self.source:
+            if frames.tb_frame.f_code.co_filename == self.source.file:
+                own = Source(self.source.file, frames.tb_lineno)
+            frames = frames.tb_next
         if building and building.file.startswith(_ENGINE):
             building = None
-        source = own[-1] if own else building or self.source
+        source = own or building or self.source
         text = str(error)
         if isinstance(error, Decline):
             status = Status.UNKNOWN if isinstance(error, CannotTell) else Status.FAILED

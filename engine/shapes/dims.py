@@ -67,7 +67,7 @@ class Dim:
     __rmul__ = __mul__
 
     def __neg__(self) -> Size:
-        return self * -1
+        return Dim({symbols: -factor for symbols, factor in self.terms.items()})
 
     def __sub__(self, other: Size) -> Size:
         return self + -other
@@ -89,7 +89,8 @@ class Dim:
             return True
         if not isinstance(other, Dim | int):
             return False
-        return False if self > other or self < other else UNKNOWN
+        gap = self - other
+        return False if lower_bound(gap) > 0 or lower_bound(-gap) > 0 else UNKNOWN
 
     def __ne__(self, other: object) -> Any:
         equal = self == other

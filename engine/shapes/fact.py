@@ -27,7 +27,9 @@ class Shape(tuple[Any, ...]):
     def __eq__(self, other: object) -> Any:
         if not isinstance(other, tuple | list) or len(self) != len(other):
             return False
-        return all_of(a == b for a, b in zip(self, other, strict=True))
+        if self is other:
+            return True
+        return all_of(a is b or a == b for a, b in zip(self, other, strict=True))
 
     def __ne__(self, other: object) -> Any:
         equal = self == other

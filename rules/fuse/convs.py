@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from engine import Array, Draft, Value, need, op, rule
+from engine import Array, Draft, Value, fits_into, need, op, rule
 from rules.helpers import factor_of, need_faithful, need_room_to_copy, per_channel, shift_of, wide
 
 CONV = "c = (Conv | ConvTranspose)(x, const(w), opt(const(b)))"
@@ -113,3 +113,16 @@ def fuse_input_shift_into_conv(
     need(k.ndim == 0 or x.shape == shifted.shape, "the constant must not broadcast x")
     gains = along_inputs(y, w, shift_of(shifted, k))
     return op.Conv(x, w, bias_of(b) + gains.reshape(len(w), -1).sum(axis=1), **y.attrs)
+
+
+@rule("""
+    c = (Conv | ConvTranspose)(*_)
+    y = (Add | Sub | Mul | Div)(Squeeze(c, axes=axes), const(k))
+""")
+def hoist_above_squeeze(c: Value, axes: tuple[int, ...] | None, k: Array, y: Value) -> Draft:
+    """A scale or a shift can come before a Squeeze, where the Conv can absorb it."""
+    need(axes and k.ndim <= c.rank - len(axes), "the constant must not add axes")
+    aligned = np.expand_dims(k.reshape((1,) * (y.rank - k.ndim) + k.shape), axes or ())
+    need(aligned.size == aligned.shape[1], "the constant must vary along the channel axis alone")
+    need(fits_into(aligned.shape, c.shape), "the constant must not enlarge the result")
+    return op.Squeeze(y.op(c, aligned), axes=axes)

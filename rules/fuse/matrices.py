@@ -4,8 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from engine import Array, Draft, Value, fits_into, is_float, need, op, rule
-from rules.helpers import factor_of, need_faithful, need_room_to_copy, per_channel, shift_of, wide
+from engine import Array, Draft, Shape, Value, fits_into, is_float, need, op, rule
+from rules.helpers import (
+    factor_of,
+    need_faithful,
+    need_room_to_copy,
+    per_channel,
+    reshape_target,
+    shift_of,
+    wide,
+)
 
 
 def scale_columns(g: Value, w: Array, scale: Array) -> Array:
@@ -104,12 +112,16 @@ def drop_reshapes_around_gemm(
     x: Value, w: Array, b: Array | None, rows: Value, g: Value, y: Value
 ) -> Draft:
     """MatMul takes leading axes as they are, so they need not be flattened and restored."""
-    need(x.rank > 2 and w.ndim == 2, "x must be a stack of matrices, and w one matrix")
-    need(x.shape[-1] == rows.shape[-1], "the first Reshape must keep the last axis")
-    need(y.shape == (*x.shape[:-1], g.shape[-1]), "the second must restore the leading axes")
+    need(y.rank > 2 and w.ndim == 2, "the result must be a stack of matrices, and w one matrix")
+    need(y.shape[-1] == g.shape[-1], "the second Reshape must keep the last axis")
+    stack: Value | Draft = x
+    stacked = Shape((*y.shape[:-1], rows.shape[-1]))
+    if not stacked == x.fact.shape:  # the first Reshape also joins heads, say
+        need(b is None or y.inputs[1].array is None, "there would be no node fewer")
+        stack = op.Reshape(x, reshape_target(x, stacked))
     need(b is None or b.ndim < 2 or len(b) == 1, "the bias must be one row")
     transposed = g.attrs.get("transB")
     if transposed:
         need_room_to_copy(g.inputs[1])
-    product = op.MatMul(x, w.T if transposed else w)
+    product = op.MatMul(stack, w.T if transposed else w)
     return product if b is None else op.Add(product, b)

@@ -34,7 +34,8 @@ def fuse_pad_into_pool(x: Value, pads: Ints, axes: Ints, y: Value) -> Draft:
     need((total < y.kernel_shape * 2).all(), "runtimes pad by less than the kernel")
     need(max(y.dilations) == 1, "a dilated window may hold nothing but padding")
     if y.op_type == "MaxPool":
-        need(x.op_type == "Relu", "zeros would beat negative data")
+        never_negative = x.op_type == "Relu"
+        need(never_negative, "without a Relu before them, zeros would beat negative data")
         return op.MaxPool(x, **y.attrs | {"pads": total, "auto_pad": None})
     need(y.count_include_pad or not any(y.pads), "the pool leaves its own padding out of the count")
     return op.AveragePool(x, **y.attrs | {"pads": total, "auto_pad": None, "count_include_pad": 1})

@@ -56,13 +56,10 @@ def concretize_cast_like(x: Value, like: Value, y: Value) -> Value | Draft:
     return x if x.dtype == like.dtype else op.Cast(x, to=like.dtype, **y.attrs)
 
 
-@rule(
-    """
+@rule("""
     real = DequantizeLinear(x, const(scale), const(zero))
     y = QuantizeLinear(real, const(scale), const(zero))
-    """,
-    bypass=True,
-)
+""")
 def drop_requantize(x: Value, scale: Array, real: Value, y: Value) -> Value:
     """Quantising with the scale and zero point that were just undone gives the same integers."""
     need(

@@ -66,9 +66,8 @@ def merge_slices(x: Value, inner: Value, y: Value) -> Draft:
     return op.Slice(x, starts=starts, ends=ends, axes=list(cuts), steps=steps)
 
 
-def span_on(axis: int, x: Value, y: Value) -> range:
+def span_on(axis: int, x: Value, y: Value, cuts: dict[int, Ints]) -> range:
     """What the Slice `y` picks along `axis`; empty if it skips elements or cuts another axis."""
-    cuts = cuts_of(y)
     others_whole = all(y.shape[other] == x.shape[other] for other in cuts if other != axis)
     plain = axis in cuts and others_whole and all(step == 1 for *_, step in cuts.values())
     return sliced_indices(x.shape[axis], *cuts[axis]) if plain else range(0)
@@ -76,19 +75,27 @@ def span_on(axis: int, x: Value, y: Value) -> range:
 
 def tiling(spans: list[range], size: int) -> list[int]:
     """The indices of spans that cover 0 to `size` end to end, in that order; empty if none do."""
-    ways: dict[int, list[int]] = {0: []}
+    ways: dict[int, tuple[int, int]] = {0: (0, -1)}  # an end -> how many spans reach it; the last
     for index in sorted(range(len(spans)), key=lambda index: spans[index].start):
         span = spans[index]
-        if span and span.start in ways and len(ways[span.start]) >= len(ways.get(span.stop, [])):
-            ways[span.stop] = [*ways[span.start], index]
-    return ways.get(size, [])
+        if span and span.start in ways:
+            longer = (ways[span.start][0] + 1, index)
+            ways[span.stop] = max(longer, ways.get(span.stop, longer), key=lambda way: way[0])
+    tiles = []
+    while size and size in ways:
+        tiles.append(ways[size][1])
+        size = spans[tiles[-1]].start
+    return tiles[::-1]
 
 
 @rule("y = many(Slice(x, *opt(const(_))), share=x)", late=True)
 def slices_to_split(x: Value, y: list[Value]) -> list[Any]:
     """Slices that tile an axis are the parts of one Split."""
-    cut = sorted({axis for each in y for axis in cuts_of(each)})
-    spans = {a: [span_on(a, x, each) for each in y] for a in cut if isinstance(x.shape[a], int)}
+    cuts = [cuts_of(each) for each in y]
+    steps = [max((step for *_, step in cut.values()), key=abs, default=1) for cut in cuts]
+    need(steps.count(1) > 1, "a Split skips no element, so the steps must be 1")
+    fixed = sorted({axis for cut in cuts for axis in cut if isinstance(x.shape[axis], int)})
+    spans = {a: [span_on(a, x, *each) for each in zip(y, cuts, strict=True)] for a in fixed}
     need(spans, "the axis must have a fixed size")
     tilings = {axis: tiling(spans[axis], x.shape[axis]) for axis in spans}
     axis, tiles = max(tilings.items(), key=lambda item: len(item[1]))

@@ -36,7 +36,9 @@ def drop_identity_transpose(x: Value, perm: tuple[int, ...]) -> Value:
 
 
 def same_axes(some: Axes, others: Axes, x: Value) -> bool:
-    return some == others or {*positive_axes(some, x.rank)} == {*positive_axes(others, x.rank)}
+    if some == others or len(some) != len(others):
+        return some == others
+    return {*positive_axes(some, x.rank)} == {*positive_axes(others, x.rank)}
 
 
 def both_axes(outer: Axes, inner: Axes, full: Value) -> list[int]:
@@ -64,7 +66,7 @@ def merge_squeezes(x: Value, first: Axes, second: Axes) -> Draft:
 @rule("y = Unsqueeze(Squeeze(x, axes=dropped), axes=restored)", bypass=True)
 def drop_squeeze_unsqueeze(x: Value, dropped: Axes, restored: Axes) -> Value:
     """Putting back the axes that a Squeeze dropped gives its input."""
-    need(dropped and len(dropped) == len(restored), "as many axes must come back as went")
+    need(dropped, "the Squeeze must name its axes")
     need(same_axes(dropped, restored, x), "they must come back where they were")
     return x
 
@@ -104,7 +106,7 @@ def flatten_to_reshape(x: Value, y: Value) -> Draft:
 @rule("reduced = reduce(x, axes=axes, keepdims=0); y = Unsqueeze(reduced, axes=restored)")
 def keep_reduced_axes(x: Value, axes: Axes, restored: Axes, reduced: Value) -> Draft:
     """A reduction can keep its axes itself, in place of an Unsqueeze that puts them back."""
-    need(axes and reduced.rank + len(restored) == x.rank, "as many axes must come back as went")
+    need(axes, "the reduction must name its axes")
     need(same_axes(axes, restored, x), "they must come back where they were")
     return reduced.op(x, axes=axes, keepdims=1)
 

@@ -73,24 +73,17 @@ def sink_transpose_reduce(x: Value, perm: Perm, y: Value) -> Draft:
     return transposed(*reduced_first(x, perm, y))
 
 
-@rule("t = Transpose(x, perm=perm); y = reduce(t, axes=_)", bypass=True, late=True)
-def reduce_beside_transpose(x: Value, perm: Perm, t: Value, y: Value) -> Draft:
-    """A reduction need not read a shared Transpose, if its own result needs none."""
-    need(t.is_shared, "with one reader, the Transpose simply moves")
-    result, rest = reduced_first(x, perm, y)
-    merges = y.only_reader is not None and y.only_reader.op_type == "Transpose"
-    need(list(rest) == sorted(rest) or merges, "the result would need a Transpose of its own")
-    return transposed(result, rest)
+def padded_first(x: Value, perm: Perm, y: Value) -> Draft:
+    """The Pad `y` done on `x` itself."""
+    axes = y.axes and [perm[axis] for axis in y.axes]
+    pads = y.pads if axes else by_old_axes(y.pads, perm)
+    return op.Pad(x, pads=pads, axes=axes, constant_value=y.constant_value or None, mode=y.mode)
 
 
-@rule("t = Transpose(x, perm=perm); y = Pad(t, pads=pads, constant_value=_, axes=axes)")
-def sink_transpose_pad(x: Value, perm: Perm, pads: Perm, axes: Perm | None, y: Value) -> Draft:
+@rule("t = Transpose(x, perm=perm); y = Pad(t, pads=_, constant_value=_, axes=_)")
+def sink_transpose_pad(x: Value, perm: Perm, y: Value) -> Draft:
     """Pad treats each axis by itself, so its amounts can be permuted in place of the data."""
-    amounts, named = (pads, [perm[a] for a in axes]) if axes else (by_old_axes(pads, perm), None)
-    padded = op.Pad(
-        x, pads=amounts, axes=named, constant_value=y.constant_value or None, mode=y.mode
-    )
-    return op.Transpose(padded, perm=perm)
+    return op.Transpose(padded_first(x, perm, y), perm=perm)
 
 
 @rule("y = Slice(Transpose(x, perm=perm), starts=starts, ends=ends, axes=axes, steps=steps)")

@@ -1,0 +1,49 @@
+"""In a quantised model, Transposes move among the integers.
+
+Runtimes fuse DequantizeLinear, op and QuantizeLinear into one kernel, so nothing may come between.
+"""
+
+from typing import Any
+
+from engine import Draft, Value, need, op, rule
+from rules.helpers import need_room_to_copy
+from rules.transposes.perms import Perm, untransposed
+
+
+def redone(y: Value, x: Any) -> Draft:
+    """The QuantizeLinear or DequantizeLinear `y`, applied to `x` in place of its own input."""
+    need(y.inputs[1].size == 1, "there must be one scale for the whole tensor")
+    return y.op(x, *y.inputs[1:], **y.attrs)
+
+
+@rule("""
+    real = DequantizeLinear(_, _, opt(_))
+    moved = (Transpose | reshaping)(real, *_)
+    y = QuantizeLinear(moved, _, opt(_))
+""")
+def move_after_quantize(real: Value, moved: Value, y: Value) -> Draft:
+    """With one scale, elements can be quantised first and moved as integers."""
+    need(y.dtype.name in ("int8", "uint8"), "runtimes move only whole bytes")
+    return moved.op(redone(y, real), *moved.inputs[1:], **moved.attrs)
+
+
+@rule("""
+    t = DequantizeLinear(Transpose(x, perm=perm), _, opt(_))
+    other = DequantizeLinear(const(k) | Transpose(z, perm=perm), _, opt(_))
+    result = unary(t, *opt(const(_))) | binary(t, other) | binary(other, t)
+    y = QuantizeLinear(result, _, opt(_))
+""")
+def sink_transpose_quantized(
+    x: Value, z: Value, k: Any, perm: Perm, t: Value, other: Value | None, result: Value, y: Value
+) -> Draft:
+    """A Transpose can pass a quantised element-wise op as a whole."""
+    need(y.dtype.name in ("int8", "uint8"), "runtimes move only whole bytes")
+    turned = {t: redone(t, x)}
+    if other and k is not None:
+        need(k.ndim <= len(perm), "the constant must not add axes")
+        need_room_to_copy(other.inputs[0])
+        turned[other] = redone(other, untransposed(k, perm)) if k.ndim else other
+    elif other:
+        turned[other] = redone(other, z)
+    operands = [turned.get(each, each) for each in result.inputs]
+    return op.Transpose(redone(y, result.op(*operands, **result.attrs)), perm=perm)

@@ -1,0 +1,101 @@
+"""Symbolic sizes, and what inference claims. tests/test_random_graphs.py holds it to real runs."""
+
+import pytest
+
+from engine.errors import BadInput
+from engine.model.load import from_proto
+from engine.shapes import dims
+from engine.shapes.dims import UNKNOWN
+from engine.shapes.fact import fits_into
+from tests.tiny_models import graph, model
+
+N, M = dims.symbol("N"), dims.symbol("M")
+VECTORS = """int64[1] zero = {0}; int64[1] one = {1}; int64[1] two = {2}; int64[1] open = {-1};
+    int64[1] last = {9223372036854775807}; int64[2] rows = {0, -1}"""
+
+
+def test_comparisons_are_true_false_or_unknown():
+    assert ((N + 1) * (N - 1) == N * N - 1) is True
+    assert (N == N + 1, N == -1, N < 0) == (False, False, False)
+    assert all(each is UNKNOWN for each in (N == M, N != M, N == 1, N > 0, 2 * N > N))
+
+
+def test_division_is_exact_or_rounds_down():
+    assert dims.same(dims.divide(6 * N * M + 2 * M, 2 * M), 3 * N + 1)
+    assert dims.divide(N, M) is dims.divide(N, 2) is dims.divide(N, 0) is None
+    assert dims.same((4 * N + 3) // 2, 2 * N + 1)
+    assert (N // 2 * 2 == N) is UNKNOWN
+
+
+def test_only_sizes_that_no_input_can_empty_are_positive():
+    assert all(map(dims.is_positive, [N, 2 * N - 1, (N + 1) // 2, dims.minimum(N, 512)]))
+    assert not any(map(dims.is_positive, [0, N - 1, N // 2, N - M + 1, dims.opaque("NonZero")]))
+
+
+def test_either_of_two_dynamic_dims_may_be_the_1():
+    assert (dims.broadcast(N, M) == N) is UNKNOWN
+    assert dims.same(dims.broadcast(dims.broadcast(N, M), N), dims.broadcast(M, N))
+    assert fits_into([N], [3]) is fits_into([1, N], [M, N]) is True
+    assert fits_into([3], [N]) is fits_into([M], [N]) is UNKNOWN
+    assert fits_into([1, 3], [3]) is False
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("y = Reshape(x, rows)", "float32[N, 4*T]"),
+        ("y = Flatten<axis = -1>(x)", "float32[N*T, 4]"),
+        ("y = Concat<axis = 1>(x, x)", "float32[N, 2*T, 4]"),
+        ("y = Slice(x, zero, last, one)", "float32[N, T, 4]"),
+        ("y = Slice(x, zero, two, one)", "float32[N, min(2, T), 4]"),
+        ("y = Squeeze(x)", "float32"),
+        ("y = NonZero(x)", "int64[3, ?]"),
+        ("y = MatMul(x, w)", "float32[N, T, 5]"),
+        (
+            "t = Transpose<perm = [0, 2, 1]>(x); y = Conv<strides = [2]>(t, k)",
+            "float32[N, 3, (T+1)//2]",
+        ),
+        (
+            "s = Shape(x); t = Cast<to = 6>(s); u = Cast<to = 7>(t); y = ConstantOfShape(u)",
+            "float32[N, T, 4]",
+        ),
+        (
+            "s = Shape(x); t = Cast<to = 3>(s); u = Cast<to = 7>(t); y = ConstantOfShape(u)",
+            "float32[?, ?, ?]",
+        ),
+        ("u = custom.Mystery(x); y = MatMul(u, w)", "float32"),
+    ],
+)
+def test_what_is_inferred(body, expected):
+    constants = f"{VECTORS}; float[4,5] w; float[3,4,1] k"
+    assert str(graph("float[N,T,4] x", body, constants).fact("y")) == expected
+
+
+@pytest.mark.parametrize("name", ["?", "", "unk", "None", "-1"])
+def test_dims_with_no_real_name_are_not_equal(name):
+    made = model("float[N] a, float[N] b", "y = Add(a, b)")
+    for info in made.graph.input:
+        info.type.tensor_type.shape.dim[0].dim_param = name
+    facts = from_proto(made).facts
+    assert (facts["a"].shape == facts["b"].shape) is UNKNOWN
+
+
+def test_shapes_that_the_file_states_for_other_values_are_not_believed():
+    made = model("float[N,3] x", "a = Relu(x); y = Neg(a)")
+    for info in (*made.graph.value_info, *made.graph.output):
+        info.type.tensor_type.shape.dim[0].dim_value = 1
+    assert str(from_proto(made).fact("y")) == "float32[N, 3]"
+
+
+def test_an_initializer_that_a_caller_may_override_decides_no_shape():
+    made = model("float[6] x, int64[2] to", "y = Reshape(x, to)", "int64[2] to = {2, 3}")
+    assert str(from_proto(made).fact("y")) == "float32[?, ?]"
+
+
+@pytest.mark.parametrize(
+    ("node", "message"),
+    [("Transpose<prm = [0]>", "no attribute prm"), ("Softmax<axis = 1.0>", "wrong type")],
+)
+def test_an_attribute_that_breaks_the_schema_is_refused(node, message):
+    with pytest.raises(BadInput, match=message):
+        graph("float[2] x", f"y = {node}(x)")
