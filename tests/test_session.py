@@ -4,21 +4,28 @@ import gc
 import subprocess
 import sys
 import weakref
+from contextlib import nullcontext
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
+from zipfile import ZipFile
 
+import numpy as np
+import onnx
 import pytest
+from onnx import helper, numpy_helper
 
-from engine import BadInput, InputSettings, Verdict
+from engine import BadInput, InputSettings, Verdict, limits
 from engine.draw.typeset import HALF_PAGE
 from engine.equation import parse_equations
-from engine.model.load import parse
+from engine.model.export import to_proto
+from engine.model.load import from_proto, parse
 from engine.run import Breakpoints
 from sample_models import SAMPLES
 from ui import frames, source
 from ui.preparing import prepare_beyond
 from ui.session import Session
+from ui.sidebar import download
 
 ROOT = Path(__file__).parents[1]
 HEADER = '<ir_version: 8, opset_import: ["" : 17]>'
@@ -107,7 +114,7 @@ def test_the_frame_sent_ahead_is_the_one_that_next_shows(sample):
         assert len(session.stepper.steps) == number
         sent_ahead = frames.neighbouring_frames(session, HALF_PAGE)[-1]
         session.go_to_number(number)
-        assert sent_ahead == frames.current_frame(session, HALF_PAGE, conceal=False)
+        assert sent_ahead == frames.current_frame(session, HALF_PAGE)
 
 
 def test_no_frame_is_sent_ahead_for_other_rules_or_inputs(session):
@@ -157,6 +164,19 @@ def test_closing_lets_go_of_the_model(session):
     session.close()
     gc.collect()
     assert graph() is None
+
+
+def test_a_huge_model_is_downloaded_with_its_external_data(monkeypatch, tmp_path):
+    graph = parse(SUM)
+    weights = numpy_helper.from_array(np.arange(4096, dtype=np.float32), "w")
+    model = to_proto(graph)
+    model.graph.initializer.append(weights)
+    model.graph.node.append(helper.make_node("Neg", ["w"], ["z"]))
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 2**27)
+    archive = download._zipped(lambda: nullcontext(from_proto(model)), "big")
+    ZipFile(BytesIO(archive)).extractall(tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["big.onnx", "big.onnx.data"]
+    assert onnx.load(tmp_path / "big.onnx").graph.initializer[0].raw_data == weights.raw_data
 
 
 def named(name):

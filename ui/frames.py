@@ -22,12 +22,10 @@ from ui.terminal import printable
 Frame = dict[str, Any]
 
 
-def current_frame(session: Session, pane: Pane, conceal: bool) -> Frame:
-    """Call this with the stepper held. With `conceal`, nothing gives the coming step away."""
+def current_frame(session: Session, pane: Pane) -> Frame:
+    """Call this with the stepper held."""
     step = session.stepper.current
-    frame = _frame(session, step, shown_picture(session, conceal, pane))
-    if conceal:
-        return frame | {"panes": [frame["panes"][0], None]}
+    frame = _frame(session, step, shown_picture(session, pane))
     if step.attempt:
         return frame | _verdict(step)
     if coming := shown_attempt(session):

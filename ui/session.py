@@ -3,57 +3,36 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from collections.abc import Sequence
 
 from engine import BadInput, InputSettings, Rule, Stepper
 from engine.history import Step
 from engine.model.graph import Graph
-from engine.pattern.attempt import Attempt
-from engine.run import Breakpoints
 from rules.catalogue import RULES, SETS, select
-from ui.background import Background
-from ui.running import Notice, Run, trouble
+from ui.running import Notice, trouble
 from ui.source import Source
-
-T = TypeVar("T")
+from ui.stepping import Stepping
 
 DEFAULT_RULES = ("default", "user")
 
 
-class Session:
+class Session(Stepping):
     """Pages, panels and sidebar sections get one. It has no model until `open` is called."""
 
-    stepper: Stepper
     source: Source
-    background: Background
 
     def __init__(self) -> None:
+        super().__init__()
         self.file_rules: list[Rule] = []
         self.equations = ""  # the editor's text
         self.equation_rules: list[Rule] = []
         self.given_rules: list[Rule] = []  # came with the model, as a counterexample's rule does
         self.rule_names: Sequence[str] = DEFAULT_RULES  # of sets and of single rules
         self.rules_off: Sequence[str] = ()  # members of those sets that are left out
-        self.breakpoints = Breakpoints()
-        self.selected_node: int | None = None
-        self.run: Run | None = None  # the last one
-        self.notice: Notice | None = None
-        self.picked: set[Step] = set()  # steps that were not the first open match
         self.parked: Session | None = None  # the user's own work, while an example is open
         self.wants_stepper_page = False
-        self.revision = 0
-        self.drawn: Hashable = None  # the `state` that the whole page last showed
-        self.answered: str | None = None  # the browser's last command
-        self._running = False
         self._shows_example = False  # whose rules are not the user's choice
-        self._kept: dict[Hashable, Any] = {}
         self._side_sessions: dict[str, Session] = {}
-
-    @property
-    def is_open(self) -> bool:
-        return hasattr(self, "stepper")
 
     @property
     def name(self) -> str:
@@ -66,30 +45,6 @@ class Session:
     @property
     def known_rules(self) -> dict[str, Rule]:
         return {**RULES, **{rule.name: rule for rule in self.user_rules}}
-
-    @property
-    def state(self) -> Hashable:
-        """Changes whenever the page has to."""
-        if not self.is_open:
-            return self.revision
-        place = None if self.running else self.stepper.current.id
-        return self.revision, place, self.selected_node
-
-    def changed(self) -> None:
-        """Have the page drawn again, after a change that `state` does not see."""
-        self.revision += 1
-
-    @contextmanager
-    def hold(self) -> Iterator[Stepper]:
-        """Lock the stepper. Panels and sidebar sections are rendered with this held."""
-        with self.background.hold():
-            yield self.stepper
-
-    def keep(self, key: Hashable, make: Callable[[], T]) -> T:
-        """A value that is made once, and dropped when another model is opened."""
-        if key not in self._kept:
-            self._kept[key] = make()
-        return self._kept[key]
 
     def side(self, name: str) -> Session:
         """A session of its own for a page, so that a lesson leaves the user's model alone."""
@@ -180,13 +135,8 @@ class Session:
             self.rule_names, self.rules_off = tuple(names), tuple(off)
             self.changed()
             ahead = stepper.current.ahead
-            if ahead and ahead.attempt and ahead not in self.picked:
-                first = stepper.agenda.first()
-                if not first or (first.rule, first.place) != (
-                    ahead.attempt.rule,
-                    ahead.attempt.place,
-                ):
-                    stepper.current.ahead = None  # it stays as a branch; Next takes the new choice
+            if ahead and ahead not in self.picked and not _is_first_match(stepper, ahead):
+                stepper.current.ahead = None  # it stays as a branch; Next takes the new choice
 
     def reload_rules(self, file_rules: list[Rule]) -> None:
         self.file_rules = file_rules
@@ -195,13 +145,6 @@ class Session:
         self.set_rules()
         self.notice = Notice("info", "The rule files were loaded again.")
 
-    def skip(self, fault: Attempt) -> None:
-        """Pass over a place at which a rule is at fault, until the rule files are saved again."""
-        with self._moving() as stepper:
-            stepper.leave_out(fault)
-            self.keep("skipped", set).add(fault.place)
-            self.changed()
-
     def set_equations(self, text: str, rules: Sequence[Rule]) -> None:
         """They join the set `user`, which is switched on."""
         self.equations, self.equation_rules = text, list(rules)
@@ -209,87 +152,15 @@ class Session:
             self.rule_names = (*self.rule_names, "user")
         self.set_rules()
 
-    def set_inputs(self, inputs: InputSettings) -> None:
-        """Raises BadInput if they do not fit the model."""
-        self.stop_run()
-        with self.hold() as stepper:
-            stepper.set_inputs(inputs)
-        self.notice = None
-        self.changed()
-
-    def goto(self, step: Step) -> None:
-        with self._moving() as stepper:
-            stepper.goto(step)
-
-    def apply(self, match: Attempt) -> None:
-        with self._moving() as stepper:
-            step = stepper.apply(match)
-            self.picked.add(step)
-
-    def go_to_number(self, number: int, redo_any: bool = True) -> None:
-        """Move along the timeline. Past its end, take the first open match, again and again.
-
-        Without `redo_any`, the way forward ends at a rule that was since edited or switched off.
-        """
-        with self._moving() as stepper:
-            timeline = stepper.timeline()[: max(number, 0) + 1]
-            for step in () if redo_any else timeline[stepper.current.number + 1 :]:
-                if step.attempt and step.attempt.rule not in stepper.rules:
-                    del timeline[step.number :]
-                    break
-            stepper.goto(timeline[-1])
-            while stepper.current.number < number:
-                if (match := stepper.next_match()) is None:
-                    self.notice = Notice("info", "Nothing left: no chosen rule matches any more.")
-                    return
-                stepper.apply(match)
-
-    @property
-    def running(self) -> bool:
-        return self._running
-
-    def start_run(self, limit: int | None = None) -> None:
-        if not self._running:
-            self.run = Run(self.stepper, self.background, self.breakpoints, limit)
-            self._running, self.notice = True, None
-
-    def stop_run(self) -> None:
-        if self.run:
-            self.run.stop_wanted = True
-
-    def catch_up(self) -> None:
-        """Take note of what has ended in the background."""
-        if self.background.collect():
-            self.changed()
-        if self._running and self.run and self.run.task.done():
-            self._running = False
-            self.changed()
-            self.notice = self.run.task.result()
-
-    @contextmanager
-    def _moving(self) -> Iterator[Stepper]:
-        """A faulty rule, or a match that is gone, becomes a notice. Nothing is half done."""
-        self.stop_run()
-        with self.hold() as stepper:
-            self.notice = None
-            try:
-                yield stepper
-            except BadInput as error:
-                self.notice = trouble(error)
-
     def _switch(self, stepper: Stepper, source: Source | str) -> None:
-        self._put_away()
         self.source = Source(source) if isinstance(source, str) else source
-        self.stepper, self.background = stepper, Background(stepper)
-        self.run, self._running, self.notice, self.selected_node = None, False, None, None
-        self.breakpoints, self.picked, self._kept = Breakpoints(), set(), {}
         self._shows_example = False
-        self.changed()
+        self._step_through(stepper)
 
-    def _put_away(self) -> None:
-        self.stop_run()
-        if self.is_open:
-            self.background.is_closed = True
+
+def _is_first_match(stepper: Stepper, step: Step) -> bool:
+    first, taken = stepper.agenda.first(), step.attempt
+    return bool(first and taken and first.rule is taken.rule and first.place == taken.place)
 
 
 def short_names(rules: Sequence[Rule], user_rules: Sequence[Rule]) -> tuple[str, ...]:

@@ -26,14 +26,14 @@ def coming_attempt(session: Session) -> Attempt | None:
     return attempt if attempt and attempt.fired else None
 
 
-def shown_picture(session: Session, ahead: bool = False, pane: Pane = HALF_PAGE) -> Picture:
-    """The current step. With `ahead`, or before any step, a preview of the coming one."""
+def shown_picture(session: Session, pane: Pane = HALF_PAGE) -> Picture:
+    """The current step or, before any step, a preview of the coming one."""
     graph, step = session.stepper.graph, session.stepper.current
-    if coming := coming_attempt(session) if ahead or not step.attempt else None:
-        key = (step, pane, coming.rule, coming.place)
-        return _kept(session, key, lambda: preview_picture(graph, coming, pane))
     if step.attempt:
         return picture_of(session, step, pane)
+    if coming := coming_attempt(session):
+        key = (step, pane, coming.rule, coming.place)
+        return _kept(session, key, lambda: preview_picture(graph, coming, pane))
     return _kept(session, "no match", lambda: window_picture(graph))
 
 

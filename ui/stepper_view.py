@@ -28,7 +28,6 @@ class _Options:
     most: int | None
     can_run: bool
     whole_page: bool
-    conceal: str
     pane: Pane
 
 
@@ -39,20 +38,18 @@ def render(
     height: int | str = "var(--panes-height)",
     most: int | None = None,
     can_run: bool = True,
-    conceal: str = "",
     pane: Pane = HALF_PAGE,
     whole_page: bool = True,
 ) -> None:
     """Stepping redraws only this view. The page is run again once the user rests on a step.
 
     `height` is that of the panes, `pane` the size that a picture is typeset for, and `most` the
-    last step that may be reached. With `conceal`, the panes show the graph before the coming step,
-    and this text in place of its result.
+    last step that may be reached.
     Without `whole_page`, only the page's `parts.follower`s are run again.
     """
     session.catch_up()
     session.drawn = session.state
-    _view(session, _Options(key, height, most, can_run, whole_page, conceal, pane))
+    _view(session, _Options(key, height, most, can_run, whole_page, pane))
 
 
 @st.fragment(key=_VIEW)
@@ -63,10 +60,8 @@ def _view(session: Session, options: _Options) -> None:
         frame, neighbours = frames.running_frame(session), []
     else:
         with session.hold():
-            frame = frames.current_frame(session, options.pane, bool(options.conceal))
-            neighbours = (
-                [] if options.conceal else frames.neighbouring_frames(session, options.pane)
-            )
+            frame = frames.current_frame(session, options.pane)
+            neighbours = frames.neighbouring_frames(session, options.pane)
     notice = session.notice or _why_unchecked(session)
     data = {
         "key": options.key,
@@ -79,7 +74,6 @@ def _view(session: Session, options: _Options) -> None:
         "canRun": options.can_run,
         "most": options.most,
         "height": f"{options.height}px" if isinstance(options.height, int) else options.height,
-        "placeholder": options.conceal,
         "selected": session.selected_node,
         "answered": session.answered,
         "unsettled": unsettled,

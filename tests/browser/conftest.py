@@ -134,11 +134,10 @@ class Tab:
         self.settle()
 
     def upload(self, *paths):
-        with self.page.expect_response(lambda response: "upload_file" in response.url):
-            self.page.locator(".st-key-upload input[type=file]").set_input_files(paths)
-        self.page.locator(".st-key-upload [data-testid=stFileChip]").first.wait_for(
-            state="detached"
-        )
+        """The app has taken the files once it shows a new, empty uploader."""
+        field = self.page.wait_for_selector(".st-key-upload input[type=file]", state="attached")
+        field.set_input_files(paths)
+        self.page.wait_for_function("(field) => !field.isConnected", arg=field, polling=30)
         self.settle()
 
     @property

@@ -79,6 +79,7 @@ def test_upload_step_go_back_branch_run_and_download(tab):
 
 def test_the_keyboard_drops_no_press_and_leaves_typing_alone(open_tab):
     tab = open_tab("/?sample=transformer_layer")
+    tab.open_panel("Rule")
     for key in ["ArrowRight"] * 9 + ["ArrowLeft"] * 2:
         tab.page.keyboard.press(key)
     tab.settle()

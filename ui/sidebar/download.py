@@ -2,14 +2,19 @@
 
 import tempfile
 import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
-from engine import save
+from engine import Stepper, save
+from engine.history import Step
+from engine.model.graph import Graph
 from engine.model.save import needs_external_data, to_bytes
 from ui import text
+from ui.background import Background
 from ui.report.button import report_button
 from ui.session import Session
 from ui.shown import shown_picture
@@ -17,17 +22,20 @@ from ui.shown import shown_picture
 TITLE = "Download"
 ORDER = 30
 
+_Place = Callable[[], AbstractContextManager[Graph]]
+
 
 def render(session: Session) -> None:
     stepper = session.stepper
     stem = f"{Path(session.name).stem}_step{stepper.current.number}"
     button = partial(st.download_button, on_click="ignore", width="stretch")
     label = f"Model at step {stepper.current.number:,}"
+    here = partial(_graph_at, session.background, stepper, stepper.current)
     if needs_external_data(stepper.graph):
-        button(label, partial(_zipped, session, stem), f"{stem}.zip", "application/zip")
+        button(label, partial(_zipped, here, stem), f"{stem}.zip", "application/zip")
         text.caption("Its weights are external data, so it comes as a zip of two files.")
     else:
-        button(label, partial(_model, session), f"{stem}.onnx", "application/octet-stream")
+        button(label, partial(_model, here), f"{stem}.onnx", "application/octet-stream")
     picture = shown_picture(session)
     with st.container(horizontal=True, wrap=False):
         button("Picture: SVG", lambda: picture.svg, f"{stem}.svg", "image/svg+xml")
@@ -35,15 +43,22 @@ def render(session: Session) -> None:
     report_button(session)
 
 
-def _model(session: Session) -> bytes:
-    with session.hold() as stepper:
-        return to_bytes(stepper.graph)
+@contextmanager
+def _graph_at(background: Background, stepper: Stepper, step: Step) -> Iterator[Graph]:
+    """The step that the button names, although a run may have gone on since."""
+    with background.hold(), stepper.visiting(step):
+        yield stepper.graph
 
 
-def _zipped(session: Session, stem: str) -> bytes:
+def _model(here: _Place) -> bytes:
+    with here() as graph:
+        return to_bytes(graph)
+
+
+def _zipped(here: _Place, stem: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as result:
-        with session.hold() as stepper:
-            save(stepper.graph, Path(folder, f"{stem}.onnx"))
+        with here() as graph:
+            save(graph, Path(folder, f"{stem}.onnx"))
         with zipfile.ZipFile(result, "w") as archive:
             for path in sorted(Path(folder).iterdir()):
                 archive.write(path, path.name)

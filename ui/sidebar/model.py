@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from uuid import uuid4
 
 import streamlit as st
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
@@ -33,16 +34,16 @@ def render(session: Session) -> None:
     if session.parked:
         label = f"Back to {text.label(session.parked.name)}"
         st.button(label, on_click=session.unpark, width="stretch", icon=":material/undo:")
-    st.session_state.sample = session.source.sample
+    # With a key for each model, a click that was sent before an upload cannot reopen the sample.
+    chooser, sample = session.keep("sample chooser", lambda: uuid4().hex), session.source.sample
     st.selectbox(
         "Sample",
         SAMPLES,
-        index=None,
-        key="sample",
+        index=list(SAMPLES).index(sample) if sample else None,
+        key=chooser,
         placeholder="Open a sample",
         label_visibility="collapsed",
-        on_change=_open_sample,
-        args=(session,),
+        on_change=lambda: _open_sample(session, st.session_state[chooser]),
     )
     uploads: _Uploads = st.session_state.setdefault("uploads", _Uploads())
     key = f"upload {uploads.count}"
@@ -56,9 +57,9 @@ def render(session: Session) -> None:
     _open_uploads(session, uploads, files)  # a click may have cut the callback short
 
 
-def _open_sample(session: Session) -> None:
-    if st.session_state.sample:
-        session.open_source(source.from_sample(st.session_state.sample))
+def _open_sample(session: Session, name: str | None) -> None:
+    if name and name != session.source.sample:
+        session.open_source(source.from_sample(name))
 
 
 def _open_uploads(session: Session, uploads: _Uploads, given: Sequence[object]) -> None:

@@ -1,6 +1,7 @@
 """Which rules may fire, and at which opset."""
 
 from dataclasses import replace
+from uuid import uuid4
 
 import onnx
 import streamlit as st
@@ -16,36 +17,38 @@ FOLLOWS_STEP = False
 
 
 def render(session: Session) -> None:
-    sets = [*SETS, "user"]
-    state = st.session_state
-    state.rule_sets = [name for name in session.rule_names if name in sets]
-    state.rules_on = [name for name in session.rule_names if name not in sets]
-    in_sets = [rule.name for rule in select(state.rule_sets, session.user_rules)]
-    state.rules_off = [name for name in session.rules_off if name in in_sets]
+    # With keys for each model, a click that was sent before an upload cannot change the new one.
+    state, model = st.session_state, session.keep("rule choosers", lambda: uuid4().hex)
+    sets, on, off, opset = (f"{name} {model}" for name in ("sets", "on", "off", "opset"))
+    set_names = [*SETS, "user"]
+    state[sets] = [name for name in session.rule_names if name in set_names]
+    state[on] = [name for name in session.rule_names if name not in set_names]
+    in_sets = {rule.name for rule in select(state[sets], session.user_rules)}
+    state[off] = [name for name in session.rules_off if name in in_sets]
 
     def choose() -> None:
-        session.set_rules([*state.rule_sets, *state.rules_on], off=state.rules_off)
+        session.set_rules([*state[sets], *state[on]], off=state[off])
 
-    st.pills("Sets", sets, selection_mode="multi", key="rule_sets", on_change=choose)
-    others = sorted({*session.known_rules} - {*in_sets} | {*state.rules_on})
-    st.multiselect("And these rules", others, key="rules_on", on_change=choose)
-    st.multiselect("But not these", sorted(in_sets), key="rules_off", on_change=choose)
+    st.pills("Sets", set_names, selection_mode="multi", key=sets, on_change=choose)
+    others = sorted(session.known_rules.keys() - in_sets | set(state[on]))
+    st.multiselect("And these rules", others, key=on, on_change=choose)
+    st.multiselect("But not these", sorted(in_sets), key=off, on_change=choose)
     text.caption(text.count(len(session.stepper.rules), "rule"), " chosen.")
     if session.source.path:
-        _opset(session)
+        _opset(session, opset)
 
 
-def _opset(session: Session) -> None:
+def _opset(session: Session, key: str) -> None:
     def convert() -> None:
-        session.reopen(replace(session.source, opset=st.session_state.opset or None))
+        session.reopen(replace(session.source, opset=st.session_state[key] or None))
 
     own = "the file's own" + ("" if session.source.opset else f" ({session.stepper.graph.opset})")
-    st.session_state.opset = session.source.opset or 0
+    st.session_state[key] = session.source.opset or 0
     st.selectbox(
         "Opset",
         [0, *range(onnx.defs.onnx_opset_version(), limits.MIN_OPSET - 1, -1)],
         format_func=lambda opset: f"convert to {opset}" if opset else own,
-        key="opset",
+        key=key,
         on_change=convert,
         help="Some fusions need a newer op: layer norm 17, GELU 20. Converting starts at step 0.",
     )

@@ -42,8 +42,10 @@ class Controls {
     this.panes = new Panes(host.shadowRoot);
     this.panes.onClick = (node) => this.send({ kind: "select", node });
 
-    this.onKey = this.onKey.bind(this);
-    document.addEventListener("keydown", this.onKey);
+    this.listening = new AbortController();
+    const early = { capture: true, signal: this.listening.signal };
+    document.addEventListener("keydown", (event) => this.onKey(event), early);
+    document.addEventListener("pointerdown", () => (this.usesMouse = true), early);
     this.clock = setInterval(() => this.poll(), POLL_MS);
   }
 
@@ -104,13 +106,16 @@ class Controls {
   }
 
   onKey(event) {
-    const target = event.composedPath()[0];
-    const onTimeline = target === this.part(".timeline");
-    if (!this.root.isConnected || event.altKey || event.ctrlKey || event.metaKey) return;
-    if (event.shiftKey || event.defaultPrevented || (usesArrows(target) && !onTimeline)) return;
+    if (event.key === "Tab") this.usesMouse = false;
     const by = { ArrowLeft: -1, ArrowRight: +1 }[event.key];
-    if (!by) return;
+    const modified = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
+    if (!by || modified || !this.root.isConnected) return;
+    // A clicked tab has the focus too, but only who came by keyboard means to change tabs.
+    const target = event.composedPath()[0];
+    const ours = target === this.part(".timeline") || (this.usesMouse && target.role === "tab");
+    if (!ours && usesArrows(target)) return;
     event.preventDefault();
+    event.stopPropagation();
     this.move(by);
   }
 
@@ -137,24 +142,23 @@ class Controls {
     part(".notice").className = `notice ${data.noticeKind}`;
     part(".notice").role = data.noticeKind === "error" ? "alert" : "status";
     if (frame.panes) {
-      const { height, placeholder } = data;
       const selected = this.sent?.node ?? data.selected;
       const { panes, captions } = frame;
-      this.panes.show({ panes, captions, height, placeholder, selected, clickable: true });
+      this.panes.show({ panes, captions, height: data.height, selected, clickable: true });
     }
   }
 
   dispose() {
-    document.removeEventListener("keydown", this.onKey);
+    this.listening.abort();
     clearInterval(this.clock);
     clearTimeout(this.rest);
   }
 }
 
 function usesArrows(element) {
-  const roles = "[role=slider], [role=tab], [role=radio], [role=combobox], [role=grid]";
+  const roles = ["slider", "tab", "radio", "radiogroup", "toolbar", "combobox", "grid", "dialog"];
   const fields = "input:not([type=checkbox], [type=file]), textarea, select, [contenteditable]";
-  return element.closest?.(`${fields}, ${roles}`);
+  return element.closest?.(`${fields}, ${roles.map((role) => `[role=${role}]`)}`);
 }
 
 export default function ({ parentElement, data, setTriggerValue }) {

@@ -41,7 +41,8 @@ class Picker {
   row({ id, lead, title, detail, kind, hint, current }) {
     const row = element("button", `row ${kind}`);
     row.append(element("span", "lead", lead), element("span", "title", title));
-    row.append(" ", element("span", "detail", detail));
+    row.append(" ", element("span", "detail"));
+    row.lastChild.append(element("bdi", "", detail));
     Object.assign(row, { title: hint || `${title} ${detail}`, tabIndex: -1, ariaCurrent: current });
     row.onclick = () => this.send({ pick: id });
     return row;
