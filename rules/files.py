@@ -109,7 +109,10 @@ def _python_rules(text: str, path: Path) -> list[Rule]:
     linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
     try:
         exec(compile(text, file, "exec", dont_inherit=True), vars(module))
-        return _rules_in(module)
+        rules = _rules_in(module)
+        for each in rules:
+            _ = each.source_text  # it is kept, for steps that outlast the next save
+        return rules
     except (Exception, SystemExit) as error:
         message = _describe(error, path, file)
         if loaded:

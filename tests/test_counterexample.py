@@ -59,6 +59,9 @@ def test_a_wrong_equation_is_refuted_by_a_model_that_the_stepper_also_rejects(eq
     [
         "Add(a, b) => Add(b, a)",
         "Add(Mul(a, b), Mul(a, c)) => Mul(a, Add(b, c))",  # rounds otherwise
+        "Mul(x, Sigmoid(x)) => Swish(x)",  # needs a recent opset
+        "Identity(x) => x",
+        "Min(Relu(x), const(k)) => Clip(x, 0, k) if k.rank == 0 and k >= 0",
         "Log(Exp(x)) => x",  # overflows
         "LeakyRelu(x, alpha=0.01) => Max(x, Mul(x, 0.01))",  # an attribute is float32
         "Log(Softmax(x, axis=a)) => LogSoftmax(x, axis=a)",  # underflows

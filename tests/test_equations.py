@@ -184,6 +184,14 @@ def test_costly_expressions_are_stopped(replacement):
     assert "MemoryError" not in attempt.failure.text
 
 
+def test_inputs_become_attributes_in_an_old_opset():
+    graph = parse("""<ir_version: 4, opset_import: ["" : 9]> g (float[2] x) => (float[2] y) {
+        y = Relu(x) }""")
+    (rule,) = parse_equations("Relu(x) => Clip(x, 0)")
+    (clip,) = rule.attempt(graph, graph.producer("y")).patch.added
+    assert (clip.inputs, clip.attrs) == (("x",), {"min": 0.0})
+
+
 def test_the_model_is_not_changed_by_a_condition():
     graph = parse(MODEL)
     (rule,) = parse_equations("MatMul(x, const(w)) => MatMul(x, -w) if sorted(w[:, 0])[0] == 1")

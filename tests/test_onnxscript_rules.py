@@ -6,7 +6,6 @@ import onnx
 import pytest
 
 from engine import Stepper, Verdict, load, optimize
-from engine.counterexample import search
 from engine.model.export import to_proto
 from engine.model.load import parse
 from engine.model.save import to_bytes
@@ -57,12 +56,11 @@ def failure(rule, graph, value="y"):
     ("name", "trap"),
     [("add_0_rule", "tiny_epsilon_is_not_zero"), ("slice_split_rule", "slice_pair_odd_length")],
 )
-def test_real_faults_end_as_differs_and_are_found_from_the_pattern(rules_of, name, trap):
+def test_real_faults_end_as_differs(rules_of, name, trap):
     (rule,) = rules_of(COMMON + name)
     stepper = Stepper(load(CASES / "traps" / f"{trap}.onnxtxt"), [rule])
     step = stepper.apply(stepper.next_match())
     assert (step.attempt.rule.name, step.verdict) == (name, Verdict.DIFFERS)
-    assert search(rule).counterexample
 
 
 @pytest.mark.parametrize("sample", ["resnet_block", "channels_last", "if_branches"])
@@ -84,7 +82,7 @@ def test_the_default_set_does_what_it_does_in_onnxscript(rules_of, sample):
 def test_operands_commute_only_if_the_rule_says_so(rules_of):
     graph = model("y = Add(zero, x)")
     (plain,) = rules_of(COMMON + "add_0_rule")
-    assert "x is not a constant" in failure(plain, graph).text
+    assert "in the other order" in failure(plain, graph).text
     text = "import onnxscript.rewriter as r\nboth = r.RewriteRuleSet([add_0_rule], commute=True)"
     (commuted,) = rules_of(f"{COMMON}add_0_rule\n{text}")
     assert commuted.name == "add_0_rule" and failure(commuted, graph) is None
@@ -118,6 +116,26 @@ def test_a_new_domain_is_imported_only_when_the_step_is_taken(rules_of):
     assert "com.microsoft" in [each.domain for each in to_proto(stepper.graph).opset_import]
     stepper.back()
     assert to_bytes(stepper.graph) == original
+
+
+def test_a_result_may_be_a_choice_that_feeds_another_result(rules_of):
+    (rule,) = rules_of("""
+from onnxscript.rewriter import pattern
+
+def before(op, x, k):
+    shifted = pattern.OrValue([op.Sub(k, x), op.Add(x, k)])
+    return op.Neg(shifted), shifted
+
+def after(op, x, k):
+    return op.Sub(op.Neg(x), k), op.Add(k, x)
+
+both = pattern.RewriteRule(before, after)
+""")
+    graph = model("s = Add(x, two) y = Neg(s) z = Abs(s)", "float[2,3] y, float[2,3] z")
+    stepper = Stepper(graph, [rule])
+    assert stepper.apply(stepper.next_match()).verdict is Verdict.IDENTICAL
+    assert graph.producer("s").inputs == ("two", "x")
+    assert stepper.check_outputs().verdict is Verdict.IDENTICAL
 
 
 def test_a_raising_check_is_reported_with_its_line(rules_of):

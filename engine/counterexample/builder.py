@@ -34,7 +34,8 @@ _SIZES = (1, 2, 3, 2, 3, 4, 5, 6)
 class Builder:
     def __init__(self, pattern: Pattern, choices: Choices, hints: Hints) -> None:
         self.pattern, self.choices, self.hints = pattern, choices, hints
-        self.sketch = Sketch(choices.pick("opset", _OPSETS))
+        newer = (hints.opset,) * 6 if hints.opset > max(_OPSETS) else ()
+        self.sketch = Sketch(choices.pick("opset", (*_OPSETS, *newer)))
         self.names: dict[Any, Any] = {}  # what each name, and each op of the pattern, stands for
         self.earlier: dict[str, Any] = {}  # the last value of each setting
         self._numbers = {part: number for number, part in enumerate(pattern.parts())}
@@ -44,6 +45,10 @@ class Builder:
         """Raises Misfit."""
         wish = Wish(self.shape("result"), self.dtype("result"))
         results = [made for root in self.pattern.roots for made in self.results(root, wish)]
+        if (
+            self.sketch.plan.nodes[-1].kind == "Identity"
+        ):  # as the last node, it could not be removed
+            results[-1:] = self.sketch.node("Transpose", results[-1:], {})
         return self.sketch.instance(results, self.choices)
 
     def pick(self, label: str, options: Sequence[T]) -> T:

@@ -10,7 +10,9 @@ from typing import NamedTuple
 import onnx
 
 from engine.equation.functions import DTYPES
+from engine.model.opsets import versions
 from engine.model.tensor import Array
+from engine.pattern.parse import standard_ops
 
 MAX_ELEMENTS = 4096
 
@@ -35,16 +37,19 @@ class Instance:
 
 
 class Hints(NamedTuple):
-    """The numbers and types that a rule mentions. Its mistakes are likely to be near them."""
+    """The numbers, types and ops that a rule mentions. Its mistakes are likely to be near them."""
 
     numbers: tuple[float, ...] = ()
     dtypes: tuple[str, ...] = ()
+    opset: int = 0  # the first that has all of its ops
 
     @classmethod
     def of(cls, text: str) -> Hints:
         numbers = {number for found in _NUMBER.findall(text) if 0 < (number := float(found)) < 1e30}
         words = set(re.findall(r"\w+", text))
-        return cls(tuple(sorted(numbers)), tuple(name for name in DTYPES if name in words))
+        firsts = (versions(word)[0].source.since_version for word in words & standard_ops())
+        dtypes = tuple(name for name in DTYPES if name in words)
+        return cls(tuple(sorted(numbers)), dtypes, max(firsts, default=0))
 
     @property
     def nearby(self) -> list[float]:

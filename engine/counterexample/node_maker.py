@@ -38,6 +38,7 @@ _FREE: dict[str, Sequence[Any]] = {
     "p": (1, 2),
     "reverse": (1, 0),
     "select_last_index": (1, 0),
+    "size": (3, 1),
     "upper": (0, 1),
 }
 

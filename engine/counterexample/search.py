@@ -164,7 +164,9 @@ class _Search:
                     again = tried[instance.key]
                     if again and _size(again) <= _size(found) and simpler.rank < choices.rank:
                         found, choices = again, simpler
-        return _with_plain_inputs(self._trial(self._instance(Choices(choices.made))), found)
+        with contextlib.suppress(Misfit):  # a rule in Python need not do the same twice
+            found = _with_plain_inputs(self._trial(self._instance(Choices(choices.made))), found)
+        return found
 
 
 def _size(found: Counterexample) -> tuple[int, int]:

@@ -11,8 +11,10 @@ import numpy as np
 from engine.equation.functions import DTYPES, FUNCTIONS
 from engine.equation.validate import op_kind
 from engine.errors import CannotTell, Decline, InvalidRewrite
+from engine.model import opsets
 from engine.pattern.attempt import Check, Source
-from engine.pattern.evaluator import Budget, Evaluator, everywhere
+from engine.pattern.budget import Budget
+from engine.pattern.evaluator import Evaluator, everywhere
 from engine.pattern.value import Value, show
 from engine.rewrite.builder import op
 from engine.rewrite.guard import operand_values, record, sentence, status_of
@@ -62,14 +64,14 @@ class Body(Evaluator):
         if name == "full":  # as an operand, a number broadcasts to any shape
             return arguments[0]
         for each in arguments:
-            self.pay_for_arrays(each)
+            self.budget.pay_for_arrays(each)
         try:
             return FUNCTIONS[name](*arguments)
         except (TypeError, ValueError, AttributeError, IndexError, OverflowError) as error:
             raise InvalidRewrite(f"{name} cannot take {show(arguments)[1:-1]}") from error
 
     def _build(self, kind: str, inputs: list[Any], keywords: list[ast.keyword]) -> Any:
-        self.spend(_WORK_PER_OP)
+        self.budget.spend(_WORK_PER_OP)
         settings: dict[str, Any] = {}
         for keyword in keywords:
             found = self.value(keyword.value)
@@ -79,6 +81,9 @@ class Body(Evaluator):
                 settings = found | settings
             else:
                 raise InvalidRewrite("** takes a node's attributes, as in **y.attrs")
+        if names := self._newer_inputs(kind, len(inputs)):
+            settings |= dict(zip(names[1:], inputs[1:], strict=False))
+            inputs = inputs[:1]
         counts = [settings.get("outputs"), settings.get("num_outputs")]
         if kind == "Split" and settings.get("split") is not None:
             counts.append(np.size(settings["split"]))
@@ -87,3 +92,10 @@ class Body(Evaluator):
         if not all(n is None or (isinstance(n, int) and 0 < n <= MAX_OUTPUTS) for n in counts):
             raise InvalidRewrite(f"an op has 1 to {MAX_OUTPUTS} outputs")
         return op[kind](*inputs, **settings)
+
+    def _newer_inputs(self, kind: str, given: int) -> tuple[str, ...]:
+        """The op's input names, if the model's opset has attributes for them: `Clip(x, 0, 6)`."""
+        value = next((each for each in self.names.values() if isinstance(each, Value)), None)
+        schema = opsets.schema(kind, value.opset) if value else None
+        names = opsets.versions(kind)[-1].inputs if schema else ()
+        return names if schema and schema.input_counts[-1] < given <= len(names) else ()

@@ -15,7 +15,7 @@ from engine.model.graph import Graph, Node
 from engine.model.tensor import onnx_type
 from engine.pattern import tree
 from engine.pattern.attempt import Attempt, Source
-from engine.pattern.evaluator import Budget
+from engine.pattern.budget import Budget
 from engine.pattern.parse import error_at, parse_pattern, parse_syntax
 from engine.rewrite.rule import Rule
 

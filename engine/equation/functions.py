@@ -10,7 +10,8 @@ import numpy as np
 
 from engine.errors import CannotTell, Decline, InvalidRewrite
 from engine.model.tensor import DType, is_float
-from engine.pattern.evaluator import MAX_WORK, any_of, everywhere
+from engine.pattern.budget import MAX_WORK
+from engine.pattern.evaluator import any_of, everywhere
 from engine.pattern.value import Value
 from engine.shapes.dims import Dim
 from engine.shapes.fact import Shape, all_of, broadcast_shapes, fits_into

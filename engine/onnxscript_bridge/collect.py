@@ -28,7 +28,7 @@ def onnxscript_rules(names: Mapping[str, Any]) -> list[Rule]:
         while name in rules:
             number += 1
             name = f"{wish}_{number}"
-        rules[name] = OnnxscriptRule(name, list(members))
+        rules[name] = OnnxscriptRule(name, list(members), names["__file__"])
     return list(rules.values())
 
 
@@ -52,5 +52,5 @@ def _name(rule: RewriteRule, names: Mapping[str, Any]) -> str | None:
     for scope in (names, vars(home) if home else {}):
         for name, thing in scope.items():
             if isinstance(thing, RewriteRule) and _family(thing) == _family(rule):
-                return (rule.name or name) if name == "rule" else name
+                return (rule.name or name) if re.fullmatch(r"_?rule_?\d*", name) else name
     return rule.name

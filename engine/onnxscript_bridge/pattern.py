@@ -14,14 +14,17 @@ from engine.pattern.tree import Part, Pattern
 from engine.pattern.value import show
 
 
-def translate(pattern: theirs.GraphPattern) -> Pattern:
+def translate(pattern: theirs.GraphPattern) -> tuple[Pattern, list[str]]:
+    """The pattern, and the names of its results. Unlike ours, a result may feed another."""
     translator = _Translator(pattern)
-    roots = tuple(translator.value(each) for each in pattern.outputs)
-    return Pattern("\n".join(translator.lines), roots)
+    results = {each: translator.value(each) for each in pattern.outputs}
+    roots = [part for each, part in results.items() if each.producer() in pattern.output_nodes]
+    names = [str(results[each]) for each in pattern.outputs]
+    return Pattern("\n".join(translator.lines), tuple(roots)), names
 
 
 class _Translator:
-    """Every op's result gets a name, which is how the rule learns what was matched."""
+    """Every op's result gets a name, as in `relu = Relu(x)`."""
 
     def __init__(self, pattern: theirs.GraphPattern) -> None:
         self.lines: list[str] = []
@@ -40,15 +43,20 @@ class _Translator:
             case theirs.Constant():
                 return tree.Const("", text=f"about({show(value.value)})")
             case theirs.OpIdDispatchOr():
-                return self._either([option for _, option in value._op_to_pattern.values()])
+                return self._either(value, [each for _, each in value._op_to_pattern.values()])
             case theirs.BacktrackingOr():
-                return self._either(list(value._values))
+                return self._either(value, list(value._values))
         wildcard = tree.Wildcard(value.name or "", text=value.name or "_")
         return _optional(wildcard) if value.can_match_none else wildcard
 
-    def _either(self, options: list[Any]) -> Part:
-        parts = tuple(map(self.value, options))
-        return tree.Either(parts, text=" | ".join(map(str, parts)))
+    def _either(self, value: theirs.ValuePattern, options: list[Any]) -> Part:
+        if value not in self._values:
+            parts = tuple(map(self.value, options))
+            either = tree.Either(parts, text=" | ".join(map(str, parts)))
+            name = value.name or self._new_name("either")
+            self._values[value] = tree.Named(either, name, text=name)
+            self.lines.append(f"{name} = {either}")
+        return self._values[value]
 
     def _node(self, node: theirs.NodePattern) -> None:
         label = ".".join(filter(None, [str(node.domain), node.op_type]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import linecache
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,11 +15,12 @@ import onnx_ir as ir
 from onnxscript.rewriter import _basics, _matcher, _pattern_ir, _rewrite_rule
 
 from engine.pattern.attempt import Check, Source, Status
-from engine.rewrite.guard import operand_values, sentence
+from engine.rewrite.guard import _clause_at_fault, operand_values, sentence
 
 _MACHINERY = {module.__file__ for module in (_basics, _matcher, _pattern_ir, _rewrite_rule)}
 _WAYS_TO_FAIL = {_basics.MatchResult.fail.__code__, _basics.MatchFailureError.__init__.__code__}
 _CALLERS_OF_RULES = ("wrapped", "get_replacement")
+_OTHER_ORDER = "OpType mismatch|does not match uncomputed|is not a constant"
 _SAYS_NOTHING = ("", "Condition function check failed")
 
 
@@ -72,7 +74,9 @@ class Refusal:
         def describe() -> str:
             if (condition := _wanted_at(source)) is None:
                 return fallback
-            values = operand_values(condition, _evaluator(names))
+            value_of = _evaluator(names)
+            condition = _clause_at_fault(condition, value_of)
+            values = operand_values(condition, value_of)
             return sentence(Status.FAILED, ast.unparse(condition), values, reason)
 
         # Reasons often hold this place's names, so near misses are grouped by the line.
@@ -87,6 +91,9 @@ class Refusal:
                 for reader in [*readers, *["also an output"] * value.is_graph_output()]:
                     text = f"{value.name} cannot be removed: it is {reader}"
                     return Check(Status.FAILED, text.__str__, "a matched value is read elsewhere")
+        if re.search(_OTHER_ORDER, reason):  # our matcher, which tries both, has agreed
+            text = "the operands are in the other order, and the rule has no commuted form"
+            return Check(Status.FAILED, text.__str__, text)
         text = f"onnxscript's matcher refuses: {reason or 'no reason is given'}"
         cause = (
             "a value is not the constant in the pattern" if reason.startswith("Value ") else text
@@ -104,6 +111,8 @@ def _evaluator(names: dict[str, Any]) -> Callable[[ast.expr], Any]:
         found = eval(ast.unparse(part), names)
         if isinstance(found, ir.Value | ir.Node):
             return found.name
+        if isinstance(found, ir.Tensor):
+            return found.numpy()
         return found.value if isinstance(found, ir.Attr) else found
 
     return value_of

@@ -7,7 +7,8 @@ import inspect
 import textwrap
 import threading
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from onnxscript.rewriter import RewriteRule
 
@@ -16,37 +17,50 @@ from engine.model.graph import Node
 from engine.onnxscript_bridge.pattern import translate
 from engine.onnxscript_bridge.refusal import Refusal
 from engine.onnxscript_bridge.window import Window
-from engine.pattern import tree
 from engine.pattern.attempt import Check, Source, Status
-from engine.pattern.value import Value
+from engine.pattern.matcher import State
+from engine.pattern.value import Site
 from engine.rewrite.builder import Draft
 from engine.rewrite.guard import record
+from engine.rewrite.patch import Patch
 from engine.rewrite.rule import Rule
 
 _ONE_AT_A_TIME = threading.Lock()  # rules and their matchers keep state on `self`
 
 
-class OnnxscriptRule(Rule):
-    """`forms` are one rule with its operands in different orders."""
+class _Match(NamedTuple):
+    """What our matcher found, for onnxscript to confirm."""
 
-    def __init__(self, name: str, forms: Sequence[RewriteRule]) -> None:
+    site: Site
+    start: Node
+    nodes: list[Node]
+    results: tuple[str, ...]
+
+
+class OnnxscriptRule(Rule):
+    """`forms` are one rule with its operands in different orders.
+
+    `is_foreign`: its code is not in `file`, the user's own, so the user cannot mend it.
+    """
+
+    def __init__(self, name: str, forms: Sequence[RewriteRule], file: str) -> None:
         self.forms, first = forms, forms[0]
-        pattern = translate(first._target_pattern)
-        if not all(isinstance(root, tree.Named) for root in pattern.roots):
-            raise BadInput(f"The pattern of {name} must return the results of ops.")
-        self._results_of_ops = [p.name for p in pattern.parts() if isinstance(p, tree.Named)]
+        pattern, self._replaced = translate(first._target_pattern)
+        if not pattern.roots:
+            raise BadInput(f"The pattern of {name} must return the result of an op.")
         replacement = first._replacement_pattern._function
         owner = getattr(replacement, "__self__", None)
         self._written_as = [type(owner)] if owner else [first._condition_function, replacement]
         documented = (each.__doc__ for each in self._own_code())
         reason = next(filter(None, documented), "An onnxscript rule.").strip().split("\n\n")[0]
         code = getattr(replacement, "__code__", None)
+        self.is_foreign = code is None or code.co_filename != file
         super().__init__(
             name,
             " ".join(reason.replace("``", "").split()),
             pattern,
             self._rewrite,
-            self._results_of_ops,
+            ["match"],
             code and Source(code.co_filename, code.co_firstlineno),
             bypass=not first.remove_nodes,
         )
@@ -54,7 +68,7 @@ class OnnxscriptRule(Rule):
     def _own_code(self) -> list[Any]:
         return [each for each in self._written_as if getattr(each, "__name__", "") != "always_true"]
 
-    @property
+    @cached_property
     def source_text(self) -> str:
         texts = [textwrap.indent(self.pattern.text, "# ")]
         for each in self._own_code():
@@ -62,20 +76,24 @@ class OnnxscriptRule(Rule):
                 texts.append(textwrap.dedent(inspect.getsource(each)))
         return "\n\n".join(texts)
 
-    def _rewrite(self, /, **values: Value | None) -> list[Draft] | Draft:
-        roots = [values[root.name] for root in self.pattern.roots]  # type: ignore[attr-defined]
-        assert roots[0] and roots[0].node
-        site, start = roots[0].site, roots[0].node
-        matched = [each.node for each in values.values() if each and each.node]
+    def _finish(
+        self, site: Site, node: Node, state: State
+    ) -> tuple[tuple[Check, ...], Patch | None]:
+        roots = tuple(str(state.names.get(name)) for name in self._replaced)
+        names = {"match": _Match(site, node, list(state.ops.values()), roots)}
+        return super()._finish(site, node, state._replace(roots=roots, names=names))
+
+    def _rewrite(self, match: _Match) -> list[Draft] | Draft:
+        site, start, matched, roots = match
         refusals = []
         for form in self.forms:
-            window, refusal = Window(site, [start, *matched]), Refusal()
+            window, refusal = Window(site, matched), Refusal()
             if made := _try(form, window, start, refusal):
                 break
             refusals.append(refusal)
         else:
             record(max(refusals, key=_progress).check())
-        if [window.name_of(each) for each in made.match.outputs] != [str(r) for r in roots]:
+        if tuple(map(window.name_of, made.match.outputs)) != roots:
             raise Decline("onnxscript pairs this node with another one")
         if form.as_function:
             raise Decline("it matches, but as_function=True is not supported")

@@ -7,7 +7,6 @@ neither reach Python, nor run for long, nor fill the memory.
 from __future__ import annotations
 
 import ast
-import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -16,13 +15,10 @@ import numpy as np
 
 from engine.errors import CannotTell, Decline, InvalidRewrite
 from engine.model.tensor import numpy_type
+from engine.pattern.budget import MAX_INTEGER_BITS, Budget
 from engine.pattern.value import Value, show
 from engine.shapes.dims import UNKNOWN, Dim
 from engine.shapes.fact import Shape, all_of
-
-MAX_WORK = 20_000  # one unit is a step of syntax or an item of a list; see also `_array_work`
-MAX_GROWN_ELEMENTS = 16_384  # of an array that is larger than those it is computed from
-MAX_INTEGER_BITS = 1024
 
 VALUE_ATTRIBUTES = {"shape", "rank", "size", "dtype", "elements", "opset"}
 VALUE_ATTRIBUTES |= {"op_type", "attrs", "settings", "outputs"}  # of the node that makes it
@@ -62,34 +58,18 @@ def everywhere(truth: Any) -> Any:
     return bool(truth.all()) if isinstance(truth, np.ndarray | np.generic) else truth
 
 
-def _array_work(size: int) -> float:
-    """Enough for a few dozen operations on a weight, and up to 300 million elements in all."""
-    return max(size / 16_384, min(size / 8, 500))
-
-
 def evaluate(node: ast.expr, names: Mapping[str, Any]) -> Any:
     return Evaluator(names).value(node)
-
-
-class Budget:
-    def __init__(self) -> None:
-        self.work = 0.0
-
-    def spend(self, work: float) -> None:
-        self.work += work
-        if self.work > MAX_WORK:
-            raise InvalidRewrite("the expression takes too much work; write it as a Python rule")
 
 
 class Evaluator:
     def __init__(self, names: Mapping[str, Any], budget: Budget | None = None) -> None:
         self.names = dict(names)
-        self.spend = (budget or Budget()).spend
+        self.budget = budget or Budget()
 
     def value(self, node: ast.expr | None) -> Any:
         result = None if node is None else self._value(node)
-        self.spend(1)
-        self._pay_for(result)
+        self.budget.pay_for_result(result)
         return result
 
     def values(self, nodes: Sequence[ast.expr]) -> Iterator[Any]:
@@ -104,7 +84,7 @@ class Evaluator:
         if found is None:
             raise Decline(f"{ast.unparse(node)} is left out")
         if isinstance(found, np.ndarray) and found.ndim:
-            self.spend(len(found))
+            self.budget.spend(len(found))
             return list(found)
         if not isinstance(found, list | tuple):
             raise InvalidRewrite(f"{ast.unparse(node)} is {show(found)}, not a list")
@@ -112,29 +92,6 @@ class Evaluator:
 
     def call(self, node: ast.Call) -> Any:
         raise InvalidRewrite(f"{ast.unparse(node)} has no meaning here")
-
-    def _pay_for(self, thing: Any) -> None:
-        if isinstance(thing, list | tuple):
-            self.spend(len(thing))
-            for item in thing:
-                self._pay_for(item)
-        elif isinstance(thing, Dim):
-            self.spend(sum(len(product) + 1 for product in thing.terms) ** 2 / 16)
-        elif isinstance(thing, int) and thing.bit_length() > MAX_INTEGER_BITS:
-            raise InvalidRewrite("a number is too large")
-
-    def pay_for_arrays(self, *operands: Any) -> None:
-        """Call this before numpy combines the operands."""
-        if any(isinstance(each, np.ndarray | np.generic) for each in operands):
-            try:
-                size = math.prod(np.broadcast_shapes(*map(np.shape, operands)))
-            except ValueError as error:
-                raise Decline(f"{' and '.join(map(show, operands))} do not broadcast") from error
-            if size > max(MAX_GROWN_ELEMENTS, *map(np.size, operands)):
-                raise Decline(f"broadcasting would make a constant of {size:,} elements")
-            if any(np.asarray(each).dtype.kind in "OUS" for each in operands):
-                raise Decline("only arrays of numbers can be computed with")
-            self.spend(_array_work(size))
 
     def _value(self, node: ast.expr) -> Any:
         match node:
@@ -171,12 +128,8 @@ class Evaluator:
         raise InvalidRewrite(f"{ast.unparse(node)} has no meaning here")
 
     def _list(self, items: Iterable[Any]) -> Shape:
-        """Arrays in a list are paid for, as numpy may stack them."""
         made = Shape(items)
-        for item in made:
-            if isinstance(item, list | tuple):
-                self._list(item)
-            self.spend(item.size / 64 if isinstance(item, np.ndarray) else 1)
+        self.budget.pay_for_list(made)
         return made
 
     def _holds(self, test: ast.expr) -> bool:
@@ -238,7 +191,7 @@ class Evaluator:
             raise Decline(f"an operand of {text} is left out")
         if not (isinstance(a, _NUMBERS) and isinstance(b, _NUMBERS)):
             raise InvalidRewrite(f"{text} needs numbers or constants; use an op")
-        self.pay_for_arrays(a, b)
+        self.budget.pay_for_arrays(a, b)
         if isinstance(sign, ast.Pow) and isinstance(b, int) and b > MAX_INTEGER_BITS:
             raise InvalidRewrite(f"the power in {text} is too large")
         try:
@@ -256,7 +209,7 @@ class Evaluator:
     def _compare(self, sign: ast.cmpop, a: Any, b: Any) -> Any:
         if isinstance(sign, ast.In | ast.NotIn):
             items = b.reshape(-1) if isinstance(b, np.ndarray) else b or ()
-            self.spend(len(items))
+            self.budget.spend(len(items))
             found = any_of(self._compare(ast.Eq(), a, each) for each in items)
             return found if isinstance(sign, ast.In) else negate(found)
         if isinstance(sign, ast.Is | ast.IsNot):
@@ -267,5 +220,5 @@ class Evaluator:
             a, b = (numpy_type(each) if isinstance(each, int) else each for each in (a, b))
         if isinstance(a, list | tuple) and isinstance(b, list | tuple):
             a, b = Shape(a), Shape(b)
-        self.pay_for_arrays(a, b)
+        self.budget.pay_for_arrays(a, b)
         return everywhere(_COMPARISONS[type(sign)](a, b))

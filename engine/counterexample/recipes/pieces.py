@@ -54,8 +54,8 @@ def sequence_construct(node: NodeMaker) -> None:
 def slice_(node: NodeMaker) -> None:
     """A second Slice of one tensor mostly takes what the first has left."""
     x = node.operand(0, [size + node.pick("longer", (0, 1, 2)) for size in ranked(node)])
-    earlier = node.builder.earlier.get(f"cut of {x.name}")
-    goes_on = earlier is not None and node.pick("goes on", (1, 1, 1, 0))
+    earlier = node.builder.earlier.get(f"cut of {x.name}", ())
+    goes_on = bool(earlier) and node.pick("goes on", (1, 1, 1, 0))
     axes = node.setting("axes", (goes_on and earlier[0]) or node.axes(x.rank), optional=True)
     count = len(node.stated("starts") or [0]) if axes is None else len(axes)
     steps = [node.pick(f"step {index}", (1, 1, 1, 2, -1)) for index in range(count)]
@@ -92,6 +92,22 @@ def gather(node: NodeMaker) -> None:
     node.operand(1, indices.shape, np.dtype(node.pick("type", (np.int64, np.int32))), indices)
 
 
+def by_rows(node: NodeMaker) -> None:
+    """GatherND and ScatterND, on distinct rows."""
+    x = node.operand(0, ranked(node))
+    start, step = node.pick("rows", ((0, 1), (-1, -1), (-1, 1)))
+    picked = np.arange(x.shape[0])[start::step]
+    node.operand(1, (len(picked), 1), INT64, picked[:, None])
+    if node.kind == "ScatterND":
+        node.operand(2, (len(picked), *x.shape[1:]))
+        node.setting("reduction", node.pick("reduction", ("add", "mul")), optional=True)
+
+
+def range_(node: NodeMaker) -> None:
+    for index, options in enumerate([(0, 1, -2), (3, 4, 1), (1, 1, 2)]):
+        node.operand(index, (), values=node.pick(f"bound {index}", options))
+
+
 def pad(node: NodeMaker) -> None:
     stated = node.stated("pads")
     x = node.operand(0, node.shape([len(stated) // 2]) if stated else ranked(node))
@@ -119,5 +135,7 @@ RECIPES: Recipes = {
     "SequenceConstruct": sequence_construct,
     "Slice": slice_,
     "Gather GatherElements": gather,
+    "GatherND ScatterND": by_rows,
+    "Range": range_,
     "Pad": pad,
 }
