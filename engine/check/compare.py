@@ -53,7 +53,7 @@ class Difference:
             return f"{self.value}: {self.problem} ({self.inputs})"
         if self.verdict is Verdict.IDENTICAL:
             return f"{self.value} is identical ({self.inputs})"
-        place = f"{self.value}{list(self.worst_index)}"
+        place = f"{self.value}{list(self.worst_index) or ''}"
         return f"{place} was {self.worst_before!s} and is {self.worst_after!s} ({self.inputs})"
 
 
