@@ -15,7 +15,7 @@ def test_a_rule_gets_its_near_misses_with_counts_checks_and_source():
     done = onnxstep("explain", CONVS, "--rule", FUSE)
     assert done.code == 0
     assert done.out.startswith(f"{FUSE}: 1 match, 3 near misses")
-    assert "1 x the square root must be real" in done.out
+    assert "1 place: the square root must be real" in done.out
     assert "passed  c comes from Conv (node conv_negative)" in done.out
     assert "convs.py:" in done.out
     assert "It would fire if you first applied drop_identity at copy." in done.out

@@ -101,12 +101,12 @@ class _Climb:
             self._dead_end(subject, uses, readers, checks)
 
     def _start_at(self, node: Node) -> Attempt:
-        """A group of siblings is matched at its first one, which the failure points to."""
+        """A group is matched at its first sibling. The failure at a later one points that way."""
         attempt = self.rule.attempt(self.graph, node)
-        failure = attempt.failure
-        if failure and isinstance(failure.part, tree.Many) and failure.node not in (None, node):
-            assert failure.node
-            return self.rule.attempt(self.graph, failure.node)
+        while (failure := attempt.failure) and isinstance(failure.part, tree.Many):
+            if failure.node is None or failure.node.position >= attempt.node.position:
+                break
+            attempt = self.rule.attempt(self.graph, failure.node)
         return attempt
 
     def _involves(self, attempt: Attempt) -> bool:

@@ -35,7 +35,9 @@ class Rulebook:
             return rule
         uses = f'The trace uses the rule "{step.rule}"'
         if step.rule_file:
-            advice = "A trace holds no code: give that file with --rule-file."
+            advice = (
+                "A trace holds no code: give the file that defines or imports it with --rule-file."
+            )
             raise BadInput(f"{uses} from {step.rule_file}. {advice}")
         raise BadInput(f"{uses}, which this onnxstep does not have. A newer one may.")
 

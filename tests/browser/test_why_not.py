@@ -50,7 +50,7 @@ def test_a_rule_lists_its_near_misses_by_cause_and_names_stay_text(tab, tmp_path
     expect(question).to_contain_text("1 match, 3 near misses")
     expect(answer).to_contain_text('also the graph output "features"')
 
-    question.get_by_text("1 × the square root must be real").click()
+    question.get_by_text("1 place: the square root must be real").click()
     expect(answer).to_contain_text("is -0.9999")
     expect(answer).to_contain_text("convs.py line")
     expect(answer).to_contain_text(f"y comes from BatchNormalization (node {name})")
@@ -67,7 +67,7 @@ def test_a_consumed_match_has_a_jump_to_the_step_that_consumed_it(tab):
     tab.press("Run")
     question.get_by_text("Of a rule").click()
     choose(tab, "Rule", "merge_transposes")
-    question.get_by_text("1 × consumed by an earlier step").click()
+    question.get_by_text("1 place: consumed by an earlier step").click()
     expect(answer).to_contain_text("until step 1, drop_identity_transpose at idle")
     tab.press("Go to step 1")
     assert tab.step == 1

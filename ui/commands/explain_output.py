@@ -29,7 +29,7 @@ def of_rule(explainer: Explainer, survey: Survey, as_json: bool) -> None:
     if not (survey.matches or survey.causes or survey.applied or survey.consumed):
         say("The model has no node of the op that this pattern ends in.")
     for cause in survey.causes:
-        say(f"\n{len(cause.misses):,} x {cause.text}")
+        say(f"\n{explaining.counted(len(cause.misses), 'place', 'places')}: {cause.text}")
         first, *others = cause.misses
         say(f"  at {_named(first.node)}:")
         _say_details(explainer, first, "    ")

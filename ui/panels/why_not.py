@@ -131,7 +131,9 @@ def _of_rule(session: Session, explainer: Explainer, rules: Sequence[Rule]) -> F
     group = st.radio(
         "Causes",
         range(len(groups)),
-        format_func=lambda i: text.label(f"{len(groups[i][1]):,} × {_short(groups[i][0])}"),
+        format_func=lambda i: text.label(
+            f"{text.count(len(groups[i][1]), 'place')}: {_short(groups[i][0])}"
+        ),
         label_visibility="collapsed",
     )
     places = groups[group][1][:_MOST_PLACES]
