@@ -73,9 +73,10 @@ def optimize(
         graph = convert_opset(graph, opset)
     stepper = Stepper(graph, chosen, settings, check=not no_check)
     breakpoints = Breakpoints.named(stop_at or [], stepper)
+    not_the_users = [*RULES.values(), *(r for r in chosen if getattr(r, "is_foreign", False))]
     with progress(stepper) as on_step:
         result = optimizer.optimize(
-            stepper, on_step, breakpoints=breakpoints, forgive=RULES.values()
+            stepper, on_step, breakpoints=breakpoints, forgive=not_the_users
         )
     summarise(stepper, result)
     if result.outputs.verdict is Verdict.DIFFERS:
