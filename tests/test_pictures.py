@@ -226,7 +226,8 @@ def test_a_number_near_one_is_not_shown_as_one():
 
 
 def test_bodies_are_framed_and_custom_ops_are_drawn():
-    branches = """<then_branch = a () => (float[2, 3] t) {u = Identity(x) t = custom.Spin<turns = 2>(u)},
+    branches = """<then_branch = a () => (float[2, 3] t) {
+                       u = Identity(x) t = custom.Spin<turns = 2>(u)},
                    else_branch = b () => (float[2, 3] e) {e = Neg(x)}>"""
     graph = tiny_models.graph(f"{X}, bool c", f"y = If(c) {branches}")
     (whole,) = window_picture(graph).panes

@@ -25,9 +25,9 @@ def neighbours(
     producers = filter(None, map(graph.producer, wanted))
     above = dict.fromkeys(node for node in producers if not (node.tensor or node.id in inside))
     below: dict[Node, None] = {}
-    for node, name in ((node, name) for node in nodes for name in node.outputs):
+    for name, producer in {name: node for node in nodes for name in node.outputs}.items():
         readers = [each for id, each in graph.readers(name).items() if id not in inside]
-        most = 1 if node in minor else _MOST_READERS
+        most = 1 if producer in minor else _MOST_READERS
         most -= len(readers) > most  # to make room for the note that counts the rest
         below.update(dict.fromkeys(heapq.nsmallest(most, readers, key=graph.order)))
     return [*islice(above, _MOST_NEIGHBOURS), *islice(below, _MOST_NEIGHBOURS)]

@@ -1,4 +1,5 @@
 const LARGEST_FIT = 1.3;
+const TALL_PANE = 600; // beyond this, as on the full screen, pictures grow with the pane
 const SMALLEST_LEGIBLE = 0.55;
 const READING_SCALE = 0.9;
 
@@ -9,7 +10,8 @@ class Camera {
   scale = 1;
 
   fit(bounds, pane) {
-    this.scale = Math.min(pane.width / bounds.width, pane.height / bounds.height, LARGEST_FIT);
+    const largest = LARGEST_FIT * Math.max(1, pane.height / TALL_PANE);
+    this.scale = Math.min(pane.width / bounds.width, pane.height / bounds.height, largest);
     this.lookAt(bounds);
   }
 

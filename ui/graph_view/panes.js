@@ -55,8 +55,7 @@ class Panes {
 
   fill(pane, svg) {
     const canvas = pane.querySelector(".canvas");
-    if (svg) canvas.innerHTML = svg;
-    else canvas.replaceChildren(element("p", "placeholder", this.data.placeholder));
+    canvas.innerHTML = svg;
     const roles = Object.keys(LEGEND).filter((role) => canvas.querySelector(`.node.${role}`));
     const entries = roles.map((role) => element("span", `key-${role}`, LEGEND[role]));
     pane.querySelector(".legend").replaceChildren(...entries);
