@@ -101,6 +101,15 @@ def test_the_sign_of_zero_is_no_counterexample():
     assert searched(equation, instances=20).passed
 
 
+def test_a_fault_of_the_reference_evaluator_is_no_counterexample():
+    findings = searched(
+        "c = ConvTranspose(x, w, b, group=2) => Add(ConvTranspose(x, w, **c.attrs), "
+        "Reshape(b, [-1, 1, 1])) if x.rank == 4 and x.dtype == float64",
+        instances=10,
+    )
+    assert findings.fired and findings.counterexample is None
+
+
 def test_a_rule_that_never_fires_has_not_passed():
     findings = searched("Neg(x) => x if x.rank < 0", instances=10)
     assert (findings.fired, findings.passed) == (0, False)

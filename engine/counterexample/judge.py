@@ -64,12 +64,14 @@ class Trial:
         return self.on(dict(values.input_sets(self.instance, op_types, nearby)))
 
     def on(self, sets: dict[str, Inputs]) -> Counterexample | None:
-        results = _run(self.sides, list(sets.values()))
+        results, by_reference = _run(self.sides, list(sets.values()))
         rows = [row for row in zip(sets, *results, strict=True) if not isinstance(row[1], Failure)]
         if not rows:
             raise NoEvidence("the original does not run", is_invalid=True)
         for label, *sides in rows:
             if found := self._judge(label, sets[label], *sides):
+                if by_reference and self.attempt.fired:  # it has faults, as in ConvTranspose
+                    raise NoEvidence("onnxruntime has no kernel, and onnx.reference disagrees")
                 return found
         return None
 
@@ -103,14 +105,17 @@ class Trial:
         constants = [t.array for side in self.sides for t in side.constants.values()]
         fed, held = _largest(list(inputs.values())), _largest(constants)
         scale = max(fed, held, fed * held)
-        rounded = self._has_rounded_numbers()
-        if wide := self._in_double(inputs):
-            a, b = (side[index].astype(a.dtype) for side in wide)
-            scale *= 1 if rounded else _DOUBLE_ROUNDING
-        if rounded and a.dtype == np.float64:  # attributes are float32 in any model
-            a, b = a.astype(np.float32), b.astype(np.float32)
-        excused = _excused(a, b, label)
-        return compare("", label, a, excused, least_scale=scale).verdict is Verdict.DIFFERS
+        rounded, wide = self._has_rounded_numbers(), self._in_double(inputs)
+        scale *= _DOUBLE_ROUNDING if wide and not rounded else 1
+        # Attributes are float32 in any model, so rounded numbers are no better than that.
+        dtype = np.float32 if rounded and a.dtype == np.float64 else a.dtype
+
+        def differs(before: Array, after: Array) -> bool:
+            before, after = before.astype(dtype), after.astype(dtype)
+            excused = _excused(before, after, label)
+            return compare("", label, before, excused, least_scale=scale).verdict is Verdict.DIFFERS
+
+        return differs(a, b) and (not wide or differs(wide[0][index], wide[1][index]))
 
     def _in_double(self, inputs: Inputs) -> list[Any]:
         """The results of both sides, or nothing if one cannot be run so."""
@@ -120,7 +125,7 @@ class Trial:
             sides = [_whole(from_proto(in_double(model))) for model in models]
         except BadInput:
             return []
-        results = [each[0] for each in _run(sides, [feeds])]
+        results = [each[0] for each in _run(sides, [feeds])[0]]
         return [] if any(isinstance(each, Failure) for each in results) else results
 
     def _has_rounded_numbers(self) -> bool:
@@ -140,14 +145,14 @@ def _whole(graph: Graph) -> Fragment:
     return Fragment(graph, graph.walk(), graph.main.outputs)
 
 
-def _run(sides: Sequence[Fragment], sets: list[Inputs]) -> list[list[Result]]:
-    """On onnxruntime, or all on onnx.reference if a kernel is missing."""
+def _run(sides: Sequence[Fragment], sets: list[Inputs]) -> tuple[list[list[Result]], bool]:
+    """The results, and whether a missing kernel made them all come from onnx.reference."""
     results = runner.run(sides, sets)
     if any(isinstance(each[0], Failure) and each[0].no_kernel for each in results):
         second = runner.run(sides, sets, reference=True)
         if not any(isinstance(each[0], Failure) for each in second):
-            return second
-    return results
+            return second, True
+    return results, False
 
 
 def _excused(before: Any, after: Any, label: str) -> Any:
