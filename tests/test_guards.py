@@ -147,6 +147,14 @@ def test_a_gathered_axis_is_kept_only_in_place_of_one_new_axis():
     assert_same_on(original, x=np.ones(1, np.float32))
 
 
+@pytest.mark.parametrize("split", ["", ", size", ", sizes"])
+def test_unbinding_drops_the_axis_where_the_runtime_does(split):
+    body = f"""rows = SplitToSequence<keepdims = 0>(x{split}); row = SequenceAt(rows, size)
+        y = Shape(row)"""
+    original = model("float[2,3] x", body, "int64 size = {1}; int64[2] sizes = {1, 1}")
+    assert_same_on(original, x=np.ones((2, 3), np.float32))
+
+
 MOMENTS = """m = GlobalAveragePool(x); d = Sub(x, m); p = Mul(d, d); v = GlobalAveragePool(p)
     e = Add(v, eps); s = Sqrt(e);"""
 EPS = "float eps = {0.001}"

@@ -1,5 +1,6 @@
-"""Properties of the default rules on seeded random models. `--thorough` tries many more."""
+"""Properties of the default rules on seeded random models. ONNXSTEP_THOROUGH=1 tries more."""
 
+import os
 import random
 from functools import cache
 
@@ -15,7 +16,8 @@ from tests.random_graphs.compare import assert_facts_hold, assert_same_results
 
 DEFAULT = select("default")
 random_model = cache(random_graphs.random_model)
-seeds = pytest.mark.parametrize("seed", range(120))
+SEEDS = range(3000 if os.environ.get("ONNXSTEP_THOROUGH") else 70)
+seeds = pytest.mark.parametrize("seed", SEEDS)
 
 
 def open_stepper(model):
@@ -77,3 +79,17 @@ def test_going_back_and_replaying_give_the_same_bytes(seed):
 def test_inferred_shapes_agree_with_real_ones(seed):
     model, feeds = random_model(seed)
     assert_facts_hold(from_proto(model), feeds)
+
+
+def test_the_models_give_most_rules_something_to_do():
+    fired, in_bodies = set(), set()
+    for seed in SEEDS:
+        stepper = open_stepper(random_model(seed)[0])
+        fired.update(match.rule for match in stepper.matches())
+        run(stepper)
+        for step in stepper.steps[1:]:
+            fired.add(step.attempt.rule)
+            if step.patch.scope.parent:
+                in_bodies.add(step.attempt.rule)
+    assert len(fired) > 0.6 * len(DEFAULT)
+    assert len(in_bodies) > 15

@@ -5,6 +5,7 @@ import pytest
 from engine.errors import BadInput
 from engine.model.load import from_proto
 from engine.shapes import dims
+from engine.shapes.broadcast import broadcast
 from engine.shapes.dims import UNKNOWN
 from engine.shapes.fact import fits_into
 from tests.tiny_models import graph, model
@@ -33,8 +34,8 @@ def test_only_sizes_that_no_input_can_empty_are_positive():
 
 
 def test_either_of_two_dynamic_dims_may_be_the_1():
-    assert (dims.broadcast(N, M) == N) is UNKNOWN
-    assert dims.same(dims.broadcast(dims.broadcast(N, M), N), dims.broadcast(M, N))
+    assert (broadcast(N, M) == N) is UNKNOWN
+    assert dims.same(broadcast(broadcast(N, M), N), broadcast(M, N))
     assert fits_into([N], [3]) is fits_into([1, N], [M, N]) is True
     assert fits_into([3], [N]) is fits_into([M], [N]) is UNKNOWN
     assert fits_into([1, 3], [3]) is False

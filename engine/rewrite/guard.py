@@ -30,11 +30,13 @@ def need(condition: Any, why: str = "") -> None:
     """Go on only if `condition` is true. Unknown counts as not true."""
     frame = sys._getframe(1)
     code, offset, scope = frame.f_code, frame.f_lasti, {**frame.f_locals}
-    module = frame.f_globals
+    module, loaded = frame.f_globals, linecache.cache.get(code.co_filename, ())
     status = status_of(condition)
 
     def describe() -> str:
-        expression = _condition_at(code, offset)
+        # A rule file may have been saved and loaded again since this guard ran.
+        lines = loaded[2] if len(loaded) > 2 else linecache.getlines(code.co_filename)
+        expression = _condition_at(code, offset, "".join(lines))
         if expression is None:
             return why or "a guard"
         names = {**module, **scope}
@@ -154,11 +156,11 @@ def _has_names(node: ast.expr) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _condition_at(code: CodeType, offset: int) -> ast.expr | None:
+def _condition_at(code: CodeType, offset: int, text: str) -> ast.expr | None:
     """The first argument of the call that `code` makes at this bytecode offset."""
     _, last_line, _, last_column = list(code.co_positions())[offset // 2]
     try:
-        module = ast.parse("".join(linecache.getlines(code.co_filename)))
+        module = ast.parse(text)
     except SyntaxError:  # the file was edited since it was loaded
         return None
     for node in ast.walk(module):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,7 @@ class Rule:
     def __repr__(self) -> str:
         return f"<rule {self.name}>"
 
-    @property
+    @cached_property
     def source_text(self) -> str:
         try:
             return inspect.getsource(self.body)

@@ -79,7 +79,7 @@ class Dim:
         """Rounds down. `divisor` is a positive integer."""
         whole = _size({product: factor // divisor for product, factor in self.terms.items()})
         rest = self - whole * divisor
-        return whole if isinstance(rest, int) else whole + _derived("floor", rest, divisor)
+        return whole if isinstance(rest, int) else whole + derived("floor", rest, divisor)
 
     def __hash__(self) -> int:
         return self._hash
@@ -144,7 +144,7 @@ def _least_of(kind: str, args: tuple[Size, ...]) -> float:
 
 def opaque(*identity: object, kind: str = "opaque") -> Dim:
     """A size that we cannot express. The same `identity` gives the same size."""
-    text = "|".join(map(_spelled, identity))
+    text = "|".join(map(spelling, identity))
     return symbol("?" + hashlib.sha1(text.encode(errors="replace")).hexdigest()[:16], kind)
 
 
@@ -207,39 +207,11 @@ def maximum(a: Size, b: Size) -> Size:
 
 
 def _extreme(kind: str, a: Size, b: Size) -> Dim:
-    return _derived(kind, *sorted({*_parts(a, kind), *_parts(b, kind)}, key=_spelled))
+    return derived(kind, *sorted({*parts_of(a, kind), *parts_of(b, kind)}, key=spelling))
 
 
-def broadcast(a: Size, b: Size) -> Size:
-    """The size of two axes broadcast together. N with M is neither, for either may be 1."""
-    if same(a, b) or same(b, 1):
-        return a
-    if same(a, 1):
-        return b
-    if isinstance(a, int) and isinstance(b, int):
-        raise ValueError(f"sizes {a} and {b} do not broadcast")
-    if isinstance(a, int) or isinstance(b, int):
-        return a if isinstance(a, int) else b
-    sizes = {*_parts(a, "either"), *_parts(b, "either")}
-    kept = [each for each in sizes if not any(_is_capped(each, other) for other in sizes)]
-    return kept[0] if len(kept) == 1 else _derived("either", *sorted(kept, key=_spelled))
-
-
-def broadcasts_into(small: Size, big: Size) -> Any:
-    """Whether broadcasting with `small` leaves `big` as it is, in every run that does not fail."""
-    if isinstance(small, int) and isinstance(big, int):
-        return small in (1, big)
-    return same(broadcast(small, big), big) or UNKNOWN
-
-
-def _is_capped(size: Size, other: Size) -> bool:
-    """Whether `size` is min(other, k) for some k > 1, and so is 1 only when `other` is."""
-    parts = _parts(size, "min")
-    rest = [each for each in parts if not same(each, other)]
-    return len(parts) == 2 and len(rest) == 1 and isinstance(rest[0], int) and rest[0] > 1
-
-
-def _parts(size: Size, kind: str) -> tuple[Size, ...]:
+def parts_of(size: Size, kind: str) -> tuple[Size, ...]:
+    """The arguments of `size` if it is one symbol of this kind, as in min(a, b); else itself."""
     if isinstance(size, Dim) and len(size.terms) == 1:
         ((symbols, factor),) = size.terms.items()
         if factor == 1 and len(symbols) == 1 and symbols[0].kind == kind:
@@ -247,17 +219,18 @@ def _parts(size: Size, kind: str) -> tuple[Size, ...]:
     return (size,)
 
 
-def _derived(kind: str, *args: Size) -> Dim:
-    text = f"{kind}({', '.join(map(_spelled, args))})"
+def derived(kind: str, *args: Size) -> Dim:
+    """The symbol for the "floor" of a quotient, or the "min", "max" or "either" of sizes."""
+    text = f"{kind}({', '.join(map(spelling, args))})"
     if kind == "floor":
-        text = f"({_spelled(args[0])})//{args[1]}"
+        text = f"({spelling(args[0])})//{args[1]}"
     if len(text) > 40:
         text = opaque(text).spelled()
     never_negative = (any if kind == "max" else all)(lower_bound(each) >= 0 for each in args)
     return symbol(text, kind if never_negative or kind == "either" else "value", args)
 
 
-def _spelled(size: object) -> str:
+def spelling(size: object) -> str:
     return size.spelled() if isinstance(size, Dim) else str(size)
 
 

@@ -11,6 +11,7 @@ import onnx
 
 from engine.model.tensor import Array, DType, numpy_type, onnx_type
 from engine.shapes import dims
+from engine.shapes.broadcast import broadcast, broadcasts_into
 from engine.shapes.dims import UNKNOWN, Size
 
 MAX_CONTENT = 64
@@ -79,14 +80,14 @@ def all_of(truths: Iterable[Any]) -> Any:
 def broadcast_shapes(*shapes: Sequence[Size]) -> Shape:
     result: list[Size] = []
     for shape in shapes:
-        result = [dims.broadcast(a, b) for a, b in zip_longest(result, shape[::-1], fillvalue=1)]
+        result = [broadcast(a, b) for a, b in zip_longest(result, shape[::-1], fillvalue=1)]
     return Shape(result[::-1])
 
 
 def fits_into(small: Sequence[Size], big: Sequence[Size]) -> Any:
     """Whether broadcasting with the shape `small` leaves the shape `big` as it is."""
     pairs = zip(small[::-1], big[::-1], strict=False)
-    return len(small) <= len(big) and all_of(dims.broadcasts_into(a, b) for a, b in pairs)
+    return len(small) <= len(big) and all_of(broadcasts_into(a, b) for a, b in pairs)
 
 
 def fact_of_array(array: Array) -> Fact:

@@ -62,13 +62,9 @@ def concretize_cast_like(x: Value, like: Value, y: Value) -> Value | Draft:
 """)
 def drop_requantize(x: Value, scale: Array, real: Value, y: Value) -> Value:
     """Quantising with the scale and zero point that were just undone gives the same integers."""
-    need(
-        x.dtype == y.dtype and x.dtype.name in ("int8", "uint8"),
-        "the integers must be of one 8-bit type",
-    )
+    need(x.dtype == y.dtype, "the integers must keep their type")
+    need(x.dtype.name in ("int8", "uint8"), "wider integers could be rounded")
     need(real.dtype == np.float32 and not y.precision, "16 bits could round to a neighbour")
-    need(
-        scale.size == 1 and 1e-30 < abs(scale.item()) < 1e30,
-        "there must be one scale, of ordinary size",
-    )
+    need(scale.size == 1 and 1e-30 < abs(scale.item()) < 1e30, "one scale of ordinary size only")
+    need(not real.is_shared, "runtimes fuse a quantised op only if it has its input to itself")
     return x

@@ -9,7 +9,7 @@ from engine.toolkit import Size, sliced_indices
 from rules.helpers import positive_axes
 
 Ints = tuple[int, ...]
-MOST_PARTS = 256  # merging a long chain of Concats would take quadratic time
+MOST_PARTS = 64  # merging a long chain of Concats would take quadratic time
 
 
 @rule("y = Slice(x, *_, steps=steps)")
@@ -136,12 +136,14 @@ def sequence_to_split(
 ) -> list[Draft]:
     """A sequence that is only read at fixed positions is the outputs of a Split."""
     size, chunk = x[0].shape[axis[0]], 1 if split[0] is None else split[0]
+    drops_axis = np.ndim(chunk) == 0 and not keep[0]
+    need(not drops_axis or chunk == 1, "runtimes disagree on keepdims=0 with longer parts")
     if np.ndim(chunk) == 0:
         need(isinstance(size, int), "the axis must have a fixed size")
         chunk = np.diff([*range(0, size, int(chunk)), size])
     need(all(-len(chunk) <= at.item() < len(chunk) for at in position), "each position must exist")
     parts = op.Split(x[0], axis=axis[0] % x[0].rank, split=np.asarray(chunk, np.int64))
-    if split[0] is None and not keep[0]:
+    if drops_axis:
         parts = [op.Squeeze(part, axes=[axis[0]]) for part in parts]
     return [parts[at.item()] for at in position]
 

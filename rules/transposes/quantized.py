@@ -38,7 +38,7 @@ def sink_transpose_quantized(
 ) -> Draft:
     """A Transpose can pass a quantised element-wise op as a whole."""
     need(y.dtype.name in ("int8", "uint8"), "runtimes move only whole bytes")
-    turned = {t: redone(t, x)}
+    turned: dict[Value, Any] = {t: redone(t, x)}
     if other and k is not None:
         need(k.ndim <= len(perm), "the constant must not add axes")
         need_room_to_copy(other.inputs[0])

@@ -56,7 +56,9 @@ def scan(g, x):
     result = body.grow(2)
     if not all(array.size for array in result.arrays):
         raise DoesNotRun
-    return g.Scan(x, body=graph_of(body, [row], [result]), num_scan_inputs=1)
+    graph = graph_of(body, [row], [result])
+    graph.output[0].type.CopyFrom(result.info([None] * result.rank).type)  # Scan needs a rank
+    return g.Scan(x, body=graph, num_scan_inputs=1)
 
 
 MOTIFS = [branch, branch, loop, loop, scan]

@@ -27,6 +27,12 @@ def operand(g, x, fill=None):
 
 
 def in_any_order(g, op_type, a, b):
+    if op_type == "PRelu":  # its slope must not enlarge the result
+        y = g.PRelu(a, b)
+        if [each.shape for each in y.arrays] != [each.shape for each in a.arrays]:
+            g.nodes.pop()
+            raise DoesNotRun
+        return y
     return g.op(op_type, *((b, a) if op_type != "Div" and g.chance(0.4) else (a, b)))
 
 
