@@ -11,6 +11,7 @@ from functools import cache
 from types import ModuleType
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from engine import BadInput
 from ui import text
@@ -37,8 +38,14 @@ def follower(render: Render, session: Session) -> None:
     """
     with session.hold():
         guarded(render, session)
-    if session.state != session.drawn:
+    # A run of the whole page must reach its end first, or the widgets further on lose their state.
+    if session.state != session.drawn and is_partial_run():
         st.rerun()
+
+
+def is_partial_run() -> bool:
+    context = get_script_run_ctx()
+    return bool(context and context.fragment_ids_this_run)
 
 
 def guarded(render: Render, session: Session) -> None:

@@ -113,7 +113,7 @@ def _obey(session: Session, options: _Options, command: dict[str, Any]) -> None:
         session.start_run(options.most and options.most - wanted)
     elif kind == "stop":
         session.stop_run()
-    elif kind == "settle":
+    elif kind == "settle" and parts.is_partial_run():  # else it came along with a full run
         session.drawn = session.state
         st.rerun("app" if options.whole_page else [_VIEW, parts.FOLLOWERS])
     if kind in ("run", "stop") and session.run:

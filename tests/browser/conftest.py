@@ -150,8 +150,10 @@ _QUIET_FOR_A_WHILE = """(call) => {
     const busy = !document.querySelector(drawn)
         || document.querySelector(`.awaiting, [data-testid=stSkeleton], .controls:is(
             [data-waiting=true], [data-unsettled=true], [data-running=true])`);
-    if (busy || window.quiet?.call !== call) window.quiet = { call, since: performance.now() };
-    return performance.now() - window.quiet.since > 250;
+    if (busy || window.quiet?.call !== call) {
+        window.quiet = { call, since: performance.now(), looks: 0 };
+    }
+    return performance.now() - window.quiet.since > 250 && ++window.quiet.looks > 5;
 }"""
 
 _NOTE_TRACEBACKS = """new MutationObserver(() => {

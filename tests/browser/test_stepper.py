@@ -91,7 +91,7 @@ def test_the_keyboard_drops_no_press_and_leaves_typing_alone(open_tab):
 
     tab.page.get_by_label("Timeline").press("Home")
     tab.settle()
-    expect(tab.controls).to_contain_text("step 0 of 9")
+    assert tab.step == 0
     history(tab).first.press("ArrowDown")
     tab.page.keyboard.press("Enter")
     tab.settle()
