@@ -115,3 +115,12 @@ def test_a_save_is_noticed_and_a_broken_one_keeps_the_old_rules(tmp_path):
     files.refresh()
     assert files.error == ""
     assert explanation() == "needs np.all(k == 40), but k is 2.0"
+
+
+def test_a_step_keeps_the_text_that_it_was_taken_with(tmp_path):
+    path = saved(tmp_path, "r.py", DOUBLING)
+    stepper = Stepper(parse(MODEL), load_rule_files([path]), check=False)
+    attempt = stepper.apply(stepper.next_match()).attempt
+    path.write_text(DOUBLING.replace("== 2", "== 3"))
+    load_rule_files([path])
+    assert "k == 2" in attempt.checks[-1].text and "k == 2" in attempt.rule.source_text
