@@ -158,7 +158,7 @@ BRANCHES = "a = Mul(x, w); b = Mul(one, x); c = Mul(steps, x); n = Neg(x)"
 
 def test_a_group_binds_lists_and_is_matched_once():
     assert tried(GROUP, BRANCHES, "a", "a") == {"y": "[a, c]", "v": "x", "k": "[w, steps]"}
-    assert tried(GROUP, BRANCHES, "c", "a").endswith("at its first branch, but that is a")
+    assert tried(GROUP, BRANCHES, "c", "a").endswith("at its first branch, but a is earlier")
 
 
 def test_a_group_says_who_was_left_out_and_why():

@@ -45,6 +45,7 @@ def ops_after(original, rules):
     """Run the rules to their end, unchecked; see that the outputs are kept; count the ops."""
     stepper = Stepper(from_proto(original), select(rules), check=False)
     assert run(stepper).reason is Reason.NOTHING_LEFT
+    assert not Stepper(stepper.graph, stepper.rules, check=False).matches()
     result = to_proto(stepper.graph)
     assert judge.compare(original, result) is None
     return judge.census(result.graph)

@@ -111,7 +111,7 @@ class _Group:
     def _starts_earlier(self, node: Node) -> Sequence[State]:
         wanted = "a group is matched at its first branch"
         state = self.members[0].passed(lambda: f"{node.label} is another such branch", self.many)
-        return self.matcher.fail(state, self.many, node, wanted, lambda: f"that is {node.label}")
+        return self.matcher.fail(state, self.many, node, wanted, lambda: f"{node.label} is earlier")
 
     def _as_one_match(self) -> Sequence[State]:
         many, members, notes = self.many, self.members, self.notes
