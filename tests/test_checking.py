@@ -131,6 +131,15 @@ def test_a_missing_kernel_falls_to_the_reference_and_says_so():
     assert "onnx.reference" in step.outcome.reason
 
 
+def test_a_sound_step_is_not_blamed_for_a_fault_of_the_reference():
+    body = "c = Conv(x, w); y = BatchNormalization(c, k, k, k, k)"
+    weights = "double[1,1,2] w = {0.3, 0.7}; double[1] k = {2}"
+    stepper = Stepper(graph("double[2,1,4] x", body, weights, opset=11), select("fuse"))
+    result = optimize(stepper)
+    assert (stepper.graph.node_count, result.left_out) == (1, [])
+    assert Verdict.DIFFERS not in (stepper.current.verdict, result.outputs.verdict)
+
+
 def test_a_model_that_cannot_run_still_steps_and_says_why():
     body = "a = Identity(x); m = custom.Mystery(a); b = Identity(m); c = Neg(b); y = Cast<to=1>(c)"
     stepper = Stepper(graph("float[2] x", body), select("drop_identity"))

@@ -8,6 +8,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from engine.check import reference
 from engine.check.compare import Difference, Outcome, Verdict, compare, conclude, unchecked
 from engine.check.input_guesses import Guesser, InputSet
 from engine.check.input_settings import InputSettings
@@ -90,12 +91,16 @@ class Baseline:
         """Compare the outputs of `model` with the original's."""
         if self.failure:
             return unchecked(self.problem)
+        outcome = self._judge(model)
+        return reference.doubted(outcome, self.original, model) if self.reference else outcome
+
+    def _judge(self, model: Fragment) -> Outcome:
         results = self._run(model, self.input_sets)
         if failure := next((each for each in results if isinstance(each, Failure)), None):
             return Outcome(Verdict.DIFFERS, f"the model no longer runs: {failure.reason}")
         differences = self._compare(results)
         if all(each.verdict is not Verdict.DIFFERS for each in differences):
-            return self._conclude(differences, "run by onnx.reference" * self.reference)
+            return self._conclude(differences, reference.NOTE if self.reference else "")
         floors = self._noise_floor = self._noise_floor or self._measure_noise()
         differences = self._compare(results, [NOISE_MARGIN * each.max_abs for each in floors])
         pairs = list(zip(differences, floors, strict=True))

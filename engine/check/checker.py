@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from engine import limits
-from engine.check import baseline
+from engine.check import baseline, reference
 from engine.check.activations import Activations, Unavailable
 from engine.check.compare import Outcome, Verdict, compare, conclude, scale_of, unchecked
 from engine.check.input_settings import InputSettings
@@ -99,23 +99,22 @@ class Checker:
 
 
 def compare_sides(before: Fragment, after: Fragment, cases: Cases) -> Outcome:
-    note = ""
     before.rounds_every_node = after.rounds_every_node = before.uses_float16 or after.uses_float16
     old, new = runner.run([before, after], list(cases.values()))
     if isinstance(old[0], Failure) and old[0].fatal:  # a probe, or the new nodes, may be to blame
         cases = {label: each for label, each in cases.items() if not label.startswith("probe")}
         old, new = (runner.run([side], list(cases.values()))[0] for side in (before, after))
     elif isinstance(old[0], Failure) and old[0].no_kernel:
-        note = "run by onnx.reference, as onnxruntime has no kernel"
         second_old, second_new = runner.run([before, after], list(cases.values()), reference=True)
         if isinstance(second_old[0], Failure) or isinstance(second_new[0], Failure):
             return unchecked(f"no kernel: {old[0].reason}")
-        old, new = second_old, second_new
-    return _verdict(before, list(cases), old, new, note)
+        outcome = _verdict(before, list(cases), second_old, second_new, reference.NOTE)
+        return reference.doubted(outcome, before, after)
+    return _verdict(before, list(cases), old, new)
 
 
 def _verdict(
-    before: Fragment, labels: list[str], old: list[Result], new: list[Result], note: str
+    before: Fragment, labels: list[str], old: list[Result], new: list[Result], note: str = ""
 ) -> Outcome:
     differences = []
     weight_scale = None

@@ -1,0 +1,21 @@
+"""onnx.reference stands in where onnxruntime has no kernel. It gets a few ops wrong."""
+
+from engine.check.compare import Outcome, Verdict, unchecked
+from engine.model.graph import Node
+from engine.runtime.fragment import Fragment
+
+NOTE = "run by onnx.reference, as onnxruntime has no kernel"
+_RIGHT_FROM_OPSET = {"BatchNormalization": 14, "Softmax": 13, "LogSoftmax": 13, "Hardmax": 13}
+
+
+def doubted(outcome: Outcome, *models: Fragment) -> Outcome:
+    """`outcome`, unless it is a difference that the reference itself may have made."""
+    wrong = (n for model in models for n in model.nodes if _is_wrong(n, model.graph.opset))
+    if outcome.verdict is Verdict.DIFFERS and (node := next(wrong, None)):
+        return unchecked(f"onnxruntime has no kernel, and onnx.reference gets {node.kind} wrong")
+    return outcome
+
+
+def _is_wrong(node: Node, opset: int) -> bool:
+    grouped_transpose = node.kind == "ConvTranspose" and node.attrs.get("group", 1) > 1
+    return grouped_transpose or opset < _RIGHT_FROM_OPSET.get(node.kind, 0)
