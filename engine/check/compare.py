@@ -114,6 +114,8 @@ def _measure(
     value: str, inputs: str, before: Array, after: Array, equal: Array, least: float, noise: float
 ) -> Difference:
     relative, of_scale = TOLERANCES.get(before.dtype.name, (0.0, 0.0))
+    a: Array
+    b: Array
     if before.dtype == object:
         a, b = np.zeros(before.size), ~equal * 1.0
     else:

@@ -133,7 +133,7 @@ class Guesser:
             return rng.choice(np.array(["cat", "Dog", "a b", "é"], object), (*shape, 1))[..., 0]
         if _is_integer(self.facts[name]) or dtype.kind == "b":
             low, high = given or self._integer_range(name, plain, sizes)
-            values = rng.integers(int(low), int(high), shape, endpoint=True)
+            values: Array = rng.integers(int(low), int(high), shape, endpoint=True)
             if "mask" in name.lower() and not given and len(shape) > 1 and shape[0] > 1 < shape[-1]:
                 values[-1, ..., -1] = 0  # as padding does
         elif given:

@@ -37,8 +37,11 @@ def main() -> None:
     threading.Thread(target=exit_with_parent, daemon=True).start()
     limit_memory()
     functions = runpy.run_path(sys.argv[1])
-    while sys.stdin.buffer.peek(1):
-        name, arguments = pickle.load(sys.stdin.buffer)
+    while True:
+        try:
+            name, arguments = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
         try:
             reply = (True, functions[name](*arguments))
         except Exception as error:
