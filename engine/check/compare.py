@@ -114,12 +114,10 @@ def _measure(
     value: str, inputs: str, before: Array, after: Array, equal: Array, least: float, noise: float
 ) -> Difference:
     relative, of_scale = TOLERANCES.get(before.dtype.name, (0.0, 0.0))
-    a: Array
-    b: Array
     if before.dtype == object:
         a, b = np.zeros(before.size), ~equal * 1.0
     else:
-        wide = np.float32 if is_float(before.dtype) and before.itemsize <= 4 else np.float64
+        wide: Any = np.float32 if is_float(before.dtype) and before.itemsize <= 4 else np.float64
         a, b = (side.reshape(-1).astype(wide, copy=False) for side in (before, after))
     error = np.abs(a - b)
     if not np.isfinite(error).all():
