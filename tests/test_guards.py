@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from engine import Stepper
+from engine import Stepper, optimize
 from engine.model.export import to_proto
 from engine.model.load import from_proto
 from engine.run import run
@@ -227,6 +227,20 @@ MUST_FIRE = {
         ("float[N] x", "a = Slice(x, one, last); y = Slice(a, zero, one)", VECTORS),
         {"Slice": 1},
     ),
+    "zeros around a Relu before a max pool": (
+        "fuse_pad_into_pool",
+        (
+            "float[N,1,4] x",
+            "a = Relu(x); p = Pad(a, pads); y = MaxPool<kernel_shape = [2]>(p)",
+            "int64[6] pads = {0, 0, 1, 0, 0, 1}",
+        ),
+        {"Pad": 0},
+    ),
+    "a part that is also in the inner concat": (
+        "merge_concats",
+        ("float[N] x", "a = Concat<axis = 0>(x, x); y = Concat<axis = 0>(a, x)"),
+        {"Concat": 1},
+    ),
     "Relu6 as TensorFlow writes it": (
         "merge_clips",
         ("float[N] x", "a = Relu(x); y = Min(a, six)", "float six = {6}"),
@@ -240,3 +254,9 @@ def test_a_rule_fires_on_another_spelling(name):
     rules, parts, expected = MUST_FIRE[name]
     counts = ops_after(model(*parts), rules)
     assert {op_type: counts[op_type] for op_type in expected} == expected
+
+
+@pytest.mark.parametrize("name", MUST_FIRE)
+def test_a_match_holds_all_that_its_rule_relies_on_so_checking_agrees(name):
+    rules, parts, _ = MUST_FIRE[name]
+    assert optimize(Stepper(from_proto(model(*parts)), select(rules))).left_out == []

@@ -15,7 +15,7 @@ import onnx_ir as ir
 from onnxscript.rewriter import _basics, _matcher, _pattern_ir, _rewrite_rule
 
 from engine.pattern.attempt import Check, Source, Status
-from engine.rewrite.guard import _clause_at_fault, operand_values, sentence
+from engine.rewrite.guard import clause_at_fault, operand_values, sentence
 
 _MACHINERY = {module.__file__ for module in (_basics, _matcher, _pattern_ir, _rewrite_rule)}
 _WAYS_TO_FAIL = {_basics.MatchResult.fail.__code__, _basics.MatchFailureError.__init__.__code__}
@@ -75,7 +75,7 @@ class Refusal:
             if (condition := _wanted_at(source)) is None:
                 return fallback
             value_of = _evaluator(names)
-            condition = _clause_at_fault(condition, value_of)
+            condition = clause_at_fault(condition, value_of)
             values = operand_values(condition, value_of)
             return sentence(Status.FAILED, ast.unparse(condition), values, reason)
 

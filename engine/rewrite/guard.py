@@ -46,7 +46,7 @@ def need(condition: Any, why: str = "") -> None:
             return eval(ast.unparse(part), names)
 
         if status is not Status.PASSED:
-            expression = _clause_at_fault(expression, value_of)
+            expression = clause_at_fault(expression, value_of)
         values = operand_values(expression, value_of)
         if status is Status.FAILED and why and not values:
             return why
@@ -79,7 +79,7 @@ def sentence(status: Status, condition: str, values: Mapping[str, str], why: str
     return (why and f"{why}: ") + f"needs {condition}" + (found and f", but {found}")
 
 
-def _clause_at_fault(condition: ast.expr, value_of: Callable[[ast.expr], Any]) -> ast.expr:
+def clause_at_fault(condition: ast.expr, value_of: Callable[[ast.expr], Any]) -> ast.expr:
     """Of `a and b and c`, the first that does not hold."""
     if isinstance(condition, ast.BoolOp) and isinstance(condition.op, ast.And):
         with suppress(Exception):  # a clause may not bear being run again

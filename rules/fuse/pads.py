@@ -27,7 +27,7 @@ def fuse_pad_into_conv(x: Value, w: Value, b: Value, pads: Ints, axes: Ints, y: 
     return op.Conv(x, w, b, **y.attrs | {"pads": total, "auto_pad": None})
 
 
-@rule(f"{ZERO_PAD}; y = (AveragePool | MaxPool)(padded, ceil_mode=0)")
+@rule(f"x = Relu(_) | _; {ZERO_PAD}; y = (AveragePool | MaxPool)(padded, ceil_mode=0)")
 def fuse_pad_into_pool(x: Value, pads: Ints, axes: Ints, y: Value) -> Draft:
     """An average can count its own padding as zeros, and a maximum after a Relu ignores them."""
     total = total_padding(pads, axes, y)

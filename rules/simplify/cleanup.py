@@ -42,13 +42,20 @@ def merge_duplicate_weights(ys: list[Value]) -> list[Value | None] | None:
     return twin
 
 
-@rule("[*ys] = (LSTM | GRU | RNN)(*opt(operands))")
-def drop_zero_state(operands: list[Value | None], ys: list[Value | None]) -> list[Draft]:
+@rule("""
+    zero = full(0)
+    zero_cell = full(0)
+    [*ys] = (LSTM | GRU | RNN)(x, w, r, opt(b), opt(lengths), opt(zero | state),
+                               opt(zero_cell | cell), opt(peepholes))
+""")
+def drop_zero_state(
+    state: Value | None,
+    cell: Value | None,
+    zero: Value | None,
+    zero_cell: Value | None,
+    ys: list[Value],
+) -> list[Draft]:
     """A recurrent layer starts from zeros unless it is given a state."""
-    states = [each for each in operands[5:7] if each and each.fill()[0] == 0]
-    need(states, "no initial state is filled with 0")
-    kept = [
-        None if index in (5, 6) and each in states else each for index, each in enumerate(operands)
-    ]
+    need(zero or zero_cell, "no initial state is filled with 0")
     y = next(filter(None, ys))
-    return y.op(*kept, outputs=len(ys), **y.attrs)
+    return y.op(*y.inputs[:5], state, cell, *y.inputs[7:], outputs=len(ys), **y.attrs)

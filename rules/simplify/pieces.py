@@ -112,8 +112,8 @@ def drop_split_concat(x: Value, cut: int, joined: int) -> Value:
     return x
 
 
-@rule("y = Concat(*parts, axis=axis)")
-def merge_concats(parts: list[Value], axis: int, y: Value) -> Draft:
+@rule("y = Concat(*(Concat(*_) | _), axis=axis)")
+def merge_concats(axis: int, y: Value) -> Draft:
     """A Concat can take the parts of an inner Concat itself, and leave out empty parts."""
 
     def pieces(part: Value) -> list[Value]:
@@ -121,6 +121,7 @@ def merge_concats(parts: list[Value], axis: int, y: Value) -> Draft:
             return part.inputs
         return [] if part.fact.shape and same(part.shape[axis], 0) else [part]
 
+    parts = y.inputs
     flat = [piece for part in parts for piece in pieces(part)] or parts[:1]
     need(flat != parts, "no part is empty, or an unshared Concat on the same axis")
     need(len(flat) <= max(MOST_PARTS, len(parts)), "the Concat would have too many parts")
