@@ -1,6 +1,6 @@
 """How quickly the app answers in Chromium, each figure beside its yardstick from the same run.
 
-    python benchmarks/app_speed.py ~/.cache/onnxstep-corpus [--only steps upload tabs]
+    python benchmarks/app_speed.py ~/.cache/onnxstep-corpus [--only steps upload tabs sockets]
 
 Times are taken inside the page, from the input event to the frame that shows the result.
 """
@@ -18,13 +18,18 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import onnxruntime
 import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
+from streamlit.proto.BackMsg_pb2 import BackMsg
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+from websockets.sync.client import ClientConnection, connect
 
 from engine import InputSettings, load
 from engine.check.input_guesses import Guesser
@@ -204,7 +209,7 @@ def tabs(browser: Browser, corpus: Path) -> None:
         times = sorted(each for page in pages for each in page.evaluate("window.walked"))
         busy = 1000 * (sum(server.cpu_times()[:2]) - busy) / len(times)
         pages[0].locator(".st-key-upload input[type=file]").set_input_files(corpus / "minilm.onnx")
-        pages[0].get_by_text("minilm.onnx", exact=True).wait_for()
+        pages[0].locator(".said", has_text="minilm.onnx").wait_for()
         rest(pages[0])
         assert not any(page.get_by_text("minilm").count() for page in pages[1:])
         full = server.memory_info().rss
@@ -219,8 +224,74 @@ def tabs(browser: Browser, corpus: Path) -> None:
     )
 
 
+def sockets(browser: Browser, corpus: Path) -> None:
+    """The server's share of `tabs`: bare sockets send what a page sends, and draw nothing."""
+    names = list(SAMPLES)
+    with serve(ROOT / "app.py") as (url, _), ThreadPoolExecutor(TABS) as threads:
+        everyone = threading.Barrier(TABS)
+
+        def student(index: int) -> list[float]:
+            with connect(
+                f"ws{url[4:]}/_stcore/stream", max_size=None, max_queue=None, proxy=None
+            ) as line:
+                tab = BareTab(line, f"sample={names[index % len(names)]}")
+                everyone.wait(120)
+                start, step, times = time.monotonic() + index * TAB_SECONDS / TABS, 0, []
+                for turn in range(TAB_STEPS):
+                    time.sleep(max(0, start + turn * TAB_SECONDS - time.monotonic()))
+                    step += -1 if turn // 3 % 2 else 1
+                    sent = time.perf_counter()
+                    tab.go_to(step)
+                    times.append(1000 * (time.perf_counter() - sent))
+                    time.sleep(0.2)
+                    tab.send(kind="settle")
+                return times
+
+        times = sorted(each for found in threads.map(student, range(TABS)) for each in found)
+    report(
+        f"{TABS} bare sockets: 95% of steps, against 1 s", times[int(0.95 * len(times))], 1000, 1
+    )
+    print(f"  median {statistics.median(times):.0f} ms")
+
+
+class BareTab:
+    def __init__(self, line: ClientConnection, query: str) -> None:
+        self.line, self.query = line, query
+        self.widget = self.fragment = ""
+        self.send()
+        self._wait_for(0, 120)
+
+    def send(self, **command: object) -> None:
+        message = BackMsg()
+        message.rerun_script.query_string = self.query
+        if command:
+            message.rerun_script.fragment_id = self.fragment
+            message.rerun_script.widget_states.widgets.add(
+                id=f"$$STREAMLIT_INTERNAL_KEY_{self.widget}__events",
+                json_trigger_value=json.dumps([{"event": "command", "value": command}]),
+            )
+        self.line.send(message.SerializeToString())
+
+    def go_to(self, step: int) -> None:
+        """Like the page, it asks again when there is no answer."""
+        for _ in range(100):
+            self.send(kind="step", step=step)
+            with contextlib.suppress(TimeoutError):
+                return self._wait_for(step, 0.6)
+        raise TimeoutError(f"step {step} never came")
+
+    def _wait_for(self, step: int, seconds: float) -> None:
+        while True:
+            delta = ForwardMsg.FromString(self.line.recv(seconds, decode=False)).delta
+            shown = delta.new_element.bidi_component
+            if shown.component_name == "onnxstep_controls":
+                self.widget, self.fragment = shown.id, delta.fragment_id
+                if json.loads(shown.json or shown.mixed.json)["frame"]["step"] == step:
+                    return
+
+
 def main() -> None:
-    measures = {each.__name__: each for each in (steps, upload, tabs)}
+    measures = {each.__name__: each for each in (steps, upload, tabs, sockets)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--only", nargs="+", choices=measures, default=measures)

@@ -98,6 +98,8 @@ def _why_unchecked(session: Session) -> Notice | None:
 def _obey(session: Session, options: _Options, command: dict[str, Any]) -> None:
     """Streamlit may merge commands and deliver only the last, so each names the wanted step."""
     kind, here = command["kind"], session.stepper.current.number
+    if "id" in command and command["id"] == session.answered:
+        return
     session.answered = command.get("id", session.answered)
     wanted = command.get("step", here)
     wanted = wanted if options.most is None else min(wanted, options.most)

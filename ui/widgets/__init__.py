@@ -21,7 +21,8 @@ def mount(
     """
 
     def receive() -> None:
-        if command := st.session_state[key].get("command"):
+        # Between two fragment runs Streamlit may have dropped the key. The script then asks again.
+        if command := st.session_state.get(key, {}).get("command"):
             on_command(command)
 
     _component(name, prelude)(key=key, data=data, on_command_change=receive)

@@ -5,7 +5,7 @@
 
 const REST_MS = 180;
 const POLL_MS = 250;
-const RESEND_MS = 2000;
+const RESEND_MS = 400;
 const TEXTS = ["position", "nodes", "rule", "place", "evidence"];
 
 const TEMPLATE = `
@@ -102,7 +102,11 @@ class Controls {
 
   resendIfLost() {
     const idle = document.querySelector("[data-test-script-state=notRunning]");
-    if (idle && performance.now() - this.sentAt > RESEND_MS) this.send(this.sent);
+    // With the same id, so that an answer which is merely late still counts.
+    if (idle && performance.now() - this.sentAt > RESEND_MS) {
+      this.sentAt = performance.now();
+      this.trigger(this.sent);
+    }
   }
 
   onKey(event) {
