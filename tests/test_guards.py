@@ -155,6 +155,12 @@ def test_unbinding_drops_the_axis_where_the_runtime_does(split):
     assert_same_on(original, x=np.ones((2, 3), np.float32))
 
 
+def test_a_pad_stays_before_a_pool_that_is_wider_than_the_padded_input():
+    body = "p = Pad(x, pads); y = AveragePool<kernel_shape = [4], strides = [2]>(p)"
+    original = model("float[1,1,1] x", body, "int64[6] pads = {0, 0, 1, 0, 0, 1}")
+    assert_same_on(original, x=np.ones((1, 1, 1), np.float32))
+
+
 MOMENTS = """m = GlobalAveragePool(x); d = Sub(x, m); p = Mul(d, d); v = GlobalAveragePool(p)
     e = Add(v, eps); s = Sqrt(e);"""
 EPS = "float eps = {0.001}"

@@ -32,6 +32,8 @@ def fuse_pad_into_pool(x: Value, pads: Ints, axes: Ints, y: Value) -> Draft:
     """An average can count its own padding as zeros, and a maximum after a Relu ignores them."""
     total = total_padding(pads, axes, y)
     need((total < y.kernel_shape * 2).all(), "runtimes pad by less than the kernel")
+    sizes = zip(y.inputs[0].shape[2:], y.kernel_shape, strict=True)
+    need(not any(size < window for size, window in sizes), "the window must fit into its input")
     need(max(y.dilations) == 1, "a dilated window may hold nothing but padding")
     if y.op_type == "MaxPool":
         never_negative = x.op_type == "Relu"
