@@ -66,5 +66,4 @@ def drop_requantize(x: Value, scale: Array, real: Value, y: Value) -> Value:
     need(x.dtype.name in ("int8", "uint8"), "wider integers could be rounded")
     need(real.dtype == np.float32 and not y.precision, "16 bits could round to a neighbour")
     need(scale.size == 1 and 1e-30 < abs(scale.item()) < 1e30, "one scale of ordinary size only")
-    need(not real.is_shared, "runtimes fuse a quantised op only if it has its input to itself")
     return x
