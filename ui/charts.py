@@ -14,7 +14,7 @@ from engine.history import Step
 
 _MOST_POINTS = 400
 _EXACT, _BROKEN = 1e-12, 10.0  # where a log axis puts no error at all, and an infinite one
-_SERIES = ["rewritten values", "model outputs"]
+_SERIES = ["rewritten", "outputs"]
 _COLOURS = ["#3f9bd6", "#e69f00"]
 
 
@@ -32,7 +32,11 @@ def error_over_steps(timeline: Sequence[Step], current: Step) -> None:
         "values": [_EXACT, 1e-9, 1e-6, 1e-3, 1],
         "labelExpr": f"datum.value <= {_EXACT} ? '0' : format(datum.value, '.0e')",
     }
-    series = {"field": "at", "title": None, "legend": {"orient": "bottom", "offset": 4}}
+    series = {
+        "field": "at",
+        "title": None,
+        "legend": {"orient": "top", "offset": 2, "labelFontSize": 11, "columnPadding": 4},
+    }
     encoding = {
         "x": x,
         "y": {
@@ -55,7 +59,7 @@ def error_over_steps(timeline: Sequence[Step], current: Step) -> None:
             "encoding": encoding,
         },
     ]
-    st.vega_lite_chart(spec={"layer": layers}, height=205, width="stretch")
+    st.vega_lite_chart(spec={"layer": layers}, height=170, width="stretch")
 
 
 def _points(series: str, outcomes: Sequence[tuple[Step, Outcome]]) -> list[dict[str, Any]]:

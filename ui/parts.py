@@ -58,6 +58,9 @@ def guarded(render: Render, session: Session) -> None:
 def panels(session: Session, titles: Collection[str] | None = None) -> None:
     """The tabs under the panes, or those with these `titles`. Only the open one is rendered."""
     modules = [each for each in discover("ui.panels") if titles is None or each.TITLE in titles]
+    if session.wanted_panel in (module.TITLE for module in modules):
+        st.session_state.panel = session.wanted_panel
+    session.wanted_panel = None
     tabs = st.tabs([module.TITLE for module in modules], key="panel", on_change="rerun")
     for module, tab in zip(modules, tabs, strict=True):
         if tab.open:

@@ -108,7 +108,10 @@ def check_outputs(stepper: Stepper, step: Step) -> Outcome | None:
 
 
 def summary(outcome: Outcome) -> str:
-    return ", ".join(filter(None, [outcome.verdict, evidence(outcome)]))
+    said = evidence(outcome)
+    if outcome.verdict is Verdict.UNCHECKED:
+        return f"{outcome.verdict} ({said})"
+    return f"{outcome.verdict}, {said}" if said else outcome.verdict
 
 
 def evidence(outcome: Outcome) -> str:

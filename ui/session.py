@@ -31,6 +31,7 @@ class Session(Stepping):
         self.rules_off: Sequence[str] = ()  # members of those sets that are left out
         self.parked: Session | None = None  # the user's own work, while an example is open
         self.wants_stepper_page = False
+        self.wanted_panel: str | None = None
         self._shows_example = False  # whose rules are not the user's choice
         self._side_sessions: dict[str, Session] = {}
 
@@ -119,6 +120,10 @@ class Session(Stepping):
     def show_stepper(self) -> None:
         """Go to the stepper page, once the present page has been rendered."""
         self.wants_stepper_page = True
+        self.changed()
+
+    def show_panel(self, title: str) -> None:
+        self.wanted_panel = title
         self.changed()
 
     def set_rules(

@@ -19,6 +19,7 @@ from ui.terminal import printable
 
 _VIEW = "step"
 _QUICK_RUN_SECONDS = 0.3
+_IGNORE_THE_SELECTION = ("Why it fired", "Output diff", "Rule", "Costs")
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def _panes_script() -> str:
 def _why_unchecked(session: Session) -> Notice | None:
     baseline = baseline_of(session)
     if baseline and baseline.problem:
-        return Notice("warning", f"{baseline.problem} Stepping works all the same.")
+        return Notice("warning", f"{baseline.problem.rstrip('.')}. Stepping works all the same.")
     return None
 
 
@@ -109,6 +110,8 @@ def _obey(session: Session, options: _Options, command: dict[str, Any]) -> None:
             prepare_beyond(session, wanted - here, options.pane)
     if kind == "select":
         session.selected_node = command["node"]
+        if st.session_state.get("panel") in _IGNORE_THE_SELECTION:
+            session.show_panel("Node")
     elif kind == "skip" and session.notice and session.notice.fault:
         session.skip(session.notice.fault)
     elif kind == "run" and wanted != options.most:

@@ -48,6 +48,9 @@ def test_upload_step_go_back_branch_run_and_download(tab):
     expect(after.locator(".node.added")).to_contain_text("Conv")
     expect(tab.panel).to_contain_text("comes from BatchNormalization")
 
+    after.locator(".node.added").click()
+    expect(tab.page.get_by_role("tab", name="Node")).to_have_attribute("aria-selected", "true")
+
     tab.open_panel("Output diff")
     for outcome in tab.panel.locator(".outcome").all():
         expect(outcome).to_contain_text(re.compile(r"max error\d.*tolerance\d.*worst element"))

@@ -15,7 +15,7 @@ ORDER = 20
 def render(session: Session) -> None:
     step = session.stepper.current
     if step.parent is None:
-        text.caption("Nothing has changed yet. Press Next to apply a step and compare the values.")
+        text.caption("This is the original model. After a step, its values are compared here.")
         return
     local, whole, over_steps = st.columns([5, 5, 4], gap="small")
     with local:
