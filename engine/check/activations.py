@@ -121,6 +121,9 @@ class Activations:
         inputs = [given.get(name) for name in owner.inputs]
         if owner.kind == "If":
             if owner.bodies["then_branch" if np.all(inputs[0]) else "else_branch"] is not scope:
+                owners = (self.graph.nodes[each.owner] for each in scope.lineage()[1:])
+                if any(each.kind != "If" for each in owners):
+                    raise Unavailable("the branch is not taken in the iterations that are checked")
                 raise Unavailable("the branch is never taken")
             return
         if owner.kind == "Loop":

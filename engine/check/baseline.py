@@ -21,7 +21,13 @@ from engine.runtime.runner import Failure, Result
 NOISE_MARGIN = 10  # outputs may move this many times as far as one ulp on the inputs moves them
 _TOO_NOISY = 0.1  # of an output's scale
 _FLAT = 1e-4
-_ABOUT_THE_MODEL = ("not a registered function", "newer than onnxruntime", "Unsupported model IR")
+_ABOUT_THE_MODEL = (
+    "not a registered function",
+    "newer than onnxruntime",
+    "Unsupported model IR",
+    "Type Error",
+    "not currently registered or supported",
+)
 
 
 def whole_model(graph: Graph) -> Fragment:

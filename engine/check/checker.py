@@ -13,7 +13,7 @@ from engine.check import baseline, reference
 from engine.check.activations import Activations, Unavailable
 from engine.check.compare import Outcome, Verdict, compare, conclude, scale_of, unchecked
 from engine.check.input_settings import InputSettings
-from engine.check.probes import probes
+from engine.check.probes import overflowed, probes
 from engine.check.sides import sides
 from engine.model.graph import Graph
 from engine.rewrite.patch import Patch
@@ -67,7 +67,7 @@ class Checker:
 
     def check_outputs(self) -> Outcome:
         """The model as it is now, against the original."""
-        return self.baseline.judge(baseline.whole_model(self.graph))
+        return unless_empty(self.baseline.judge(baseline.whole_model(self.graph)), self.graph)
 
     def check(self, patch: Patch) -> Outcome:
         """Call this before the patch is applied."""
@@ -82,7 +82,8 @@ class Checker:
             cases = self.cases(patch, before, after)
         except Unavailable as reason:
             return unchecked(str(reason))
-        return compare_sides(before, after, cases | probes(before, after, [*cases.values()][-1]))
+        outcome = compare_sides(before, after, cases | probes(before, after, [*cases.values()][-1]))
+        return unless_empty(outcome, self.graph)
 
     def cases(self, patch: Patch, before: Fragment, after: Fragment) -> Cases:
         """The real values that the two sides read, on each input set that reaches them."""
@@ -98,6 +99,19 @@ class Checker:
         return cases
 
 
+def unless_empty(outcome: Outcome, graph: Graph) -> Outcome:
+    """That two empty tensors are equal says nothing of a value that other inputs would fill."""
+    compared = outcome.differences
+    if outcome.verdict is not Verdict.IDENTICAL or any(each.size for each in compared):
+        return outcome
+    for each in compared:
+        fact = graph.fact(each.value)
+        always_empty = any(isinstance(size, int) and size == 0 for size in fact.shape or ())
+        if fact.dtype is not None and not fact.container and not always_empty:
+            return unchecked(f'"{each.value}" is empty on every input set')
+    return outcome
+
+
 def compare_sides(before: Fragment, after: Fragment, cases: Cases) -> Outcome:
     before.rounds_every_node = after.rounds_every_node = before.uses_float16 or after.uses_float16
     old, new = runner.run([before, after], list(cases.values()))
@@ -110,7 +124,21 @@ def compare_sides(before: Fragment, after: Fragment, cases: Cases) -> Outcome:
             return unchecked(f"no kernel: {old[0].reason}")
         outcome = _verdict(before, list(cases), second_old, second_new, reference.NOTE)
         return reference.doubted(outcome, before, after)
-    return _verdict(before, list(cases), old, new)
+    outcome = _verdict(before, list(cases), old, new)
+    if outcome.verdict is Verdict.DIFFERS and reference.is_steadier(outcome, before, after):
+        return _second_opinion(before, after, cases) or outcome
+    return outcome
+
+
+def _second_opinion(before: Fragment, after: Fragment, cases: Cases) -> Outcome | None:
+    """`rounding`, if the two sides agree on onnx.reference in every case."""
+    old, new = runner.run([before, after], list(cases.values()), reference=True)
+    if any(isinstance(each, Failure) for each in (*old, *new)):
+        return None
+    outcome = _verdict(before, list(cases), old, new)
+    if outcome.verdict is Verdict.DIFFERS:
+        return None
+    return Outcome(Verdict.ROUNDING, reference.STEADIER, outcome.differences)
 
 
 def _verdict(
@@ -126,6 +154,8 @@ def _verdict(
                 return unchecked(f"on the new nodes, {news.reason}")
             return Outcome(Verdict.DIFFERS, f"the new nodes do not run: {news.reason}")
         for name, a, b in zip(before.outputs, olds, news, strict=True):
+            if overflowed(before, label, a):
+                continue
             difference = compare(name, label, a, b)
             if difference.verdict is Verdict.DIFFERS and label.startswith("probe"):
                 # On a flat probe, weights may cancel and leave nothing but their rounding.

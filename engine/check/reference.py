@@ -5,6 +5,7 @@ from engine.model.graph import Node
 from engine.runtime.fragment import Fragment
 
 NOTE = "run by onnx.reference, as onnxruntime has no kernel"
+STEADIER = "run by onnx.reference, as onnxruntime's InstanceNormalization is inexact on flat rows"
 _RIGHT_FROM_OPSET = {"BatchNormalization": 14, "Softmax": 13, "LogSoftmax": 13, "Hardmax": 13}
 
 
@@ -14,6 +15,20 @@ def doubted(outcome: Outcome, *models: Fragment) -> Outcome:
     if outcome.verdict is Verdict.DIFFERS and (node := next(wrong, None)):
         return unchecked(f"onnxruntime has no kernel, and onnx.reference gets {node.kind} wrong")
     return outcome
+
+
+def is_steadier(outcome: Outcome, *models: Fragment) -> bool:
+    """Whether the difference may be that of onnxruntime's InstanceNormalization kernel.
+
+    It computes x*s - mean*s, and where a row is flat, s is huge and few digits are left.
+    """
+    nodes = [(node, model.graph.opset) for model in models for node in model.nodes]
+    return (
+        outcome.max_abs < float("inf")
+        and bool(outcome.differences)
+        and any(node.kind == "InstanceNormalization" for node, _ in nodes)
+        and not any(_is_wrong(*each) for each in nodes)
+    )
 
 
 def _is_wrong(node: Node, opset: int) -> bool:

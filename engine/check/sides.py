@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from engine.model.graph import Graph, Node
-from engine.model.tensor import is_float
 from engine.rewrite.patch import Patch
 from engine.runtime.fragment import Fragment
 
@@ -16,12 +15,12 @@ def sides(graph: Graph, patch: Patch) -> tuple[Fragment, Fragment]:
     """Call this before the patch is applied.
 
     A rule may reach past its pattern, as to an earlier twin. The sides then grow upward until
-    they start from the same floats, so that both can be given other numbers.
+    they start from the same data, so that both can be given other numbers.
     """
     nodes = set(patch.matched)
     first = before, after = _sides(graph, patch, nodes)
     for _ in range(_MOST_WIDENINGS):
-        old, new = float_inputs(before), float_inputs(after)
+        old, new = data_inputs(before), data_inputs(after)
         if new <= old:
             return before, after
         producers = [node for name in old ^ new if (node := graph.producer(name))]
@@ -32,9 +31,9 @@ def sides(graph: Graph, patch: Patch) -> tuple[Fragment, Fragment]:
     return first
 
 
-def float_inputs(fragment: Fragment) -> set[str]:
-    facts = fragment.input_facts
-    return {name for name, fact in facts.items() if fact.dtype is None or is_float(fact.dtype)}
+def data_inputs(fragment: Fragment) -> set[str]:
+    """All inputs but the sizes, which stay right on other numbers of the same shapes."""
+    return {name for name, fact in fragment.input_facts.items() if fact.content is None}
 
 
 def _sides(graph: Graph, patch: Patch, nodes: set[Node]) -> tuple[Fragment, Fragment]:
