@@ -1,5 +1,7 @@
 """A patch is valid or refused, and a refusal leaves the graph as it was."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -36,6 +38,10 @@ def attempt(a_rule, in_graph):
         (lambda x: op.Transpose(x, perm=[0, 0]), "no permutation"),
         (lambda x: op.Reshape(x, [7]), "cannot be reshaped"),
         (lambda x: 1 / 0, "ZeroDivisionError"),
+        (lambda x, y: op.Abs(y), "which it replaces: that is a cycle"),
+        (lambda x, y: [x, op.Abs(x)], "returned 2 values, not 1"),
+        (lambda x, y: sys.exit(0), "called exit()"),
+        (lambda x, y: op.Reshape(x, [2, 3, 0]), "the 0 at axis 2 copies a dim that [2, 3] does"),
     ],
 )
 def test_an_invalid_replacement_is_the_rules_fault(replacement, message):
@@ -51,9 +57,7 @@ def test_an_invalid_replacement_is_the_rules_fault(replacement, message):
         (lambda x, y: op.Gelu(x), "Gelu needs opset 20"),
         (lambda x, y: op.Not(x), "Not does not take float16"),
         (lambda x, y: op.Mul(x, 1e6), "would overflow float16"),
-        (lambda x, y: op["other.Relu"](x), "does not import the domain other"),
         (lambda x, y: op.Reshape(x, list(x.shape)), "not known before the model runs"),
-        (lambda x, y: op.Abs(y), "which it replaces"),
         (lambda x, y: y, "what is there already"),
     ],
 )

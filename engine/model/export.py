@@ -46,7 +46,7 @@ def to_proto(graph: Graph, write_tensor: WriteTensor = write_inline) -> onnx.Mod
     model.functions.extend(called_functions(graph, model.graph.node))
     imported = {each.domain for each in model.opset_import}
     used = {node.domain for node in graph.nodes.values()} - imported - {""}
-    for domain in sorted(used & graph.opsets.keys()):  # came in with an inlined function
+    for domain in sorted(used & graph.opsets.keys()):  # from a rule, or an inlined function
         model.opset_import.add(domain=domain, version=graph.opsets[domain])
     return model
 

@@ -83,7 +83,8 @@ class Graph:
         self.header = header  # opsets, functions and metadata; no graph
         self.main = main
         imports = [*(i for f in header.functions for i in f.opset_import), *header.opset_import]
-        self.opsets = {_domain(each.domain): each.version for each in imports}
+        self.imports = {_domain(each.domain): each.version for each in imports}
+        self.opsets = dict(self.imports)  # and those of other domains that rules build nodes of
         self.opset = self.opsets.get("", 0)
         self.functions = {(f.domain, f.name, f.overload): f for f in header.functions}
         self.nodes: dict[int, Node] = {}

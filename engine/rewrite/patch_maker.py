@@ -82,10 +82,10 @@ class PatchMaker:
         if circular := self.needed.intersection(
             n for node in self.root_nodes for n in node.outputs
         ):
-            raise Decline(
-                f"the replacement would be computed from {min(circular)}, which it replaces",
-                "that would make a cycle",
-            )
+            problem = f"the replacement would be computed from {min(circular)}, which it replaces"
+            if len(self.roots) == 1 and self.roots[0] in circular:  # on any model
+                raise InvalidRewrite(f"{problem}: that is a cycle")
+            raise Decline(problem, "that would make a cycle")
         for root, name in pairs:
             self._check_type(root, name)
             self.site.depends_on.update([("readers", root), ("readers", name)])

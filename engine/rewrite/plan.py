@@ -101,8 +101,8 @@ class Plan:
         return list(outputs)
 
     def _schema(self, op_type: str, domain: str) -> opsets.Schema | None:
-        if domain and domain not in self.graph.opsets:
-            raise Decline(f"the model does not import the domain {domain}")
+        if domain:  # a saved model imports it only once a node uses it
+            self.graph.opsets.setdefault(domain, 1)
         schema = opsets.schema(op_type, self.graph.opsets.get(domain, 0), domain)
         if domain or (schema and not schema.source.deprecated):
             return schema

@@ -19,6 +19,7 @@ from engine.pattern.parse import nearest, parse_pattern
 from engine.pattern.search import search
 from engine.pattern.state import State
 from engine.pattern.value import Site, Value
+from engine.rewrite.builder import Draft
 from engine.rewrite.guard import GuardFailed, recorded_checks
 from engine.rewrite.patch import Patch
 from engine.rewrite.patch_maker import PatchMaker, StillRead
@@ -101,6 +102,9 @@ class Rule:
             patch = maker.make(list(results.values()), consumed=() if self.bypass else ops)
         except GuardFailed:
             pass
+        except SystemExit:
+            stopped = InvalidRewrite("the rule called exit(); to decline, call need(...)")
+            checks.append(self._check_for(stopped, None))
         except Exception as error:
             if not isinstance(error, Decline):
                 error = _broken_node(site.graph, state.ops.values()) or error
@@ -115,9 +119,11 @@ class Rule:
         if returned is None:
             raise InvalidRewrite("the rule returned nothing; to decline, call need(...)")
         listed = count > 1 or isinstance(self.pattern.roots[0], tree.Outputs | tree.Many)
-        results = returned if listed and isinstance(returned, list | tuple) else [returned]
+        is_list = isinstance(returned, list | tuple)
+        listed |= is_list and any(isinstance(each, Value | Draft) for each in returned)
+        results = returned if listed and is_list else [returned]
         if len(results) != count:
-            raise InvalidRewrite(f"the rule returned {len(results)} values for {count} results")
+            raise InvalidRewrite(f"the rule returned {len(results)} values, not {count}")
         pairs = zip(roots, results, strict=True)
         changes = {r: new for r, new in pairs if not (isinstance(new, Value) and new.name == r)}
         if not changes:
@@ -155,6 +161,8 @@ def rule(
     pattern: str, *, bypass: bool = False, late: bool = False
 ) -> Callable[[Callable[..., Any]], Rule]:
     """Make a function a rule. Its parameters are names from `pattern`, its docstring the reason."""
+    if not isinstance(pattern, str):
+        raise BadInput('@rule takes a pattern as text, as in @rule("y = Neg(Neg(x))").')
     parsed = parse_pattern(pattern)
 
     def make(body: Callable[..., Any]) -> Rule:

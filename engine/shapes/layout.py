@@ -32,6 +32,8 @@ def reshape(node: Operands) -> Fact:
     unsure = []  # the axes whose entry is -1, or may turn out to be -1 or 0
     for axis, size in enumerate(target):
         if same(size, 0) and copies:
+            if shape is not None and axis >= len(shape):
+                raise ValueError(f"the 0 at axis {axis} copies a dim that {shape} does not have")
             target[axis] = node.unknown_size(axis) if shape is None else shape[axis]
         elif not _stands_for_itself(size, axis, shape, copies):
             unsure.append(axis)

@@ -25,7 +25,7 @@ def identify(graph: Graph, name: str) -> ModelIdentity:
     parts = [
         *map(_describe, graph.nodes.values()),
         *([name, _digest(tensor)] for name, tensor in graph.main.defaults.items()),
-        [graph.main.inputs, graph.main.outputs, sorted(graph.opsets.items())],
+        [graph.main.inputs, graph.main.outputs, sorted(graph.imports.items())],
     ]
     lines = "\n".join(sorted(map(json.dumps, parts)))
     return ModelIdentity(name, graph.node_count, hashlib.sha256(lines.encode()).hexdigest())
