@@ -71,3 +71,9 @@ def test_what_is_saved_differs_in_the_stepper(check, tmp_path):
 def test_bad_input_is_exit_2(check, arguments, message):
     code, said = check(*arguments)
     assert code == 2 and message in said
+
+
+def test_a_file_in_place_of_a_rule_gets_the_right_command(check):
+    code, said = check("my rules.txt")
+    assert code == 2
+    assert "onnxstep check user --rule-file 'my rules.txt'" in said

@@ -91,3 +91,15 @@ def test_terminal_escapes_in_names_stay_text(tmp_path):
     out = onnxstep("explain", tmp_path / "model.onnx", "--rule", FUSE).out
     assert "\x1b" not in out
     assert r"\x1b[2J[bold]" in out
+
+
+def test_user_is_named_as_a_set():
+    assert '"user" is a set' in onnxstep("explain", CONVS, "--rule", "user").err
+
+
+def test_what_a_rule_prints_stays_out_of_the_json(tmp_path):
+    mine = tmp_path / "mine.py"
+    mine.write_text('@rule("y = Conv(*xs)")\ndef chatty(y):\n    print("at", y)\n    need(False)\n')
+    done = onnxstep("explain", CONVS, "--rule", "chatty", "--rule-file", mine, "--json")
+    assert json.loads(done.out)["rule"] == "chatty"
+    assert done.err.startswith("at ")

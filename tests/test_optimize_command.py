@@ -124,3 +124,25 @@ def test_names_cannot_steer_the_terminal(paths):
     rules = paths[0].with_name("rules.txt")
     rules.write_text("Sub(a, b) => Add(a, b)")
     assert "at \\x1b[2J[bold]<b>:" in onnxstep("optimize", *paths, "--rule-file", rules).out
+
+
+def test_it_warns_if_the_chosen_rules_leave_out_the_rule_files(paths, tmp_path):
+    mine = tmp_path / "mine.txt"
+    mine.write_text("Neg(Neg(x)) => x")
+    left_out = onnxstep("optimize", *paths, "--rule-file", mine, "--rules", "default")
+    assert (left_out.code, "Add the set user" in left_out.err) == (0, True)
+    assert onnxstep("optimize", *paths, "--rule-file", mine).err == ""
+
+
+def test_a_rule_can_build_an_op_of_a_domain_that_the_model_lacks(tmp_path):
+    source, out, again, trace, mine = (
+        tmp_path / name for name in ("in.onnx", "out.onnx", "again.onnx", "t.json", "mine.txt")
+    )
+    original = model("float[N,3] x", "s = Sigmoid(x); y = Mul(x, s)")
+    onnx.save(original, source)
+    mine.write_text("Mul(x, Sigmoid(x)) => com.microsoft.QuickGelu(x, alpha=1.0)")
+    assert onnxstep("optimize", source, out, "--rule-file", mine, "--trace", trace).code == 0
+    assert ops(out) == ["QuickGelu"]
+    assert judge.compare(original, onnx.load(out)) is None
+    assert onnxstep("replay", source, trace, again).code == 0
+    assert again.read_bytes() == out.read_bytes()

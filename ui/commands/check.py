@@ -77,6 +77,9 @@ def check(
 
 
 def _chosen(words: str, user_rules: Sequence[Rule]) -> list[Rule]:
+    if "=>" not in words and words.lower().endswith((".py", ".txt")):
+        command = shlex.join(["onnxstep", "check", "user", "--rule-file", words])
+        raise BadInput(f"To check the rules of a file, write: {command}")
     try:
         is_equation = re.search(r"[(=]", words)
         rules = parse_equations(words) if is_equation else select(words, user_rules)

@@ -1,5 +1,8 @@
 """`onnxstep explain`"""
 
+import json
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +14,7 @@ from rules import select
 from rules.catalogue import RULES, SETS
 from rules.files import load_rule_files
 from ui.commands.options import Model, Opset, RuleFiles
-from ui.terminal import warn
+from ui.terminal import say, warn
 
 
 def explain(
@@ -38,43 +41,53 @@ def explain(
 
     With --node alone, list every rule that could apply there, the nearest miss first.
     """
+    if rule_name is None and node_name is None:
+        raise BadInput("Name a rule with --rule, a node with --node, or both.")
+    if trace and opset is not None:
+        raise BadInput("A trace has its own opset conversion: leave --opset out.")
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):  # a user's rule may print
+        user_rules = load_rule_files(rule_files or [])
+        if trace:
+            stepper = _after_trace(model, trace, user_rules)
+        else:
+            if rule_name is not None:
+                _rule_named(rule_name, user_rules)  # before a big model is loaded
+            stepper = _at_start(model, opset, select("default,user", user_rules))
+        if rules is not None:
+            stepper.set_rules(select(rules, user_rules))
+        answer = _answer(stepper, user_rules, rule_name, node_name, as_json)
+    if as_json:
+        say(json.dumps(answer, indent=2))
+
+
+def _answer(
+    stepper: Stepper, own: list[Rule], rule_name: str | None, node_name: str | None, as_json: bool
+) -> object:
+    """Print the answer as text, or return it as JSON data."""
     from engine.explain import Explainer, find_node
     from ui.commands import explain_output as output
     from ui.explaining import askable_rules
 
-    if rule_name is None and node_name is None:
-        raise BadInput("Name a rule with --rule, a node with --node, or both.")
-    user_rules = load_rule_files(rule_files or [])
-    if trace:
-        if opset is not None:
-            raise BadInput("A trace has its own opset conversion: leave --opset out.")
-        stepper = _after_trace(model, trace, user_rules)
-    else:
-        if rule_name is not None:
-            _rule_named(rule_name, user_rules)  # before a big model is loaded
-        stepper = _at_start(model, opset, select("default,user", user_rules))
-    if rules is not None:
-        stepper.set_rules(select(rules, user_rules))
-
     explainer = Explainer(stepper)
-    rule = None if rule_name is None else _rule_named(rule_name, [*user_rules, *stepper.rules])
+    rule = None if rule_name is None else _rule_named(rule_name, [*own, *stepper.rules])
     if node_name is None:
         assert rule
-        output.of_rule(explainer, explainer.survey(rule), as_json)
-        return
+        survey = explainer.survey(rule)
+        return (output.json_of_rule if as_json else output.of_rule)(explainer, survey)
     node = find_node(stepper, node_name)
     if rule:
-        output.of_rule_at_node(explainer, explainer.rule_at_node(rule, node), as_json)
-    else:
-        findings = explainer.at_node(node, askable_rules(stepper, user_rules))
-        output.of_node(explainer, node, findings, as_json)
+        finding = explainer.rule_at_node(rule, node)
+        tell = output.json_of_rule_at_node if as_json else output.of_rule_at_node
+        return tell(explainer, finding)
+    findings = explainer.at_node(node, askable_rules(stepper, own))
+    return (output.json_of_node if as_json else output.of_node)(explainer, node, findings)
 
 
 def _rule_named(name: str, own: list[Rule]) -> Rule:
     known = {**RULES, **{rule.name: rule for rule in own}}
     if name in known:
         return known[name]
-    if name in SETS:
+    if name in (*SETS, "user"):
         raise BadInput(f'"{name}" is a set. Name one rule: `onnxstep rules` lists them.')
     hint = nearest(name, known) or " `onnxstep rules` lists them."
     raise BadInput(f'There is no rule "{name}".{hint}')

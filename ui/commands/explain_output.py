@@ -1,6 +1,5 @@
 """What `onnxstep explain` prints, as text and as JSON. docs/debugging.md lists the JSON's keys."""
 
-import json
 import textwrap
 from itertools import accumulate
 from typing import Any
@@ -18,10 +17,7 @@ _NOTES_LISTED = 8
 _LIST_WIDTH = 160
 
 
-def of_rule(explainer: Explainer, survey: Survey, as_json: bool) -> None:
-    if as_json:
-        _print_json(_survey_json(explainer, survey))
-        return
+def of_rule(explainer: Explainer, survey: Survey) -> None:
     say(f"{survey.rule.name}: {explaining.tally(survey)}")
     _say_pattern(survey.rule.pattern.text)
     if not survey.is_on:
@@ -47,11 +43,7 @@ def of_rule(explainer: Explainer, survey: Survey, as_json: bool) -> None:
         say(f"\nIt matches at {_listed(nodes)}.")
 
 
-def of_rule_at_node(explainer: Explainer, finding: Finding, as_json: bool) -> None:
-    if as_json:
-        story = _provenance_json(explainer, finding.node)
-        _print_json(_finding_json(explainer, finding) | {"provenance": story})
-        return
+def of_rule_at_node(explainer: Explainer, finding: Finding) -> None:
     verb = " does not fire" if finding.attempt.failure else ""
     say(f"{finding.rule.name}{verb} at {_named(finding.node)}: {finding.summary}")
     _say_pattern(finding.rule.pattern.text)
@@ -61,12 +53,7 @@ def of_rule_at_node(explainer: Explainer, finding: Finding, as_json: bool) -> No
     _say_provenance(explainer, finding.node)
 
 
-def of_node(explainer: Explainer, node: Node, findings: list[Finding], as_json: bool) -> None:
-    if as_json:
-        rules = [_finding_json(explainer, finding) for finding in findings]
-        story = _provenance_json(explainer, node)
-        _print_json({"node": node.label, "op": node.kind, "rules": rules, "provenance": story})
-        return
+def of_node(explainer: Explainer, node: Node, findings: list[Finding]) -> None:
     say(f"Rules that could apply at {_named(node)}, the nearest first:")
     for finding in findings:
         off = "" if finding.is_on or finding.state is State.SWITCHED_OFF else " (switched off)"
@@ -124,11 +111,18 @@ def _listed(nodes: list[Node]) -> str:
     return f"{names} and {len(nodes) - count:,} more" if len(nodes) > count else names
 
 
-def _print_json(answer: dict[str, Any]) -> None:
-    say(json.dumps(answer, indent=2))
+def json_of_rule_at_node(explainer: Explainer, finding: Finding) -> dict[str, Any]:
+    story = _provenance_json(explainer, finding.node)
+    return _finding_json(explainer, finding) | {"provenance": story}
 
 
-def _survey_json(explainer: Explainer, survey: Survey) -> dict[str, Any]:
+def json_of_node(explainer: Explainer, node: Node, findings: list[Finding]) -> dict[str, Any]:
+    rules = [_finding_json(explainer, finding) for finding in findings]
+    story = _provenance_json(explainer, node)
+    return {"node": node.label, "op": node.kind, "rules": rules, "provenance": story}
+
+
+def json_of_rule(explainer: Explainer, survey: Survey) -> dict[str, Any]:
     def cause_json(text: str, misses: list[Finding]) -> dict[str, Any]:
         places = [_finding_json(explainer, m, advise=i < _EXAMPLES) for i, m in enumerate(misses)]
         return {"cause": text, "count": len(misses), "places": places}

@@ -62,9 +62,12 @@ def optimize(
         if path.is_dir() or not path.parent.is_dir():
             cause = "it is a folder" if path.is_dir() else "its folder does not exist"
             raise BadInput(f"Cannot write {path}: {cause}.")
-    chosen = select(rules or "default,user", load_rule_files(rule_files or []))
+    user_rules = load_rule_files(rule_files or [])
+    chosen = select(rules or "default,user", user_rules)
     if not chosen:
         raise BadInput(f'--rules "{rules}" selects no rule.')
+    if user_rules and not set(user_rules) & set(chosen):
+        warn(f'warning: --rules "{rules}" leaves out the rule files. Add the set user to run them.')
     shapes = dict(map(parse_shape, input_shapes or []))
     settings = InputSettings(shapes=shapes, arrays=read_npz(inputs) if inputs else {})
     graph = load(model)
