@@ -4,15 +4,18 @@ import pytest
 
 from engine import Stepper, Verdict, optimize
 from engine.equation import parse_equations
+from engine.model.export import to_proto
+from engine.model.load import from_proto
 from rules import select
-from tests.tiny_models import graph
+from tests import judge
+from tests.tiny_models import graph, model
 
 PER_CHANNEL = "float[64] gain; float[64] shift"
 INSTANCE_NORM = "y = InstanceNormalization(x, gain, shift)"
 
 
-def first_step(equation, *model):
-    stepper = Stepper(graph(*model), parse_equations(equation))
+def first_step(equation, *parts):
+    stepper = Stepper(graph(*parts), parse_equations(equation))
     return stepper, stepper.apply(stepper.next_match())
 
 
@@ -93,3 +96,18 @@ def test_no_other_inputs_are_advised_for_a_type_error():
     stepper, _ = first_step("Abs(x) => x", "float[N] x, int64[N] z", "a = Add(x, z); y = Abs(a)")
     assert "Type Error" in stepper.checker.baseline.problem
     assert "dim sizes" not in stepper.checker.baseline.problem
+
+
+def test_a_scan_whose_body_states_no_shapes_is_checked_and_saved_with_its_ranks():
+    body = "y = Scan<num_scan_inputs = 1, body = each (r) => (t) { t = Transpose(r) }>(x)"
+    original = model("float[3,1,4] x", body)
+    inner = original.graph.node[0].attribute[1].g
+    for info in (*inner.input, *inner.output):
+        info.ClearField("type")
+    stepper = Stepper(from_proto(original), select("default"))
+    assert optimize(stepper).outputs.verdict is Verdict.IDENTICAL
+    result = to_proto(stepper.graph)
+    saved = next(each.g for each in result.graph.node[0].attribute if each.name == "body")
+    assert [node.op_type for node in saved.node] == ["Reshape"]
+    assert len(saved.output[0].type.tensor_type.shape.dim) == 2
+    assert judge.compare(original, result) is None

@@ -135,7 +135,26 @@ class _Exporter:
             proto.name = f"{node.name}_{node.id}" if node.name in self.node_names else node.name
             self.node_names.add(proto.name)
         for name, body in node.bodies.items():
-            self.fill(proto.attribute.add(name=name, type=AttributeProto.GRAPH).g, body)
+            inner = proto.attribute.add(name=name, type=AttributeProto.GRAPH).g
+            self.fill(inner, body)
+            state_ranks(inner, scan_output_types(self.graph, node))
+
+
+def scan_output_types(graph: Graph, node: Node) -> dict[int, onnx.TypeProto]:
+    """The type and rank of each output of a Scan's body, by position, where they are known."""
+    facts = map(graph.fact, node.bodies["body"].outputs) if node.kind == "Scan" else ()
+    return {
+        index: helper.make_tensor_type_proto(onnx_type(fact.dtype), [None] * len(fact.shape))
+        for index, fact in enumerate(facts)
+        if fact.dtype is not None and fact.shape is not None
+    }
+
+
+def state_ranks(body: onnx.GraphProto, types: dict[int, onnx.TypeProto]) -> None:
+    """onnxruntime refuses a Scan whose ranks it cannot infer, and it infers fewer than we do."""
+    for index, known in types.items():
+        if not body.output[index].type.tensor_type.HasField("shape"):
+            body.output[index].type.CopyFrom(known)
 
 
 def pass_outer_values_through(body: onnx.GraphProto, made_inside: set[str]) -> None:

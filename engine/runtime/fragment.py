@@ -15,7 +15,13 @@ import numpy as np
 import onnx
 from onnx import AttributeProto
 
-from engine.model.export import called_functions, pass_outer_values_through, write_node
+from engine.model.export import (
+    called_functions,
+    pass_outer_values_through,
+    scan_output_types,
+    state_ranks,
+    write_node,
+)
 from engine.model.graph import Graph, Node, Scope
 from engine.model.op_classes import is_random
 from engine.model.tensor import Array, Tensor, onnx_type
@@ -40,6 +46,7 @@ class Fragment:
         made: set[str] = set()
         read: list[str] = []
         planned = {}
+        self._output_types: dict[Scope, dict[int, onnx.TypeProto]] = {}
         inner: set[Scope] = set()
         for node in nodes:
             if node.tensor:
@@ -50,6 +57,7 @@ class Fragment:
             read += node.inputs
             for body in node.bodies.values():
                 inner.add(body)
+                self._output_types[body] = scan_output_types(graph, node)
                 made.update(body.inputs)
                 read += body.outputs
         self.inputs: list[str] = []
@@ -163,6 +171,7 @@ class Fragment:
         for infos, target in ((body.header.input, proto.input), (body.header.output, proto.output)):
             for info in infos:
                 target.add(name=self.alias(info.name)).type.CopyFrom(info.type)
+        state_ranks(proto, self._output_types[body])
         self._write(self.bodies[body], proto, node_names)
         pass_outer_values_through(proto, {name for node in proto.node for name in node.output})
 
