@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -12,6 +13,7 @@ from ui import text
 from ui.debugging.widgets import listed_nodes, selected_node
 from ui.session import Session
 from ui.terminal import printable
+from ui.widgets.changes import when_changed
 
 TITLE = "Breakpoints"
 ORDER = 50
@@ -41,7 +43,7 @@ def _choose(session: Session, kind: str, label: str, options: Sequence[str], **m
         key=key,
         format_func=printable,
         placeholder="None",
-        on_change=lambda: _set(session, kind, st.session_state[key]),
+        on_change=when_changed(key, list(chosen), partial(_set, session, kind)),
         **more,
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from uuid import uuid4
 
 import streamlit as st
@@ -15,6 +16,7 @@ from ui import memory, source, text
 from ui.running import trouble
 from ui.session import Session
 from ui.source import Source
+from ui.widgets.changes import when_changed
 
 TITLE = "Model"
 ORDER = 0
@@ -32,9 +34,10 @@ def render(session: Session) -> None:
     if session.source.sample is None:
         text.say(text.tag("b", session.name))
     if session.parked:
-        label = f"Back to {text.label(session.parked.name)}"
+        same_model = session.parked.source.path == session.source.path
+        earlier = "the earlier history" if same_model else text.label(session.parked.name)
+        label = f"Back to {earlier}"
         st.button(label, on_click=session.unpark, width="stretch", icon=":material/undo:")
-    # With a key for each model, a click that was sent before an upload cannot reopen the sample.
     chooser, sample = session.keep("sample chooser", lambda: uuid4().hex), session.source.sample
     st.selectbox(
         "Sample",
@@ -43,7 +46,7 @@ def render(session: Session) -> None:
         key=chooser,
         placeholder="Open a sample",
         label_visibility="collapsed",
-        on_change=lambda: _open_sample(session, st.session_state[chooser]),
+        on_change=when_changed(chooser, sample, partial(_open_sample, session)),
     )
     uploads: _Uploads = st.session_state.setdefault("uploads", _Uploads())
     key = f"upload {uploads.count}"

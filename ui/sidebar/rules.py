@@ -10,6 +10,7 @@ from engine import limits
 from rules.catalogue import SETS, select
 from ui import text
 from ui.session import Session
+from ui.widgets.changes import when_changed
 
 TITLE = "Rules"
 ORDER = 3
@@ -26,21 +27,22 @@ def render(session: Session) -> None:
     in_sets = {rule.name for rule in select(state[sets], session.user_rules)}
     state[off] = [name for name in session.rules_off if name in in_sets]
 
-    def choose() -> None:
+    def choose(_: object) -> None:
         session.set_rules([*state[sets], *state[on]], off=state[off])
 
-    st.pills("Sets", set_names, selection_mode="multi", key=sets, on_change=choose)
+    changed = {key: when_changed(key, state[key], choose) for key in (sets, on, off)}
+    st.pills("Sets", set_names, selection_mode="multi", key=sets, on_change=changed[sets])
     others = sorted(session.known_rules.keys() - in_sets | set(state[on]))
-    st.multiselect("And these rules", others, key=on, on_change=choose)
-    st.multiselect("But not these", sorted(in_sets), key=off, on_change=choose)
+    st.multiselect("And these rules", others, key=on, on_change=changed[on])
+    st.multiselect("But not these", sorted(in_sets), key=off, on_change=changed[off])
     text.caption(text.count(len(session.stepper.rules), "rule"), " chosen.")
     if session.source.path:
         _opset(session, opset)
 
 
 def _opset(session: Session, key: str) -> None:
-    def convert() -> None:
-        session.reopen(replace(session.source, opset=st.session_state[key] or None))
+    def convert(opset: int) -> None:
+        session.reopen(replace(session.source, opset=opset or None))
 
     own = "the file's own" + ("" if session.source.opset else f" ({session.stepper.graph.opset})")
     st.session_state[key] = session.source.opset or 0
@@ -49,6 +51,6 @@ def _opset(session: Session, key: str) -> None:
         [0, *range(onnx.defs.onnx_opset_version(), limits.MIN_OPSET - 1, -1)],
         format_func=lambda opset: f"convert to {opset}" if opset else own,
         key=key,
-        on_change=convert,
+        on_change=when_changed(key, st.session_state[key], convert),
         help="Some fusions need a newer op: layer norm 17, GELU 20. Converting starts at step 0.",
     )
