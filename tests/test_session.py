@@ -15,7 +15,7 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from engine import BadInput, InputSettings, Verdict, limits
+from engine import BadInput, InputSettings, Stepper, Verdict, limits
 from engine.draw.typeset import HALF_PAGE
 from engine.equation import parse_equations
 from engine.model.export import to_proto
@@ -205,3 +205,21 @@ def test_the_command_refuses_a_missing_model_before_it_serves():
     command = [sys.executable, "-m", "ui.cli", "app", "missing.onnx"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert done.returncode == 2 and "Cannot read missing.onnx" in done.stderr
+
+
+@pytest.mark.parametrize("rules", [[], None], ids=["an example", "a sample"])
+def test_each_history_that_is_left_can_be_gone_back_to(session, rules):
+    assert session.open_source(source.from_path(SAMPLES["resnet_block"]))
+    session.go_to_number(1)
+    original = session.stepper
+    session.reopen(replace(session.source, opset=21))
+    session.go_to_number(2)
+    converted = session.stepper
+    session.replace_history(Stepper(session.source.load(), []), session.source)
+    traced = session.stepper
+    for other in map(source.from_sample, ["repvgg_block", "resnet_block"]):
+        session.open(other.load(), other, rules)
+    for stepper in (traced, converted, original):
+        session.unpark()
+        assert session.stepper is stepper
+    assert session.parked is None

@@ -29,7 +29,7 @@ class Session(Stepping):
         self.given_rules: list[Rule] = []  # came with the model, as a counterexample's rule does
         self.rule_names: Sequence[str] = DEFAULT_RULES  # of sets and of single rules
         self.rules_off: Sequence[str] = ()  # members of those sets that are left out
-        self.parked: Session | None = None  # the user's own work, while an example is open
+        self.parked: Session | None = None  # the work that this took the place of, and so on
         self.wants_stepper_page = False
         self.wanted_panel: str | None = None
         self._shows_example = False  # whose rules are not the user's choice
@@ -63,14 +63,14 @@ class Session(Stepping):
             self.adopt(Stepper(graph, rules, inputs), source)
             return
         stepper = Stepper(graph, [], inputs)
-        earlier = self.parked or (copy.copy(self) if self.is_open else None)
+        earlier = self._own_work()
         if earlier and self._shows_example:
             self.rule_names, self.rules_off = earlier.rule_names, earlier.rules_off
         self._switch(stepper, source)
         # A look at a sample must not cost the user an upload and its history.
-        self.parked = (
-            earlier if self.source.sample and earlier and not earlier.source.sample else None
-        )
+        while earlier and earlier.source.sample:
+            earlier = earlier.parked
+        self.parked = earlier if self.source.sample else None
         self.given_rules = []
         self.set_rules()
 
@@ -87,15 +87,18 @@ class Session(Stepping):
         """Open the same model in another form. The history so far is parked, if there is one."""
         before = copy.copy(self)
         if self.open_source(source, self.stepper.inputs):
-            self.given_rules, self.parked = before.given_rules, before.parked
+            self.given_rules, self.parked = before.given_rules, before._with_history()
             self.set_rules(before.rule_names, before.rules_off)
-            if self.parked is None and len(before.stepper.steps) > 1:
-                self.parked = before
+
+    def replace_history(self, stepper: Stepper, source: Source) -> None:
+        """Show another history of the same model. The one so far is parked, if there is one."""
+        self.parked = copy.copy(self)._with_history()
+        self.adopt(stepper, source, park=False)
 
     def adopt(self, stepper: Stepper, source: Source | str, park: bool = True) -> None:
         """Show a ready stepper with its rules and history. With `park`, the user can come back."""
-        if park and self.is_open and self.parked is None:
-            self.parked = copy.copy(self)
+        if park:
+            self.parked = self._own_work()
         self._switch(stepper, source)
         self.given_rules, self._shows_example = [], park
         known = self.known_rules.values()
@@ -104,7 +107,7 @@ class Session(Stepping):
 
     def unpark(self) -> None:
         assert self.parked
-        parked, self.parked = self.parked, None
+        parked, self.parked = self.parked, self.parked.parked
         self._switch(parked.stepper, parked.source)
         self.breakpoints, self.picked, self._kept = parked.breakpoints, parked.picked, parked._kept
         self.rule_names, self.rules_off = parked.rule_names, parked.rules_off
@@ -156,6 +159,14 @@ class Session(Stepping):
         if rules and "user" not in self.rule_names:
             self.rule_names = (*self.rule_names, "user")
         self.set_rules()
+
+    def _own_work(self) -> Session | None:
+        if self._shows_example or not self.is_open:
+            return self.parked
+        return copy.copy(self)
+
+    def _with_history(self) -> Session | None:
+        return self if len(self.stepper.steps) > 1 else self.parked
 
     def _switch(self, stepper: Stepper, source: Source | str) -> None:
         self.source = Source(source) if isinstance(source, str) else source

@@ -28,6 +28,9 @@ def render(session: Session) -> None:
     st.download_button(
         "Save trace", lambda: _save(session), name, "application/json", on_click="ignore"
     )
+    if session.source.path is None:
+        text.caption("To open it later, you also need the model at step 0, from Download.")
+        return
     opened = st.session_state.setdefault("traces_opened", 0)
     with st.container(key="trace_upload"):
         file = st.file_uploader("Open a trace of this model", key=f"trace_{opened}")
@@ -70,7 +73,7 @@ def _open(session: Session, file: IO[bytes]) -> None:
     )
     if trace.editor:
         session.equations, session.equation_rules = trace.editor, replayed.editor_rules
-    session.adopt(replayed.stepper, replace(session.source, opset=trace.opset), park=False)
+    session.replace_history(replayed.stepper, replace(session.source, opset=trace.opset))
     words = (
         f"Opened {file.name}: {text.count(len(replayed.stepper.steps) - 1, 'step')}, checked again."
     )
