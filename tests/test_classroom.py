@@ -50,6 +50,14 @@ def test_the_whole_course_can_be_clicked_through(noun):
     assert "Pick one." in words(app)
 
 
+def test_the_list_offers_the_way_back_to_a_lesson_that_was_left():
+    app = open_page("lesson", lesson="fusion", step="2", answer="1")
+    left = words(app)
+    app.button("lesson L").click().run()
+    assert "at part 2 of" in app.button("lesson B").label
+    assert words(app.button("lesson B").click().run()) == left
+
+
 @pytest.mark.parametrize(
     ("address", "shown"),
     [

@@ -41,8 +41,9 @@ def test_find_a_rule_read_it_and_step_through_its_example(tab):
 def test_a_link_leads_to_a_rule_and_its_near_miss_to_the_reason(open_tab):
     tab = open_tab("/gallery?rule=fuse_matmul_add")
     tab.press("Open the near miss")
-    tab.open_panel("Why not?")
     expect(tab.panel).to_contain_text("Gemm takes only matrices")
+    tab.open_page("Gallery")
+    expect(tab.page.locator(".stMain h3")).to_have_text("fuse_matmul_add")
 
 
 def test_a_mistyped_link_and_a_fruitless_search_say_so(open_tab):

@@ -36,13 +36,14 @@ class _Drawn(NamedTuple):
 
 def render(session: Session) -> None:
     st.html(_STYLE)
-    name = address.read(ADDRESS_KEY) or _FIRST_RULE
+    name = address.read(ADDRESS_KEY) or st.session_state.get("gallery_rule", _FIRST_RULE)
     with st.sidebar, st.container(key="gallery_list"):
         _list(name)
     if name not in RULES:
         text.error(f'There is no rule "{name}".{nearest(name, RULES)}')
         return
-    rule = RULES[name]
+    rule, st.session_state.gallery_rule = RULES[name], name  # for the way back from the stepper
+    address.write(rule=name)
     drawn = session.keep((TITLE, name), lambda: _draw(rule))
     _heading(rule)
     _example(session, drawn)
@@ -108,6 +109,7 @@ def _open_button(session: Session, rule: Rule, model: Example, label: str) -> No
         session.open(graph, Source(model.path.name, model.path), [rule])
         if model.why:
             session.selected_node = model.attempt(rule, graph).node.id
+        session.show_panel("Why not?" if model.why else "Why it fired")
         session.show_stepper()
 
     st.button(label, on_click=open_in_stepper)

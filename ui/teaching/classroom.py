@@ -1,6 +1,6 @@
 """The page that lessons and exercises share: a list of them, or one beside the stepper.
 
-The address bar is its only memory of the place, so a link or a reload shows the same screen.
+The address bar alone decides what is shown, so a link or a reload shows the same screen.
 """
 
 from __future__ import annotations
@@ -81,12 +81,16 @@ def _show_list(course: Course) -> None:
                     text.error(error)
                 continue
             course.button(title, _DIGITS[index : index + 1] or None, Place(name))
+        if way_back := st.session_state.get(f"{course.noun} left at"):
+            label, place = way_back
+            course.button(label, "B", place, "primary")
 
 
 def _show_lesson(session: Session, course: Course, lesson: Lesson) -> None:
     place = _place(lesson)
     part = lesson.parts[place.part]
     revealed = place.answer is not None
+    _note_the_way_back(course, lesson, place)
     own = session.side(course.noun)
     scene = stage.prepare(own, lesson, session.user_rules, place.part, revealed)
     words, pictures = st.columns([5, 9], gap="medium")
@@ -114,6 +118,13 @@ def _show_lesson(session: Session, course: Course, lesson: Lesson) -> None:
             repair_view.show_judgement(session, part.repair)
         else:
             stage.show(own, scene)
+
+
+def _note_the_way_back(course: Course, lesson: Lesson, place: Place) -> None:
+    """A visit to another page clears the address, so the list offers the place again."""
+    label = f"Back to “{lesson.title}” at part {place.part + 1} of {len(lesson.parts)}"
+    has_begun = place.part or place.answer is not None
+    st.session_state[f"{course.noun} left at"] = (label, place) if has_begun else None
 
 
 def _place(lesson: Lesson) -> Place:
