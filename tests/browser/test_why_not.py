@@ -62,6 +62,14 @@ def test_a_rule_lists_its_near_misses_by_cause_and_names_stay_text(tab, tmp_path
     expect(question).to_contain_text(name)
 
 
+def test_a_match_at_a_node_that_is_gone_is_told_in_the_past(tab):
+    tab.open_panel("Why not?")
+    choose(tab, "Node", "stem_conv")
+    expect(tab.panel).to_contain_text(f"{FUSE}: it matches")
+    tab.press("Next")
+    expect(tab.panel).to_contain_text(f"{FUSE}: it matched at step 0")
+
+
 def test_a_consumed_match_has_a_jump_to_the_step_that_consumed_it(tab):
     question, answer = asking_about(tab, TRANSPOSES)
     tab.press("Run")

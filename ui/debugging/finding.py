@@ -23,20 +23,28 @@ _TONES = {
 }
 _MOST_ROWS = 60
 _HEIGHT = "var(--evidence-height)"
+_PANE = (300, 260)
 
 
 def show_finding(session: Session, explainer: Explainer, finding: Finding) -> None:
     _answer(session, explainer, finding)
-    checks, pictures = st.columns([3, 7], gap="xsmall")
+    checks, pictures = st.columns([1, 3], gap="xsmall")
     with checks, st.container(key="why_checks"):
         _checks(finding.attempt)
     with pictures:
         _pictures(session, finding)
 
 
+def dated_summary(explainer: Explainer, finding: Finding) -> str:
+    """A match at a node that is gone must not read as one that is open."""
+    if finding.state is State.MATCHES and finding.as_of is not explainer.here:
+        return f"it matched at step {finding.as_of.number}"
+    return finding.summary
+
+
 def _answer(session: Session, explainer: Explainer, finding: Finding) -> None:
-    failure = finding.attempt.failure
-    _TONES.get(finding.state, text.warning)(text.code(finding.rule.name), f": {finding.summary}")
+    failure, summary = finding.attempt.failure, dated_summary(explainer, finding)
+    _TONES.get(finding.state, text.warning)(text.code(finding.rule.name), f": {summary}")
     if failure and (source := failure.source):
         text.caption(f"{Path(source.file).name} line {source.line}: ", text.code(source.code))
     chain, rival = latest(
@@ -61,7 +69,7 @@ def _pictures(session: Session, finding: Finding) -> None:
     pattern, graph = latest(session, "why not: pictures", finding, lambda: _draw(session, finding))
     is_past = finding.as_of is not session.stepper.current
     when = f"Graph at step {finding.as_of.number}" if is_past else "Graph"
-    left, right = st.columns(2, gap="xsmall")
+    left, right = st.columns([4, 5], gap="xsmall")
     with left:
         show_picture(pattern, "why_pattern", height=_HEIGHT, captions=["Pattern"])
     with right:
@@ -73,7 +81,7 @@ def _draw(session: Session, finding: Finding) -> tuple[Picture, Picture]:
     failure = attempt.failure
     with Excursion(session.stepper) as excursion:
         excursion.visit(finding.as_of)
-        graph = near_miss_picture(excursion.graph, attempt)
+        graph = near_miss_picture(excursion.graph, attempt, _PANE)
     part = failure.part if failure else None
     return pattern_picture(finding.rule.pattern, part, attempt.checks), graph
 

@@ -40,7 +40,7 @@ def show_growth(growth: Sequence[tuple[Node, Difference]], height: int) -> None:
         "field": "power",
         "type": "quantitative",
         "title": "relative error",
-        "scale": {"domain": [below, above], "nice": False},
+        "scale": {"domain": [below - 1, above + 1], "nice": False},
         "axis": {"values": list(range(below, above + 1, 4)), "labelExpr": ticks},
     }
     verdict = {"field": "verdict", "title": None}

@@ -98,7 +98,7 @@ def _side_by_side(session: Session, first: Step, second: Step) -> None:
     with session.hold():
         branches.show_costs(session, first, second)
         estimates.show_assumptions(estimates.ledger_of(session), first, second)
-        branches.show_side_by_side(session, first, second, "45vh")
+        branches.show_side_by_side(session, first, second, "max(320px, 100vh - 380px)")
 
 
 _VIEWS = {

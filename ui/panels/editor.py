@@ -56,7 +56,7 @@ def render(session: Session) -> None:
     if editor.in_use != session.equations:  # a trace has brought its own
         editor.draft = editor.in_use = session.equations
         editor.mistake = None
-    left, right = st.columns([4, 7])
+    left, right = st.columns([1, 2])
     with left, st.container(key="editor_input"):
         rule = _inputs(session, editor)
     with right, st.container(key="editor_answer"):

@@ -122,7 +122,8 @@ def _go_to(session: Session, view: _View, id: int | str) -> None:
 def _selection(session: Session, view: _View, matches: list[Attempt], is_whole: bool) -> None:
     graph = session.stepper.graph
     if session.selected_node not in graph.nodes:
-        text.caption("Click a node marked ▶ to apply a rule there. Drag to pan, scroll to zoom.")
+        click = "marked ▶ to apply a rule there" if matches else "to select it"
+        text.caption(f"Click a node {click}. Drag to pan, scroll to zoom.")
         return
     node = graph.nodes[session.selected_node]
     text.say(text.tag("b", node.kind), " ", text.code(node.label))

@@ -10,9 +10,10 @@ from engine.explain import Explainer, Finding, State, find_node
 from engine.model.graph import Node
 from ui import explaining, text
 from ui.debugging import widgets
-from ui.debugging.finding import show_finding
+from ui.debugging.finding import dated_summary, show_finding
 from ui.session import Session
 from ui.terminal import printable
+from ui.widgets.changes import when_changed
 
 TITLE = "Why not?"
 ORDER = 40
@@ -62,16 +63,16 @@ def _mode(session: Session) -> str | None:
 def _at_node(session: Session, explainer: Explainer, rules: Sequence[Rule]) -> Finding | None:
     node = widgets.selected_node(session)
     ids = {_entry(each): each.id for each in (*widgets.listed_nodes(session), node) if each}
-    box = f"why_node_{node and node.id}"
+    box, entry = f"why_node_{node and node.id}", _entry(node) if node else None
     st.selectbox(
         "Node",
         list(ids),
-        index=list(ids).index(_entry(node)) if node else None,
+        index=list(ids).index(entry) if entry else None,
         key=box,
         placeholder="Click a node, or name one",
         accept_new_options=True,
         label_visibility="collapsed",
-        on_change=lambda: _choose_node(session, st.session_state[box], ids),
+        on_change=when_changed(box, entry, lambda name: _choose_node(session, name, ids)),
     )
     if mistake := _asked(session).pop("mistake", None):
         text.error(mistake)
@@ -162,7 +163,9 @@ def _title(finding: Finding) -> str:
 
 def _caption(explainer: Explainer, finding: Finding) -> str:
     chain = explainer.enablers(finding) if finding.is_on else []
-    return _short(f"it would fire after {chain[-1]}" if chain else finding.summary)
+    return _short(
+        f"it would fire after {chain[-1]}" if chain else dated_summary(explainer, finding)
+    )
 
 
 def _short(words: str) -> str:
