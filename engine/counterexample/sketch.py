@@ -24,7 +24,6 @@ from engine.shapes.fact import Fact, type_proto
 
 # What other ops, such as ReduceMax, make of an empty tensor depends on the runtime.
 _TAKE_EMPTY = (MOVING | UNARY | BINARY) - {"Pad"}
-_OTHER_DOMAINS = {"com.microsoft": 1}
 
 
 class Made(NamedTuple):
@@ -54,7 +53,6 @@ class Sketch:
         imports = [helper.make_opsetid("", opset)]
         self.header = onnx.ModelProto(ir_version=10, opset_import=imports)
         graph = Graph(self.header, Scope(onnx.GraphProto()))
-        graph.opsets.update(_OTHER_DOMAINS)
         self.site = Site(graph)
         self.plan = Plan(self.site, graph.main)
         self.inputs: dict[str, bool] = {}  # whether each is pinned
@@ -126,7 +124,7 @@ class Sketch:
                     helper.make_tensor_value_info(name, onnx_type(array.dtype), shape)
                 )
         for domain in sorted({node.domain for node in self.plan.nodes} - {""}):
-            model.opset_import.add(domain=domain, version=_OTHER_DOMAINS[domain])
+            model.opset_import.add(domain=domain, version=self.plan.graph.opsets[domain])
         for each in {each.name: each for each in results}.values():
             info = graph.output.add(name=self._title(each.name), type=type_proto(each.fact))
             for dim in info.type.tensor_type.shape.dim:
