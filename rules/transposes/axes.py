@@ -27,14 +27,17 @@ def need_resize_kernel(resized: set[int], rank: int, y: Value) -> None:
         rank == 4 or (rank, y.mode) == (5, "linear")
     )
     cancels = y.only_reader is not None and y.only_reader.op_type == "Transpose"
-    channels_last = (
-        resized <= {1, 2} and (rank, y.mode, y.antialias) == (4, "linear", 0) and cancels
-    )
+    is_plain = y.mode == "linear" and not y.attrs.get("antialias")
+    channels_last = resized <= {1, 2} and rank == 4 and is_plain and cancels
     need(channels_first or channels_last, "runtimes interpolate only H and W of an image")
-    need(y.coordinate_transformation_mode != "tf_crop_and_resize", "runtimes crop only H and W")
+    coordinates = y.attrs.get("coordinate_transformation_mode")
+    need(coordinates != "tf_crop_and_resize", "runtimes crop only H and W")
 
 
-@rule("t = Transpose(x, perm=perm); y = Resize(t, roi=roi, scales=scales, sizes=sizes, axes=axes)")
+@rule("""
+    t = Transpose(x, perm=perm)
+    y = Resize(t, roi=roi, scales=scales, sizes=sizes, axes=axes) | Upsample(t, scales=scales)
+""")
 def sink_transpose_resize(
     x: Value, perm: Perm, roi: Any, scales: Any, sizes: Any, axes: Perm | None, t: Value, y: Value
 ) -> Draft:
@@ -53,7 +56,7 @@ def sink_transpose_resize(
     for name in ("roi", "scales"):
         if settings[name] is not None:
             settings[name] = np.array(settings[name], np.float32)
-    return op.Transpose(op.Resize(x, **y.attrs | settings), perm=perm)
+    return op.Transpose(y.op(x, **y.attrs | settings), perm=perm)
 
 
 def reduced_first(x: Value, perm: Perm, y: Value) -> tuple[Draft, Any]:
