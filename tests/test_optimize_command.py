@@ -146,3 +146,9 @@ def test_a_rule_can_build_an_op_of_a_domain_that_the_model_lacks(tmp_path):
     assert judge.compare(original, onnx.load(out)) is None
     assert onnxstep("replay", source, trace, again).code == 0
     assert again.read_bytes() == out.read_bytes()
+
+
+def test_it_names_the_users_rules_that_never_fired(paths, tmp_path):
+    mine = tmp_path / "mine.txt"
+    mine.write_text("idle: Neg(Neg(x)) => x\nwrong: Sub(a, b) => Add(a, b)")
+    assert "Never fired: idle. " in onnxstep("optimize", *paths, "--rule-file", mine).out

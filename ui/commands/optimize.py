@@ -17,7 +17,7 @@ from rules import select
 from rules.catalogue import RULES
 from rules.files import load_rule_files
 from ui.commands.options import Opset, Output, RuleFiles
-from ui.commands.summary import progress, summarise
+from ui.commands.summary import name_idle_rules, progress, summarise
 from ui.terminal import say, warn
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # a history makes many objects and frees few
@@ -82,6 +82,7 @@ def optimize(
             stepper, on_step, breakpoints=breakpoints, forgive=not_the_users
         )
     summarise(stepper, result)
+    name_idle_rules(stepper, result, [each for each in user_rules if each in chosen])
     if result.outputs.verdict is Verdict.DIFFERS:
         warn("The outputs differ and no step could be blamed, so nothing was written.")
         raise typer.Exit(1)

@@ -5,11 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from engine import Stepper, Verdict
+from engine import Rule, Stepper, Verdict
 from engine.history import Step
 from engine.optimizer import Optimized
 from engine.run import Reason
 from ui.terminal import printable, say, warn
+
+_IDLE_RULES_NAMED = 5
 
 
 @contextmanager
@@ -60,3 +62,12 @@ def summarise(stepper: Stepper, result: Optimized) -> None:
     outputs = result.outputs
     error = f", max |d| {outputs.max_abs:.2g}" if outputs.verdict is Verdict.ROUNDING else ""
     say(f"Outputs: {outputs.verdict}{error}" + (outputs.reason and f" ({outputs.reason})"))
+
+
+def name_idle_rules(stepper: Stepper, result: Optimized, rules: list[Rule]) -> None:
+    """Whoever brings a rule expects it to fire."""
+    fired = {step.attempt.rule for step in stepper.steps if step.attempt}
+    idle = [each.name for each in rules if each not in fired]
+    if idle and result.stop.reason is Reason.NOTHING_LEFT:
+        names = ", ".join(idle[:_IDLE_RULES_NAMED]) + ", ..." * (len(idle) > _IDLE_RULES_NAMED)
+        say(f"Never fired: {names}. `onnxstep explain` with --rule {idle[0]} says why.")
