@@ -40,6 +40,7 @@ class Agenda:
     def reset(self) -> None:
         """Forget everything; the next question starts from scratch."""
         self._started = False
+        self._news: list[Patch] = []
         self._found: dict[Task, list[Attempt]] = {}  # matches, and attempts of faulty rules
         self._watchers: dict[Hashable, set[tuple[Task, Rule | None]]] = defaultdict(set)
         self._failed: dict[Task, set[Rule]] = {}  # and nothing that they looked at has changed
@@ -81,10 +82,14 @@ class Agenda:
                 self._queued.pop(task, None)
         return not self._stale
 
-    def changed(self, patch: Patch) -> None:
-        """Note that `patch` was just applied or undone."""
-        if not self._started:
-            return
+    def changed(self, patches: Sequence[Patch]) -> None:
+        """Note that `patches` were just applied or undone. The next question does the work."""
+        if self._started:
+            self._news += patches
+            if len(self._news) > len(self.graph.nodes) // 4 + 8:
+                self._started = False  # starting again is cheaper than following every change
+
+    def _follow(self, patch: Patch) -> None:
         graph, nodes = self.graph, [*patch.old_nodes, *patch.new_nodes]
         keys: set[Hashable] = set(patch.facts_before)
         touched = {node.id for node in nodes}
@@ -121,8 +126,11 @@ class Agenda:
 
     def _start(self) -> None:
         if not self._started:
+            self.reset()
             self._started = True
             self._redo((late, id) for id in self.graph.nodes for late in (False, True))
+        while self._news:
+            self._follow(self._news.pop())
 
     def _redo(self, tasks: Iterable[Task]) -> None:
         for task in tasks:

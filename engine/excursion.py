@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from engine.history import Step
-from engine.rewrite.patch import Patch
+from engine.rewrite.patch import Patch, travel
 from engine.stepper import Stepper
 
 
@@ -28,18 +28,9 @@ class Excursion:
         """Make the graph the model at `target`, on any branch."""
         while self._tried:
             self._tried.pop().undo(self.graph)
-        ahead = []
-        while target is not self._step:
-            if target.parent and target.number >= self._step.number:
-                ahead.append(target)
-                target = target.parent
-            else:
-                assert self._step.parent
-                self._step.patch.undo(self.graph)
-                self._step = self._step.parent
-        for step in reversed(ahead):
-            step.patch.apply(self.graph)
-            self._step = step
+        back, ahead = self._step.way_to(target)
+        travel(self.graph, [step.patch for step in back], [step.patch for step in ahead])
+        self._step = target
 
     def suppose(self, patch: Patch) -> None:
         """Apply a patch that was made for the graph as it is now, until the next `visit`."""

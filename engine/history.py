@@ -39,5 +39,18 @@ class Step:
             steps.append(steps[-1].parent)
         return steps[::-1]
 
+    def way_to(self, target: Step) -> tuple[list[Step], list[Step]]:
+        """The steps to undo, and then the steps to redo, to get from here to `target`."""
+        here, back, ahead = self, [], []
+        while here is not target:
+            if target.parent and target.number >= here.number:
+                ahead.append(target)
+                target = target.parent
+            else:
+                assert here.parent
+                back.append(here)
+                here = here.parent
+        return back, ahead[::-1]
+
     def __repr__(self) -> str:
         return f"step {self.number}: {self.attempt or 'the original model'}"

@@ -14,7 +14,7 @@ from engine.errors import BadInput
 from engine.history import Step
 from engine.model.graph import Graph
 from engine.pattern.attempt import Attempt
-from engine.rewrite.patch import Patch
+from engine.rewrite.patch import Patch, travel
 from engine.rewrite.rule import Rule
 
 _CHECKING_IS_OFF = unchecked("checking is off")
@@ -97,7 +97,8 @@ class Stepper:
             return taken
         parent, outcome = self.current, self.look_ahead(match)
         step = Step(len(self.steps), parent, match, outcome, 0, parent.number + 1)
-        self._forward_to(step)
+        step.patch.apply(self.graph)
+        self._moved([], [step])
         step.node_count = self.graph.node_count
         parent.children.append(step)
         self.steps.append(step)
@@ -122,34 +123,23 @@ class Stepper:
     def back(self) -> bool:
         if self.current.parent is None:
             return False
-        step, patch = self.current, self.current.patch
-        patch.undo(self.graph)
-        self.current = self.current.parent
-        self._changed(step)
-        if self.checker:  # on another branch, these names may stand for other values
-            self.checker.forget(name for name, fact in patch.facts_before.items() if fact is None)
+        self.goto(self.current.parent)
         return True
 
     def forward(self) -> bool:
         """Redo the step that `back` undid."""
         if self.current.ahead is None:
             return False
-        self._forward_to(self.current.ahead)
+        self.goto(self.current.ahead)
         return True
 
     def goto(self, target: Step) -> None:
         """Jump to any step of any branch."""
-        if abs(target.number - self.current.number) > len(self.graph.nodes) // 4 + 8:
-            self.agenda.reset()  # cheaper than following every change
-        ahead = []
-        while target is not self.current:
-            if target.parent and target.number >= self.current.number:
-                ahead.append(target)
-                target = target.parent
-            else:
-                self.back()
-        for step in reversed(ahead):
-            self._forward_to(step)
+        for step in self.current.way_to(target)[1]:
+            if step.outcome is _INPUTS_CHANGED and step.parent:
+                self._travel(step.parent)
+                step.outcome = self._check(step.patch)
+        self._travel(target)
 
     @contextmanager
     def visiting(self, step: Step) -> Iterator[None]:
@@ -200,15 +190,23 @@ class Stepper:
             raise BadInput(f"{match.rule.name} no longer matches at {match.node.label}.")
         return again
 
-    def _forward_to(self, step: Step) -> None:
-        if step.outcome is _INPUTS_CHANGED:
-            step.outcome = self._check(step.patch)
-        step.patch.apply(self.graph)
-        self.current.ahead = step
-        self.current = step
-        self._changed(step)
+    def _travel(self, target: Step) -> None:
+        if target is not self.current:
+            back, ahead = self.current.way_to(target)
+            travel(self.graph, [step.patch for step in back], [step.patch for step in ahead])
+            self._moved(back, ahead)
 
-    def _changed(self, step: Step) -> None:
-        self.agenda.changed(step.patch)
-        if self.checker and step.verdict is Verdict.DIFFERS:
+    def _moved(self, back: list[Step], ahead: list[Step]) -> None:
+        """The graph has just gone this way; everything else follows."""
+        for step in back:
+            assert step.parent
+            self.current = step.parent
+        for step in ahead:
+            self.current.ahead = step
+            self.current = step
+        self.agenda.changed([step.patch for step in (*back, *ahead)])
+        if self.checker and any(step.verdict is Verdict.DIFFERS for step in (*back, *ahead)):
             self.checker.forget()
+        elif self.checker:  # on another branch, the names that were undone may mean other values
+            facts = (each for step in back for each in step.patch.facts_before.items())
+            self.checker.forget(name for name, fact in facts if fact is None)

@@ -95,8 +95,9 @@ class Graph:
         self.next_id = 0
         self.node_count = 0  # constants not counted
         self.version = 0  # rises with every change, also with an undo
-        self.by_signature = NodeIndex()  # equal op, attributes and operands
-        self.by_sizes = NodeIndex()  # the result is the same vector of symbolic sizes
+        self._by_signature, self._by_sizes = NodeIndex(), NodeIndex()
+        self._unsigned: set[int] = set()  # filed when the index is next used, not on every jump
+        self._unsized: set[str] = set()
         self._producers: dict[str, Node] = {}
         self._readers: dict[str, dict[int, Node]] = {}
         self._members: dict[Scope, dict[int, Node]] = {}
@@ -180,17 +181,32 @@ class Graph:
             self._remove(node)
         for node in added:
             self._add(node)
-        constants = [node.outputs[0] for node in (*removed, *added) if node.tensor]
-        readers = (node for name in constants for node in self.readers(name).values())
-        for node in {*added, *readers}:  # last, because signatures look up constants
-            self.by_signature.put(node, self._signature(node))
+        self._unsigned.update(node.id for node in added)
+        for node in (*removed, *added):
+            if node.tensor:  # signatures look up constants
+                self._unsigned.update(self.readers(node.outputs[0]))
 
     def index_sizes(self, values: Iterable[str]) -> None:
-        """Call this once the facts of `values` are up to date."""
-        for name in values:
+        """Note that the facts or the producers of `values` have changed."""
+        self._unsized.update(values)
+
+    @property
+    def by_signature(self) -> NodeIndex:
+        """Nodes of equal op, attributes and operands."""
+        while self._unsigned:
+            if node := self.nodes.get(self._unsigned.pop()):
+                self._by_signature.put(node, self._signature(node))
+        return self._by_signature
+
+    @property
+    def by_sizes(self) -> NodeIndex:
+        """Nodes whose result is the same vector of symbolic sizes."""
+        while self._unsized:
+            name = self._unsized.pop()
             if (node := self._producers.get(name)) and len(node.outputs) == 1 and not node.tensor:
                 fact = self.fact(name)
-                self.by_sizes.put(node, fact if fact.content else None)
+                self._by_sizes.put(node, fact if fact.content else None)
+        return self._by_sizes
 
     def _add(self, node: Node) -> None:
         self.nodes[node.id] = node
@@ -208,8 +224,8 @@ class Graph:
         del self.nodes[node.id]
         self.node_count -= node.tensor is None
         _discard(self._members, node.scope, node)
-        self.by_signature.put(node, None)
-        self.by_sizes.put(node, None)
+        self._by_signature.put(node, None)
+        self._by_sizes.put(node, None)
         for name in node.outputs:
             self._producers.pop(name, None)
         for name in set(node.inputs) - {""}:

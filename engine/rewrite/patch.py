@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -35,12 +36,12 @@ class Patch:
         return [*self.added, *(new for _, new in self.rewired)]
 
     def apply(self, graph: Graph) -> None:
+        if self.facts_after is not None:
+            travel(graph, [], [self])
+            return
         old_nodes, new_nodes = self.old_nodes, self.new_nodes
         graph.exchange(old_nodes, new_nodes)
         graph.next_id = self.next_ids[1]
-        if self.facts_after is not None:
-            _restore(graph, self.facts_after, new_nodes)
-            return
         gone = _values(old_nodes) - _values(new_nodes)
         # A formula may know more of a constant than its fact says, as with Resize's scales.
         constants = (node.outputs[0] for node in self.added if node.tensor)
@@ -50,9 +51,7 @@ class Patch:
         graph.index_sizes([*self.facts_after, *_values(new_nodes)])
 
     def undo(self, graph: Graph) -> None:
-        graph.exchange(self.new_nodes, self.old_nodes)
-        graph.next_id = self.next_ids[0]
-        _restore(graph, self.facts_before, self.old_nodes)
+        travel(graph, [self], [])
 
     def fact_before(self, graph: Graph, name: str) -> Fact:
         """What was known of a value just before this patch, while `graph` is just after it."""
@@ -64,10 +63,26 @@ def _values(nodes: list[Node]) -> set[str]:
     return {name for node in nodes for name in node.outputs if name}.union(inner)
 
 
-def _restore(graph: Graph, facts: Changes, nodes: list[Node]) -> None:
+def travel(graph: Graph, undone: Sequence[Patch], redone: Sequence[Patch]) -> None:
+    """Undo some patches, then apply others again, as one change.
+
+    A node that comes and goes on the way never touches the graph.
+    """
+    moves = [(p.new_nodes, p.old_nodes, p.facts_before, p.next_ids[0]) for p in undone]
+    moves += [(p.old_nodes, p.new_nodes, p.facts_after or {}, p.next_ids[1]) for p in redone]
+    balance: Counter[Node] = Counter()
+    facts: Changes = {}
+    for going, coming, changes, next_id in moves:
+        for node in going:
+            balance[node] -= 1
+        balance.update(coming)
+        facts.update(changes)
+        graph.next_id = next_id
+    added = [node for node, count in balance.items() if count > 0]
+    graph.exchange([node for node, count in balance.items() if count < 0], added)
     for name, fact in facts.items():
         if fact is None:
             graph.facts.pop(name, None)
         else:
             graph.facts[name] = fact
-    graph.index_sizes([*facts, *_values(nodes)])
+    graph.index_sizes([*facts, *_values(added)])
