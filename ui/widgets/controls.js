@@ -4,6 +4,7 @@
 // rests, "settle" has the rest of the page drawn.
 
 const REST_MS = 180;
+const LONGEST_REST_MS = 2000;
 const POLL_MS = 250;
 const RESEND_MS = 400;
 const TEXTS = ["position", "nodes", "rule", "place", "evidence"];
@@ -56,13 +57,16 @@ class Controls {
   update(data, trigger) {
     this.data = data;
     this.trigger = (command) => trigger("command", command);
+    if (this.sent && !this.waiting) this.roundTrip = performance.now() - this.sentAt;
     if (!this.waiting) [this.wanted, this.sent] = [data.frame.step, undefined];
     // An answer to an older command must not take the picture back.
     if (!this.waiting || this.frame.step !== this.wanted) this.frame = data.frame;
     this.draw();
     clearTimeout(this.rest);
     if (data.unsettled && !this.waiting) {
-      this.rest = setTimeout(() => this.trigger({ kind: "settle" }), REST_MS);
+      // On a crowded server, everyone's steps come before anyone's panels.
+      const rest = Math.min(Math.max(REST_MS, 2 * (this.roundTrip ?? 0)), LONGEST_REST_MS);
+      this.rest = setTimeout(() => this.trigger({ kind: "settle" }), rest);
     }
   }
 
