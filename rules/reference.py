@@ -38,7 +38,7 @@ def _entry(rule: Rule) -> Iterator[str]:
     patch, failure = shown.step.patch, shown.refusal.checks[-1]
     yield f"### {rule.name}"
     yield _plain(f"{rule.reason} {remark(rule)}".strip())
-    yield f"```python\n{rule.pattern.text}\n```"
+    yield f"```\n{rule.pattern.text}\n```"
     yield (
         f"- [Example](../rules/examples/{shown.example.path.name}): {_plain(shown.example.caption)}"
         f" {_ops(patch.removed)} → {_ops(patch.added)}\n"

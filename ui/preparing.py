@@ -55,12 +55,12 @@ def prepare_beyond(session: Session, direction: int, pane: Pane) -> Future[None]
 
 def foreseen(session: Session) -> Foreseen | None:
     """What Next would make of the first open match, if that is known already."""
-    return session.keep("foreseen", dict).get(_circumstances(session.stepper))
+    return session.keep("foreseen", dict[Hashable, Foreseen]).get(_circumstances(session.stepper))
 
 
 def _foresee(session: Session, pane: Pane) -> None:
     stepper, here = session.stepper, session.stepper.current
-    kept: dict[Hashable, Foreseen] = session.keep("foreseen", dict)
+    kept = session.keep("foreseen", dict[Hashable, Foreseen])
     kept.clear()
     try:
         if (match := stepper.next_match()) is None or match.patch is None:

@@ -49,7 +49,7 @@ def kept_picture(session: Session, step: Step, pane: Pane) -> Picture | None:
 
 def _kept(session: Session, key: Hashable, draw: Callable[[], Picture]) -> Picture:
     pictures = _pictures(session)
-    picture = pictures[key] = pictures.pop(key, None) or draw()
+    picture = pictures[key] = pictures.pop(key) if key in pictures else draw()
     if len(pictures) > _KEPT_PICTURES:
         del pictures[next(iter(pictures))]
     return picture

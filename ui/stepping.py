@@ -104,7 +104,7 @@ class Stepping:
         """Pass over a place at which a rule is at fault, until the rule files are saved again."""
         with self._moving() as stepper:
             stepper.leave_out(fault)
-            self.keep("skipped", set).add(fault.place)
+            self.keep("skipped", set[Hashable]).add(fault.place)
             self.changed()
 
     def start_run(self, limit: int | None = None) -> None:
