@@ -7,20 +7,23 @@ from dataclasses import replace
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from engine import BadInput
+from engine.equation import parse_equations
 from engine.run import step_limit
 from ui import address, source
 from ui.options import options
+from ui.running import Notice
 from ui.session import Session
 
 FIRST_SAMPLE = "resnet_block"
 _MOST_PICKS = 50
+_MOST_EQUATION_CHARS = 2_000
 
 
 def write(session: Session) -> None:
-    """An upload has no address. A path from the command line needs none."""
+    """An upload is only noted. A path from the command line needs no address."""
     origin, current = session.source, session.stepper.current
     if origin.sample is None and (origin.path is None or origin.path != options().model):
-        address.write()
+        address.write(upload=1 if origin.uploads else None)
         return
     steps = current.path() if session.picked else []
     picks = [
@@ -36,6 +39,7 @@ def write(session: Session) -> None:
         rules=" ".join(session.rule_names) or "none" if own_choice else None,
         off=" ".join(session.rules_off),
         picks=" ".join(picks[:_MOST_PICKS]),
+        equations=session.equations if len(session.equations) <= _MOST_EQUATION_CHARS else None,
     )
 
 
@@ -54,6 +58,8 @@ def open_first(session: Session, sample: str | None = None, opset: int | None = 
 def follow(session: Session) -> None:
     """Open what the address names. Raises BadInput, and stays at the last place that it reached."""
     open_first(session, address.read("sample"), address.read_number("opset"))
+    if equations := address.read("equations"):
+        session.set_equations(equations, parse_equations(equations))
     if names := _words("rules"):
         session.set_rules([name for name in names if name != "none"])
     if off := _words("off"):
@@ -62,6 +68,8 @@ def follow(session: Session) -> None:
     for pick in _words("picks")[:_MOST_PICKS]:
         _take(session, pick, last)
     session.go_to_number(last)
+    if address.read("upload"):
+        session.notice = Notice("info", "An upload does not outlast its page. Upload it again.")
 
 
 def follow_browser_history(session: Session) -> None:
