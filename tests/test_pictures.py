@@ -17,7 +17,7 @@ from engine.draw import (
     step_picture,
     window_picture,
 )
-from engine.model.load import from_proto
+from engine.model.load import from_proto, parse
 from engine.model.save import to_bytes
 from engine.runtime.worker import Pool
 from rules import select
@@ -315,6 +315,16 @@ def test_a_very_long_name_is_cut():
     picture = named("long/" * 20_000 + "end")
     assert len(picture.svg) + len(picture.dot) < 20_000
     assert re.match(r"Identity ….*long/end ", words(picture.panes[0])[0])
+
+
+def test_a_long_shape_keeps_its_rank_and_its_numbers():
+    dims = ", ".join(f'"p2o.DynamicDimension.{axis}"' for axis in range(4))
+    text = f"g (float[{dims}, 77] x) => (float[] y) {{ y = Relu(x) }}"
+    picture = window_picture(parse(f'<ir_version: 8, opset_import: ["" : 17]> {text}'))
+    shapes = [
+        each for each in ElementTree.fromstring(picture.svg).itertext() if each.startswith("[")
+    ]
+    assert shapes and all(each.count(",") == 4 and each.endswith("77]") for each in shapes)
 
 
 def test_the_files_stand_alone():

@@ -25,6 +25,7 @@ Pane = tuple[int, int]  # the width and height in which a picture should be legi
 HALF_PAGE, WHOLE_PAGE = (460, 300), (680, 540)  # on a 1280x720 screen
 
 _LONG_DIM = re.compile(r"\b([^\W\d]\w{4})\w{3,}\b(?!\[)")
+_WORDY_DIM = re.compile(r"(?:(?<=\[)|(?<=, ))[^][,]{8,}(?=[],])")
 
 
 class Style(NamedTuple):
@@ -104,9 +105,12 @@ def _block(box: Box, style: Style, arrivals: int) -> Block:
 
 
 def _fitted(value: str, room: float) -> str:
-    """In a shape that is too long, the names of the dims give way first."""
+    """In a shape that is too long, names give way first and then whole dims, so the rank stays."""
     if width(value, SMALL) > room:
         value = _LONG_DIM.sub(r"\1…", value)
+    for dim in sorted(_WORDY_DIM.findall(value), key=len, reverse=True):
+        if width(value, SMALL) > _LONGEST:
+            value = value.replace(dim, "…", 1)
     return shortened(value, SMALL, _LONGEST)
 
 
