@@ -12,7 +12,7 @@ COURSES = {"lesson": (lesson_files(), read_lesson), "exercise": (exercise_files(
 def page(noun, files, read):
     import streamlit as st
 
-    from ui.session import Session
+    from ui.state.session import Session
     from ui.teaching import classroom
 
     session = st.session_state.setdefault("session", Session())

@@ -22,10 +22,11 @@ from engine.model.export import to_proto
 from engine.model.load import from_proto, parse
 from engine.run import Breakpoints
 from sample_models import SAMPLES
-from ui import frames, source
-from ui.preparing import prepare_beyond
-from ui.session import Session
 from ui.sidebar import download
+from ui.state import source
+from ui.state.preparing import prepare_beyond
+from ui.state.session import Session
+from ui.views import frames
 
 ROOT = Path(__file__).parents[1]
 HEADER = '<ir_version: 8, opset_import: ["" : 17]>'

@@ -9,10 +9,11 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 from engine import BadInput
 from engine.equation import parse_equations
 from engine.run import step_limit
-from ui import address, source
+from ui import address
 from ui.options import options
-from ui.running import Notice
-from ui.session import Session
+from ui.state import source
+from ui.state.running import Notice
+from ui.state.session import Session
 
 FIRST_SAMPLE = "resnet_block"
 _MOST_PICKS = 50

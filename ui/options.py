@@ -9,7 +9,7 @@ from typing import NoReturn
 from engine import BadInput, InputSettings
 from engine.check.input_settings import read_npz
 from rules.files import WatchedRuleFiles
-from ui.session import DEFAULT_RULES
+from ui.state.session import DEFAULT_RULES
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from engine import BadInput
 from ui import text
-from ui.session import Session
+from ui.state.session import Session
 
 FOLLOWERS = "followers"
 

@@ -10,10 +10,11 @@ import streamlit as st
 from engine import BadInput
 from engine.draw.layout import POOL as GRAPHVIZ
 from engine.runtime.runner import POOL as ONNXRUNTIME
-from ui import address, link, memory, parts, source, text
+from ui import address, link, parts, text
 from ui.options import options
-from ui.running import Notice
-from ui.session import Session
+from ui.state import memory, source
+from ui.state.running import Notice
+from ui.state.session import Session
 
 _TURN_SECONDS = 0.001  # how long background work may keep a click waiting for the interpreter
 _STYLE_SHEETS = ("markup.css", "style.css")

@@ -10,7 +10,7 @@ from engine.history import Step
 from ui import text
 from ui.costs import estimates
 from ui.graph_view import show_picture
-from ui.session import Session
+from ui.state.session import Session
 
 NAMES = ("A", "B")
 

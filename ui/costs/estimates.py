@@ -10,8 +10,8 @@ from engine import Stepper
 from engine.costs.ledger import Cost, Ledger
 from engine.history import Step
 from ui import text
-from ui.preparing import baseline_of
-from ui.session import Session
+from ui.state.preparing import baseline_of
+from ui.state.session import Session
 
 MEASURES = ("nodes", "parameters", "FLOPs", "bytes moved")  # the first fields of a Cost
 

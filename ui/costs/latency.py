@@ -11,7 +11,7 @@ from engine.costs.latency import Spread, Timing, measure
 from engine.history import Step
 from ui import text
 from ui.costs.estimates import ledger_of
-from ui.session import Session
+from ui.state.session import Session
 
 
 def measure_button(session: Session, first: Step, second: Step) -> None:

@@ -12,7 +12,7 @@ from engine.pattern.attempt import Attempt, Status
 from ui import explaining, text
 from ui.debugging.widgets import jump, latest
 from ui.graph_view import show_picture
-from ui.session import Session
+from ui.state.session import Session
 
 _SIGNS = {Status.PASSED: "✓", Status.FAILED: "✗", Status.UNKNOWN: "?", Status.ERROR: "!"}
 _TONES = {

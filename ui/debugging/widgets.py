@@ -8,7 +8,7 @@ import streamlit as st
 
 from engine.history import Step
 from engine.model.graph import Node
-from ui.session import Session
+from ui.state.session import Session
 
 T = TypeVar("T")
 

@@ -1,6 +1,6 @@
 """Exercises on the rules of the set `unsound`."""
 
-from ui.session import Session
+from ui.state.session import Session
 from ui.teaching import classroom
 from ui.teaching.exercise import exercise_files, read_exercise
 

@@ -14,8 +14,8 @@ from rules.catalogue import RULES, family_of
 from rules.examples import Example
 from ui import address, text
 from ui.graph_view import show_picture
-from ui.session import Session
-from ui.source import Source
+from ui.state.session import Session
+from ui.state.source import Source
 from ui.widgets.picker import Row, picker
 
 TITLE = "Gallery"

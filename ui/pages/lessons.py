@@ -2,7 +2,7 @@
 
 from ui import text
 from ui.options import options
-from ui.session import Session
+from ui.state.session import Session
 from ui.teaching import classroom
 from ui.teaching.lesson_file import lesson_files, read_lesson
 

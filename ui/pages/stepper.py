@@ -2,9 +2,10 @@
 
 import streamlit as st
 
-from ui import link, parts, stepper_view, text
+from ui import link, parts, text
 from ui.options import options
-from ui.session import Session
+from ui.state.session import Session
+from ui.views import stepper_view
 
 TITLE = "Stepper"
 ORDER = 0

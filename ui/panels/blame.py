@@ -13,8 +13,8 @@ from engine.reproduction import reproduction
 from ui import text
 from ui.debugging.growth import show_growth
 from ui.debugging.widgets import jump, latest
-from ui.running import check_outputs, summary
-from ui.session import Session
+from ui.state.running import check_outputs, summary
+from ui.state.session import Session
 
 TITLE = "What broke it?"
 ORDER = 45

@@ -7,7 +7,7 @@ from engine.history import Step
 from ui import text
 from ui.costs import branches, estimates
 from ui.costs.latency import measure_button, show_latency
-from ui.session import Session
+from ui.state.session import Session
 
 TITLE = "Costs"
 ORDER = 70

@@ -4,9 +4,10 @@ from functools import partial
 
 import streamlit as st
 
-from ui import charts, step_markup, text
-from ui.running import check_outputs
-from ui.session import Session
+from ui import step_markup, text
+from ui.state.running import check_outputs
+from ui.state.session import Session
+from ui.views import charts
 
 TITLE = "Output diff"
 ORDER = 20

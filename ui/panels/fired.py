@@ -3,8 +3,8 @@
 import streamlit as st
 
 from ui import step_markup, text
-from ui.session import Session
-from ui.shown import shown_attempt
+from ui.state.session import Session
+from ui.state.shown import shown_attempt
 
 TITLE = "Why it fired"
 ORDER = 10

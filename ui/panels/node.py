@@ -15,9 +15,9 @@ from engine.model.graph import Node
 from engine.model.tensor import Array, Tensor, is_float
 from engine.pattern.value import show
 from ui import text
-from ui.provenance import show_provenance
-from ui.session import Session
-from ui.shown import shown_attempt
+from ui.state.session import Session
+from ui.state.shown import shown_attempt
+from ui.views.provenance import show_provenance
 
 TITLE = "Node"
 ORDER = 30

@@ -6,8 +6,8 @@ import streamlit as st
 
 from rules.catalogue import family_of
 from ui import text
-from ui.session import Session
-from ui.shown import shown_attempt
+from ui.state.session import Session
+from ui.state.shown import shown_attempt
 
 TITLE = "Rule"
 ORDER = 60

@@ -15,9 +15,9 @@ from engine.model.graph import Node
 from engine.pattern.attempt import Attempt
 from ui import text
 from ui.graph_view import show_picture
-from ui.open_matches import open_attempts
-from ui.session import Session
-from ui.shown import shown_attempt
+from ui.state.open_matches import open_attempts
+from ui.state.session import Session
+from ui.state.shown import shown_attempt
 from ui.widgets.picker import Row, picker
 
 TITLE = "Whole graph"

@@ -11,7 +11,7 @@ from engine.model.graph import Node
 from ui import explaining, text
 from ui.debugging import widgets
 from ui.debugging.finding import dated_summary, show_finding
-from ui.session import Session
+from ui.state.session import Session
 from ui.terminal import printable
 from ui.widgets.changes import when_changed
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from ui.report import write_report
-from ui.session import Session
+from ui.state.session import Session
 
 
 def report_button(session: Session) -> None:

@@ -11,7 +11,7 @@ from engine import BadInput, Verdict
 from engine.explain import find_node
 from ui import text
 from ui.debugging.widgets import listed_nodes, selected_node
-from ui.session import Session
+from ui.state.session import Session
 from ui.terminal import printable
 from ui.widgets.changes import when_changed
 

@@ -14,10 +14,10 @@ from engine.history import Step
 from engine.model.graph import Graph
 from engine.model.save import needs_external_data, to_bytes
 from ui import text
-from ui.background import Background
 from ui.report.button import report_button
-from ui.session import Session
-from ui.shown import shown_picture
+from ui.state.background import Background
+from ui.state.session import Session
+from ui.state.shown import shown_picture
 
 TITLE = "Download"
 ORDER = 30

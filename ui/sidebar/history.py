@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from engine import Verdict
 from engine.history import Step
 from ui import text
-from ui.session import Session
+from ui.state.session import Session
 from ui.widgets.picker import Row, picker
 
 TITLE = "History"

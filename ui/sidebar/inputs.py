@@ -7,8 +7,8 @@ import streamlit as st
 from engine import BadInput, InputSettings
 from engine.check.input_settings import free_dims, read_npz
 from ui import text
-from ui.preparing import baseline_of
-from ui.session import Session
+from ui.state.preparing import baseline_of
+from ui.state.session import Session
 
 TITLE = "Inputs"
 ORDER = 6

@@ -5,8 +5,8 @@ from functools import partial
 
 from engine.pattern.attempt import Attempt
 from ui import text
-from ui.open_matches import open_attempts
-from ui.session import Session
+from ui.state.open_matches import open_attempts
+from ui.state.session import Session
 from ui.widgets.picker import Row, picker
 
 TITLE = "Open matches"

@@ -12,10 +12,11 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from engine import BadInput
 from sample_models import SAMPLES
-from ui import memory, source, text
-from ui.running import trouble
-from ui.session import Session
-from ui.source import Source
+from ui import text
+from ui.state import memory, source
+from ui.state.running import trouble
+from ui.state.session import Session
+from ui.state.source import Source
 from ui.widgets.changes import when_changed
 
 TITLE = "Model"

@@ -9,7 +9,7 @@ import streamlit as st
 from engine import limits
 from rules.catalogue import SETS, select
 from ui import text
-from ui.session import Session
+from ui.state.session import Session
 from ui.widgets.changes import when_changed
 
 TITLE = "Rules"

@@ -11,8 +11,8 @@ from engine.excursion import Excursion
 from engine.trace import ModelIdentity, identify, parse_trace, record, replay, trace_bytes
 from rules.catalogue import RULES
 from ui import text
-from ui.running import Notice
-from ui.session import Session
+from ui.state.running import Notice
+from ui.state.session import Session
 
 TITLE = "Trace"
 ORDER = 90

@@ -16,8 +16,8 @@ import streamlit as st
 from engine import BadInput
 from engine.toolkit import nearest
 from ui import address, text
-from ui.session import Session
-from ui.source import Source
+from ui.state.session import Session
+from ui.state.source import Source
 from ui.teaching import repair_view, stage
 from ui.teaching.lesson import Lesson, Part
 from ui.teaching.player import Player

@@ -8,11 +8,11 @@ from engine import BadInput
 from engine.draw import pattern_picture
 from engine.equation import EquationError, parse_equations
 from ui import text
-from ui.counterexample_view import open_in_stepper, show_findings
 from ui.graph_view import show_picture
-from ui.session import Session
+from ui.state.session import Session
 from ui.teaching.exercise import Judgement, judge_repair
 from ui.teaching.lesson import Repair
+from ui.views.counterexample_view import open_in_stepper, show_findings
 
 
 def show_editor(repair: Repair) -> None:

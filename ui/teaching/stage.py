@@ -10,12 +10,13 @@ from engine import Rule, Verdict
 from engine.draw import near_miss_picture, window_picture
 from engine.pattern.attempt import Attempt
 from engine.run import Reason
-from ui import parts, stepper_view, text
+from ui import parts, text
 from ui.costs import branches, estimates
 from ui.graph_view import show_picture
-from ui.session import Session
+from ui.state.session import Session
 from ui.teaching.lesson import Lesson, Verb
 from ui.teaching.player import Player, Scene
+from ui.views import stepper_view
 
 _PANELS = ("Why it fired", "Output diff", "Node", "Rule", "Costs")
 _WHOLE_STAGE, _HALF_STAGE = (780, 560), (385, 440)  # in pixels, on a 1280x720 projector

@@ -10,8 +10,8 @@ from engine import BadInput, InputSettings, Stepper
 from engine.history import Step
 from engine.pattern.attempt import Attempt
 from engine.run import Breakpoints
-from ui.background import Background
-from ui.running import Notice, Run, trouble
+from ui.state.background import Background
+from ui.state.running import Notice, Run, trouble
 
 T = TypeVar("T")
 

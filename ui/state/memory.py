@@ -17,7 +17,7 @@ import streamlit as st
 from streamlit import runtime
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from ui.session import Session
+from ui.state.session import Session
 
 _LOOK_SECONDS = 2.0
 

@@ -13,8 +13,8 @@ from engine.check.checker import Checker
 from engine.draw import Picture, preview_picture
 from engine.draw.typeset import Pane
 from engine.history import Step
-from ui.session import Session
-from ui.shown import kept_picture, picture_of
+from ui.state.session import Session
+from ui.state.shown import kept_picture, picture_of
 
 _HEAD_START_SECONDS = 0.03  # for the picture that is on its way to the browser
 _FIRST_PAINT_SECONDS = 0.25  # for a whole page

@@ -4,8 +4,8 @@ from functools import partial
 
 from engine import Stepper
 from engine.pattern.attempt import Attempt
-from ui.background import Background
-from ui.session import Session
+from ui.state.background import Background
+from ui.state.session import Session
 
 _SLICE_SECONDS = 0.004
 _INLINE_SECONDS = 0.03

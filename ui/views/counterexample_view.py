@@ -3,7 +3,7 @@
 from engine.counterexample import Counterexample, Findings
 from ui import text
 from ui.checking import number_rows
-from ui.session import Session
+from ui.state.session import Session
 
 
 def show_findings(findings: Findings) -> None:

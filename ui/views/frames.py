@@ -13,10 +13,10 @@ from engine.history import Step
 from engine.pattern.attempt import Attempt
 from engine.stepper import RuleFault
 from ui import text
-from ui.preparing import foreseen
-from ui.running import evidence, trouble
-from ui.session import Session
-from ui.shown import kept_picture, shown_attempt, shown_picture
+from ui.state.preparing import foreseen
+from ui.state.running import evidence, trouble
+from ui.state.session import Session
+from ui.state.shown import kept_picture, shown_attempt, shown_picture
 from ui.terminal import printable
 
 Frame = dict[str, Any]

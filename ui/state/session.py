@@ -9,9 +9,9 @@ from engine import BadInput, InputSettings, Rule, Stepper
 from engine.history import Step
 from engine.model.graph import Graph
 from rules.catalogue import RULES, SETS, select
-from ui.running import Notice, trouble
-from ui.source import Source
-from ui.stepping import Stepping
+from ui.state.running import Notice, trouble
+from ui.state.source import Source
+from ui.state.stepping import Stepping
 
 DEFAULT_RULES = ("default", "user")
 

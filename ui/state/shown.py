@@ -8,7 +8,7 @@ from engine.draw import Picture, preview_picture, step_picture, window_picture
 from engine.draw.typeset import HALF_PAGE, Pane
 from engine.history import Step
 from engine.pattern.attempt import Attempt
-from ui.session import Session
+from ui.state.session import Session
 
 _KEPT_PICTURES = 32
 

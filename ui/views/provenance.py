@@ -7,7 +7,7 @@ from engine.model.graph import Node
 from engine.provenance import provenance
 from ui import explaining, text
 from ui.debugging.widgets import jump
-from ui.session import Session
+from ui.state.session import Session
 
 _MOST_NAMED = 12
 _MOST_JUMPS = 8

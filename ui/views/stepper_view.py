@@ -10,12 +10,13 @@ from typing import Any
 import streamlit as st
 
 from engine.draw.typeset import HALF_PAGE, Pane
-from ui import frames, parts, widgets
+from ui import parts, widgets
 from ui.graph_view import assets
-from ui.preparing import baseline_of, prepare_beyond
-from ui.running import Notice
-from ui.session import Session
+from ui.state.preparing import baseline_of, prepare_beyond
+from ui.state.running import Notice
+from ui.state.session import Session
 from ui.terminal import printable
+from ui.views import frames
 
 _VIEW = "step"
 _QUICK_RUN_SECONDS = 0.3

@@ -12,7 +12,7 @@ from engine.history import Step
 from engine.pattern.attempt import Attempt
 from engine.run import Breakpoints, Reason, Stop, run
 from engine.stepper import RuleFault
-from ui.background import Background
+from ui.state.background import Background
 
 
 @dataclass(frozen=True)
