@@ -11,6 +11,7 @@ import streamlit as st
 from engine import Verdict
 from engine.check.compare import Outcome
 from engine.history import Step
+from ui import text
 
 _MOST_POINTS = 400
 _EXACT, _BROKEN = 1e-12, 10.0  # where a log axis puts no error at all, and an infinite one
@@ -21,6 +22,9 @@ _COLOURS = ["#3f9bd6", "#e69f00"]
 def error_over_steps(timeline: Sequence[Step], current: Step) -> None:
     local = _points(_SERIES[0], [(step, step.outcome) for step in timeline[1:]])
     whole = _points(_SERIES[1], [(step, step.outputs) for step in timeline[1:] if step.outputs])
+    if not (local or whole):
+        text.caption("No step has been checked yet.")
+        return
     x = {
         "field": "step",
         "type": "quantitative",
