@@ -15,6 +15,7 @@ from ui.debugging.growth import show_growth
 from ui.debugging.widgets import jump, latest
 from ui.state.running import check_outputs, summary
 from ui.state.session import Session
+from ui.widgets.download import download_button
 
 TITLE = "What broke it?"
 ORDER = 45
@@ -118,12 +119,11 @@ def _export_button(session: Session, step: Step) -> None:
         with session.hold() as stepper:
             return reproduction(stepper, step)
 
-    st.download_button(
+    download_button(
         f"Export step {step.number}",
         archive,
         f"step_{step.number}.zip",
         "application/zip",
         key=f"export_{step.id}",
         help="A minimal reproduction: the models before and after, their inputs, and a script.",
-        on_click="ignore",
     )

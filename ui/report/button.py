@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-import streamlit as st
-
 from ui.report import write_report
 from ui.state.session import Session
+from ui.widgets.download import download_button
 
 
 def report_button(session: Session) -> None:
@@ -13,12 +12,11 @@ def report_button(session: Session) -> None:
         with session.hold() as stepper:
             return write_report(stepper, session.name)
 
-    st.download_button(
+    download_button(
         "Report: every step",
         report,
         f"{Path(session.name).stem}_report.html",
         "text/html",
         help="One HTML file that works offline, with each step's pictures, reasons and diffs.",
-        on_click="ignore",
         width="stretch",
     )

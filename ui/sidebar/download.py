@@ -18,6 +18,7 @@ from ui.report.button import report_button
 from ui.state.background import Background
 from ui.state.session import Session
 from ui.state.shown import shown_picture
+from ui.widgets.download import download_button
 
 TITLE = "Download"
 ORDER = 30
@@ -28,7 +29,7 @@ _Place = Callable[[], AbstractContextManager[Graph]]
 def render(session: Session) -> None:
     stepper = session.stepper
     stem = f"{Path(session.name).stem}_step{stepper.current.number}"
-    button = partial(st.download_button, on_click="ignore", width="stretch")
+    button = partial(download_button, width="stretch")
     label = f"Model at step {stepper.current.number:,}"
     here = partial(_graph_at, session.background, stepper, stepper.current)
     if needs_external_data(stepper.graph):

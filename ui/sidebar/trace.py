@@ -13,6 +13,7 @@ from rules.catalogue import RULES
 from ui import text
 from ui.state.running import Notice
 from ui.state.session import Session
+from ui.widgets.download import download_button
 
 TITLE = "Trace"
 ORDER = 90
@@ -25,9 +26,7 @@ _PROBLEMS_SHOWN = 3
 def render(session: Session) -> None:
     text.caption("A trace holds the history, its branches and your settings, but not the model.")
     name = f"{PurePath(session.name).stem}.trace.json"
-    st.download_button(
-        "Save trace", lambda: _save(session), name, "application/json", on_click="ignore"
-    )
+    download_button("Save trace", lambda: _save(session), name, "application/json")
     if session.source.path is None:
         text.caption("To open it later, you also need the model at step 0, from Download.")
         return
