@@ -243,8 +243,10 @@ def sockets(browser: Browser, corpus: Path) -> None:
                     sent = time.perf_counter()
                     tab.go_to(step)
                     times.append(1000 * (time.perf_counter() - sent))
-                    time.sleep(0.2)
-                    tab.send(kind="settle")
+                    rest = max(0.18, 2 * tab.round_trip)  # as in ui/widgets/controls.js
+                    if time.monotonic() + rest < start + (turn + 1) * TAB_SECONDS:
+                        time.sleep(rest)
+                        tab.send(kind="settle")
                 return times
 
         times = sorted(each for found in threads.map(student, range(TABS)) for each in found)
@@ -258,6 +260,7 @@ class BareTab:
     def __init__(self, line: ClientConnection, query: str) -> None:
         self.line, self.query = line, query
         self.widget = self.fragment = ""
+        self.round_trip = 0.0
         self.send()
         self._wait_for(0, 120)
 
@@ -274,10 +277,14 @@ class BareTab:
 
     def go_to(self, step: int) -> None:
         """Like the page, it asks again when there is no answer."""
-        for _ in range(100):
+        start, patience = time.monotonic(), 0.4 + 2 * self.round_trip
+        for _ in range(8):
             self.send(kind="step", step=step)
             with contextlib.suppress(TimeoutError):
-                return self._wait_for(step, 0.6)
+                self._wait_for(step, patience)
+                self.round_trip = time.monotonic() - start
+                return
+            patience = time.monotonic() - start + 0.4
         raise TimeoutError(f"step {step} never came")
 
     def _wait_for(self, step: int, seconds: float) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnx.parser
 from google.protobuf.message import DecodeError
@@ -47,7 +48,7 @@ def read_proto(path: Path) -> onnx.ModelProto:
     try:
         if path.stat().st_size > limits.MAX_FILE_BYTES:
             raise BadInput(f"{path.name} is over 2 GB. Save its weights as external data.")
-        data = path.read_bytes()
+        data = np.fromfile(path, np.uint8).data  # numpy allocates faster than `bytes` does
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from error
     if not data:
@@ -56,7 +57,7 @@ def read_proto(path: Path) -> onnx.ModelProto:
         if re.match(magic, data, re.DOTALL):
             raise BadInput(f"{path.name} is {what}.")
     if path.suffix.lower() in TEXT_SUFFIXES or _TEXT_MODEL.match(data):
-        return _parse_text(data, path.name)
+        return _parse_text(bytes(data), path.name)
     try:
         return onnx.ModelProto.FromString(data)
     except DecodeError as error:

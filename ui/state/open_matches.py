@@ -1,5 +1,6 @@
 """The open matches, without making the page wait for them."""
 
+import time
 from functools import partial
 
 from engine import Stepper
@@ -9,6 +10,7 @@ from ui.state.session import Session
 
 _SLICE_SECONDS = 0.004
 _INLINE_SECONDS = 0.03
+_HEAD_START_SECONDS = 0.3  # for the page that is on its way to the browser
 
 
 def open_attempts(session: Session) -> list[Attempt] | None:
@@ -21,6 +23,7 @@ def open_attempts(session: Session) -> list[Attempt] | None:
 
 
 def _find_all(stepper: Stepper, background: Background) -> None:
+    time.sleep(_HEAD_START_SECONDS)
     with stepper.lock:
         while not (stepper.agenda.catch_up(_SLICE_SECONDS) or background.is_closed):
             background.give_way()

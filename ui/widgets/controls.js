@@ -76,6 +76,7 @@ class Controls {
     const step = this.waiting || this.wanted !== this.data.frame.step ? this.wanted : undefined;
     this.sent = { ...command, step, id: Math.random().toString(36) };
     this.sentAt = performance.now();
+    this.patience = RESEND_MS + 2 * (this.roundTrip ?? 0);
     this.root.dataset.waiting = true;
     const leave = () => this.sent && this.trigger(this.sent);
     cancelAnimationFrame(this.leaving);
@@ -107,8 +108,9 @@ class Controls {
   resendIfLost() {
     const idle = document.querySelector("[data-test-script-state=notRunning]");
     // With the same id, so that an answer which is merely late still counts.
-    if (idle && performance.now() - this.sentAt > RESEND_MS) {
-      this.sentAt = performance.now();
+    // Ever more rarely, so that a crowded server is not crowded further.
+    if (idle && performance.now() - this.sentAt > this.patience) {
+      this.patience = 2 * (performance.now() - this.sentAt) + RESEND_MS;
       this.trigger(this.sent);
     }
   }
