@@ -133,6 +133,20 @@ class Tab:
         self.page.get_by_role("link", name=title, exact=True).click()
         self.settle()
 
+    def download(self, button, exact=True):
+        """The downloaded file. Like a user, it clicks once more if the first click is lost."""
+        from playwright.sync_api import TimeoutError
+
+        def click(timeout):
+            with self.page.expect_download(timeout=timeout) as started:
+                self.page.get_by_role("button", name=button, exact=exact).click()
+            return started.value
+
+        try:
+            return click(10_000)
+        except TimeoutError:
+            return click(TIMEOUT_MS)
+
     def upload(self, *paths):
         """The app has taken the files once it shows a new, empty uploader."""
         field = self.page.wait_for_selector(".st-key-upload input[type=file]", state="attached")
@@ -147,7 +161,8 @@ class Tab:
 
 _QUIET_FOR_A_WHILE = """(call) => {
     const drawn = "[data-test-script-state=notRunning] .stMain .stElementContainer";
-    const busy = !document.querySelector(drawn)
+    const moving = (each) => each.playState === "running" && each.effect.getTiming().iterations < 9;
+    const busy = !document.querySelector(drawn) || document.getAnimations().some(moving)
         || document.querySelector(`.awaiting, [data-testid=stSkeleton], .controls:is(
             [data-waiting=true], [data-unsettled=true], [data-running=true])`);
     if (busy || window.quiet?.call !== call) {

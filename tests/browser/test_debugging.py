@@ -13,9 +13,7 @@ expect = pytest.importorskip("playwright.sync_api").expect
 
 
 def download(tab, button, path):
-    with tab.page.expect_download() as started:
-        tab.page.get_by_role("button", name=button, exact=True).click()
-    started.value.save_as(path)
+    tab.download(button).save_as(path)
     return path
 
 

@@ -96,9 +96,7 @@ def test_names_appear_as_typed(open_report):
 def test_the_app_has_a_button_for_it(tab, open_report):
     tab.press("Next")
     tab.open_section("Download")
-    with tab.page.expect_download() as started:
-        tab.page.get_by_role("button", name="Report").click()
-    page = open_report(started.value.path().read_text(encoding="utf-8"))
+    page = open_report(tab.download("Report: every step").path().read_text(encoding="utf-8"))
     page.keyboard.press("End")
     expect(page.locator("#headline")).to_contain_text("Step 1: fuse_pad_into_conv")
     assert tab.step == 1

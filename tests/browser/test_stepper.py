@@ -21,9 +21,7 @@ def history(tab):
 
 def download(tab, label):
     tab.open_section("Download")
-    with tab.page.expect_download() as started:
-        tab.page.get_by_role("button", name=label).click()
-    return started.value.path().read_bytes()
+    return tab.download(label, exact=False).path().read_bytes()
 
 
 def outputs(model):
