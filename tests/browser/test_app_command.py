@@ -42,7 +42,7 @@ def test_it_opens_a_model_with_rule_files_and_tidies_up(start_server, open_tab, 
     tab.upload(SAMPLES["if_branches"])
     assert list(tmp_path.glob("onnxstep-*/if_branches.onnx"))
     tab.page.close()
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 45  # less than the default, so the variable counts
     while list(tmp_path.glob("onnxstep-*")):  # it goes when nothing refers to the tab's model
         assert time.monotonic() < deadline
         time.sleep(0.2)

@@ -82,4 +82,4 @@ def _settings(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
 
 def _variable(setting: str) -> str:
     """The environment variable by which the user may say otherwise."""
-    return "STREAMLIT_" + re.sub(r"\.|(?=[A-Z])", "_", setting).upper()
+    return "STREAMLIT_" + re.sub(r"\.|(?<=[a-z])(?=[A-Z])", "_", setting).upper()
