@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from engine.model.graph import Graph, Node, Scope
-from engine.shapes.fact import NOTHING_KNOWN, Fact
 from engine.shapes.infer import Changes, infer_changes
 
 
@@ -52,10 +51,6 @@ class Patch:
 
     def undo(self, graph: Graph) -> None:
         travel(graph, [self], [])
-
-    def fact_before(self, graph: Graph, name: str) -> Fact:
-        """What was known of a value just before this patch, while `graph` is just after it."""
-        return self.facts_before.get(name, graph.facts.get(name)) or NOTHING_KNOWN
 
 
 def _values(nodes: list[Node]) -> set[str]:
