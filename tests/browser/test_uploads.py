@@ -102,7 +102,25 @@ def test_a_model_that_does_not_run_says_what_to_set(tab, tmp_path):
     expect(tab.controls.locator(".verdict")).to_have_text("= identical")
 
 
-def test_a_long_run_survives_clicks_and_killed_workers_and_can_be_stopped(tab, tmp_path):
+# While the file "brake" lies beside it, no machine is fast enough to end the run before the test.
+BRAKED_RULE = """
+import time
+from pathlib import Path
+from engine import rule
+
+@rule("y = Neg(Neg(x))")
+def drop_double_negation(x):
+    "Two signs cancel."
+    time.sleep(0.1 * Path(__file__).with_name("brake").exists())
+    return x
+"""
+
+
+def test_a_long_run_survives_clicks_and_killed_workers_and_can_be_stopped(
+    open_tab, start_server, tmp_path
+):
+    (rules := tmp_path / "braked.py").write_text(BRAKED_RULE)
+    tab = open_tab(server=start_server("--rule-file", rules, "--rules", "user"))
     onnx.save(chain(6000), path := tmp_path / "long.onnx")
     tab.upload(path)
     listed = tab.page.locator(".st-key-open_matches")
@@ -112,14 +130,18 @@ def test_a_long_run_survives_clicks_and_killed_workers_and_can_be_stopped(tab, t
     tab.settle()
     expect(tab.controls).to_contain_text("at v5001")
 
+    (brake := tmp_path / "brake").touch()
     tab.page.get_by_role("button", name="Run", exact=True).click()
     expect(tab.controls.locator("progress")).to_be_visible()
     for worker in psutil.Process(tab.server.process.pid).children():
         worker.kill()
     tab.page.get_by_role("tab", name="Rule", exact=True).click()
     expect(tab.panel).to_contain_text("@rule")
-    tab.press("Stop")
+    expect(tab.controls).not_to_have_attribute("data-step", "1")
+    tab.page.get_by_role("button", name="Stop", exact=True).click()
     expect(tab.controls).to_contain_text("The run was stopped")
+    brake.unlink()
+    tab.settle()
     assert 1 < tab.step < 3000
     expect(tab.controls).to_contain_text(f"6,001 → {6001 - 2 * tab.step:,} nodes")
     expect(tab.controls.locator(".verdict")).to_have_text("= identical")
