@@ -1,8 +1,10 @@
 """Files as users bring them: the bad ones name their cause, the unusual ones simply work."""
 
 import pickle
+import re
 import zipfile
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -11,7 +13,7 @@ from onnx import helper, numpy_helper
 from engine import BadInput, Stepper, Verdict, limits, load, optimize, save
 from engine.model.convert import convert_opset
 from engine.model.export import to_proto
-from engine.model.load import from_proto, parse
+from engine.model.load import from_proto, load_upload, parse
 from engine.model.save import to_bytes
 from rules import select
 from tests import judge
@@ -195,6 +197,63 @@ def test_onnxruntimes_own_ops_run_and_stay():
     text = TEXT.replace('"" : 17', '"" : 17, "com.microsoft" : 1')
     result = optimised(parse(text.replace("Relu", "com.microsoft.Gelu")))
     assert [node.domain for node in result.graph.node] == ["com.microsoft"]
+
+
+def with_large_weights():
+    """Large weights in each place and form in which a file can have them."""
+    rng = np.random.default_rng(0)
+    a, b, c, d, e = (rng.standard_normal((3, 20_001), np.float32) for _ in range(5))
+    info = helper.make_empty_tensor_value_info
+    inner = helper.make_node("Constant", [], ["inner"], value=numpy_helper.from_array(c))
+    body = helper.make_graph([inner], "body", [], [info("inner")])
+    nodes = [
+        helper.make_node("Constant", [], ["b"], value=numpy_helper.from_array(b)),
+        helper.make_node("If", ["x"], ["c"], then_branch=body, else_branch=body),
+    ]
+    weights = [
+        numpy_helper.from_array(a, "a"),
+        numpy_helper.from_array(d.astype(ml_dtypes.bfloat16), "d"),
+        helper.make_tensor("e", onnx.TensorProto.FLOAT, e.shape, e.flat),
+    ]
+    weights[0].data_location = onnx.TensorProto.DEFAULT  # as `onnx.load` leaves it
+    x = helper.make_tensor_value_info("x", onnx.TensorProto.BOOL, [])
+    graph = helper.make_graph(nodes, "g", [x], list(map(info, "abcde")), weights)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+
+
+def test_large_weights_are_what_protobuf_reads_and_are_not_copied():
+    proto = with_large_weights()
+    data = proto.SerializeToString()
+    graph = load_upload("m.onnx", {"m.onnx": data})
+    assert to_bytes(graph) == to_bytes(from_proto(proto))
+    for name in "ab":
+        assert np.shares_memory(graph.constant(name).array, np.frombuffer(data, np.uint8))
+
+
+def test_a_damaged_file_with_large_weights_is_refused_if_protobuf_refuses_it():
+    data = with_large_weights().SerializeToString()
+    heads = [found.start() for found in re.finditer(rb"\x4a\x8c\xd3\x0e", data)]  # of raw_data
+    assert len(heads) == 4
+    rng, refused = np.random.default_rng(0), 0
+    for at in (head + shift for head in heads for shift in range(-20, 4) if head + shift >= 0):
+        for damaged in (data[:at], data[:at] + rng.bytes(1) + data[at + 1 :]):
+            try:
+                wanted = to_bytes(from_proto(onnx.ModelProto.FromString(damaged)))
+            except Exception:
+                refused += 1
+                with pytest.raises(BadInput):
+                    load_upload("m.onnx", {"m.onnx": damaged})
+            else:
+                assert to_bytes(load_upload("m.onnx", {"m.onnx": damaged})) == wanted
+    assert refused > 100
+
+
+def test_an_open_model_does_not_change_when_its_file_is_written_again(tmp_path):
+    onnx.save(with_large_weights(), path := tmp_path / "m.onnx")
+    graph = load(path)
+    before = to_bytes(graph)
+    path.write_bytes(b"")
+    assert to_bytes(graph) == before
 
 
 def test_external_data_is_read_from_the_models_folder(tmp_path):

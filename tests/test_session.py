@@ -180,21 +180,17 @@ def test_a_huge_model_is_downloaded_with_its_external_data(monkeypatch, tmp_path
     assert onnx.load(tmp_path / "big.onnx").graph.initializer[0].raw_data == weights.raw_data
 
 
-def named(name):
-    file = BytesIO(b"data")
-    file.name = name
-    return file
+def test_an_upload_goes_by_its_name_alone_and_may_be_completed():
+    uploaded = source.from_uploads({"../a.onnx": b"a", "C:\\b\\c.data": b"c"})
+    completed = source.from_uploads({"d.data": b"d"}, incomplete=uploaded)
+    assert completed.name == "a.onnx"
+    assert completed.uploads == {"a.onnx": b"a", "c.data": b"c", "d.data": b"d"}
 
 
-def test_uploads_stay_inside_their_folder():
-    uploaded = source.from_uploads([named("../a.onnx"), named("C:\\b\\c.data")])
-    assert sorted(path.name for path in uploaded.path.parent.iterdir()) == ["a.onnx", "c.data"]
-
-
-@pytest.mark.parametrize("names", [["a.onnx", "b.ONNX"], ["a.bin", "b.bin"], ["a.onnx", ".."]])
+@pytest.mark.parametrize("names", [["a.onnx", "b.ONNX"], ["a.bin", "b.bin"]])
 def test_uploads_that_are_not_one_model_are_refused(names):
     with pytest.raises(BadInput):
-        source.from_uploads([named(name) for name in names])
+        source.from_uploads(dict.fromkeys(names, b"data"))
 
 
 def test_the_installed_app_has_the_settings_of_the_checkout():

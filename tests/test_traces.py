@@ -11,7 +11,7 @@ import pytest
 
 from engine import BadInput, InputSettings, Stepper, Verdict, load, optimize
 from engine.equation import parse_equations
-from engine.model.load import from_proto, read_proto
+from engine.model.load import from_proto
 from engine.model.save import to_bytes
 from engine.trace import identify, parse_trace, read_trace, record, replay, trace_bytes
 from rules import select
@@ -134,7 +134,7 @@ def test_a_step_that_no_longer_matches_costs_only_what_follows_it():
 
 
 def test_the_model_is_recognised_however_it_was_saved(tmp_path):
-    model, path = read_proto(SAMPLES["resnet_block"]), tmp_path / "again.onnx"
+    model, path = onnx.load(SAMPLES["resnet_block"]), tmp_path / "again.onnx"
     model.producer_name = "another tool"
     onnx.save(model, path, save_as_external_data=True, size_threshold=0)
     assert identify(load(path), "") == identify(load(SAMPLES["resnet_block"]), "")
@@ -142,7 +142,10 @@ def test_the_model_is_recognised_however_it_was_saved(tmp_path):
 
 def test_another_weight_or_attribute_makes_another_model():
     trace = saved(Stepper(load(CONVS), [], check=False), CONVS)
-    reweighted, attributed = read_proto(CONVS), read_proto(CONVS)
+    reweighted, attributed = (
+        onnx.parser.parse_model(CONVS.read_text()),
+        onnx.parser.parse_model(CONVS.read_text()),
+    )
     reweighted.graph.initializer[0].float_data[3] += 1
     attributed.graph.node[1].attribute.append(onnx.helper.make_attribute("epsilon", 0.5))
     for model in (reweighted, attributed):

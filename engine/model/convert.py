@@ -23,7 +23,7 @@ class _SetAside(TensorReader):
     """Big weights skip the converter, which would copy them and fails over 2 GB."""
 
     def __init__(self) -> None:
-        super().__init__(None)
+        super().__init__()
         self.arrays: dict[str, Array] = {}
 
     def write(self, tensor: Tensor, proto: onnx.TensorProto) -> None:

@@ -1,8 +1,9 @@
-"""Read tensors, taking external data only from the model's own folder."""
+"""Read tensors, taking external data only from the model's folder or from its upload."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Mapping
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -11,19 +12,46 @@ from onnx import TensorProto, numpy_helper
 from engine.errors import BadInput, brief
 from engine.model.tensor import Array, numpy_type
 
-_MAP_FROM_BYTES = 2**16
+OWN_FILE = "\0"  # the location of weights in the model's own file; no other can have this name
+_SHARE_FROM_BYTES = 2**16
+
+FindFile = Callable[[str], Array]  # from a location to its bytes
+
+
+class MissingData(BadInput):
+    def __init__(self, location: str, advice: str) -> None:
+        where = f'the external data file "{location}", which is missing'
+        super().__init__(f"The model keeps weights in {where}. {advice}")
+
+
+def beside(model: Path, location: str) -> Array:
+    """The file is mapped, not read, so a model may be larger than memory."""
+    path = (model.parent / location).resolve()
+    # In Hugging Face's cache, the model and its data are both links into another folder.
+    if not any(map(path.is_relative_to, (model.parent.resolve(), model.resolve().parent))):
+        raise BadInput(f'The external data file "{location}" is outside the model\'s folder.')
+    if not path.is_file():
+        raise MissingData(location, "Put it beside the model.")
+    return np.memmap(path, np.uint8, "r")
+
+
+def among(uploads: Mapping[str, bytes], location: str) -> Array:
+    """Uploads lose their folders, so only the last part of `location` counts."""
+    if (data := uploads.get(PureWindowsPath(location).name)) is None:
+        raise MissingData(location, "Upload it with the model.")
+    return np.frombuffer(data, np.uint8)
+
+
+def _nowhere(location: str) -> Array:
+    raise MissingData(location, "Open the model from its file.")
 
 
 class TensorReader:
-    """Big external tensors are mapped, not read, so a model may be larger than memory.
+    """A big tensor is a view of its file's bytes, not a copy."""
 
-    Uploads lose their folders, so with `flat` a location is looked up by its last part.
-    """
-
-    def __init__(self, model: Path | None, flat: bool = False) -> None:
-        self.model = model
-        self.flat = flat
-        self._files: dict[str, Array] = {}
+    def __init__(self, find_file: FindFile | None = None, own_file: Array | None = None) -> None:
+        self._find_file = find_file or _nowhere
+        self._files = {} if own_file is None else {OWN_FILE: own_file}
 
     def __call__(self, proto: TensorProto) -> Array:
         try:
@@ -37,30 +65,14 @@ class TensorReader:
         entries = {entry.key: entry.value for entry in proto.external_data}
         location = entries.get("location", "")
         if location not in self._files:
-            self._files[location] = np.memmap(self._resolve(location), np.uint8, "r")
+            self._files[location] = self._find_file(location)
         file, dtype = self._files[location], numpy_type(proto.data_type)
         plain_bytes = math.prod(proto.dims) * dtype.itemsize
         start, length = int(entries.get("offset", 0)), int(entries.get("length", plain_bytes))
         data = np.asarray(file[start : start + length])
         if start < 0 or ("length" in entries and len(data) < length):
             raise BadInput(f'The external data file "{location}" is too short for "{proto.name}".')
-        if dtype.kind in "fiub" and length >= _MAP_FROM_BYTES:
+        if dtype.kind in "fiub" and length >= _SHARE_FROM_BYTES:
             return data.view(dtype).reshape(tuple(proto.dims))
         inline = TensorProto(dims=proto.dims, data_type=proto.data_type, raw_data=data.tobytes())
         return numpy_helper.to_array(inline)
-
-    def _resolve(self, location: str) -> Path:
-        missing = (
-            f'The model keeps weights in the external data file "{location}", which is missing'
-        )
-        if self.model is None:
-            raise BadInput(f"{missing}.")
-        folder = self.model.parent
-        path = (folder / (PureWindowsPath(location).name if self.flat else location)).resolve()
-        # In Hugging Face's cache, the model and its data are both links into another folder.
-        if not any(map(path.is_relative_to, (folder.resolve(), self.model.resolve().parent))):
-            raise BadInput(f'The external data file "{location}" is outside the model\'s folder.')
-        if not path.is_file():
-            advice = "Upload it with the model." if self.flat else "Put it beside the model."
-            raise BadInput(f"{missing}. {advice}")
-        return path

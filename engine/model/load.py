@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +14,12 @@ from google.protobuf.message import DecodeError
 
 from engine import limits
 from engine.errors import BadInput, brief
-from engine.model.external import TensorReader
+from engine.model.external import FindFile, TensorReader, among, beside
 from engine.model.graph import Graph, Scope
 from engine.model.importer import Importer, each_node
 from engine.model.opsets import check_node
+from engine.model.tensor import Array
+from engine.model.wire import skeleton
 from engine.shapes.infer import infer_all
 
 TEXT_SUFFIXES = (".onnxtxt", ".onnxtext", ".txt")
@@ -33,35 +37,49 @@ _IMPOSTORS = {
 _TEXT_MODEL = re.compile(rb"(\xef\xbb\xbf)?\s*(#|<\s*\w+\s*:)")
 
 
-def load(path: str | Path, *, uploaded: bool = False) -> Graph:
+def load(path: str | Path) -> Graph:
     """Open a binary or text model. External data must lie in its folder."""
     path = Path(path)
-    model = read_proto(path)
     try:
-        return from_proto(model, TensorReader(path, flat=uploaded))
-    except (ValueError, TypeError, LookupError, AttributeError) as error:
-        # protobuf parses anything that is well nested, whatever its fields then hold.
-        raise BadInput(f"{path.name} is damaged: {brief(error)}") from error
-
-
-def read_proto(path: Path) -> onnx.ModelProto:
-    try:
-        if path.stat().st_size > limits.MAX_FILE_BYTES:
-            raise BadInput(f"{path.name} is over 2 GB. Save its weights as external data.")
-        data = np.fromfile(path, np.uint8).data  # numpy allocates faster than `bytes` does
+        _check_size(path.name, path.stat().st_size)
+        data = np.fromfile(path, np.uint8)  # not mapped: it may be exported anew while it is open
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from error
+    return _open(path.name, data, partial(beside, path))
+
+
+def load_upload(name: str, files: Mapping[str, bytes]) -> Graph:
+    """Open the model `name`. External data must be among `files`."""
+    _check_size(name, len(files[name]))
+    return _open(name, np.frombuffer(files[name], np.uint8), partial(among, files))
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > limits.MAX_FILE_BYTES:
+        raise BadInput(f"{name} is over 2 GB. Save its weights as external data.")
+
+
+def _open(name: str, data: Array, find_file: FindFile) -> Graph:
+    model = _parse(name, data.data)
+    try:
+        return from_proto(model, TensorReader(find_file, own_file=data))
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        # protobuf parses anything that is well nested, whatever its fields then hold.
+        raise BadInput(f"{name} is damaged: {brief(error)}") from error
+
+
+def _parse(name: str, data: memoryview) -> onnx.ModelProto:
     if not data:
-        raise BadInput(f"{path.name} is empty.")
+        raise BadInput(f"{name} is empty.")
     for magic, what in _IMPOSTORS.items():
         if re.match(magic, data, re.DOTALL):
-            raise BadInput(f"{path.name} is {what}.")
-    if path.suffix.lower() in TEXT_SUFFIXES or _TEXT_MODEL.match(data):
-        return _parse_text(bytes(data), path.name)
+            raise BadInput(f"{name} is {what}.")
+    if name.lower().endswith(TEXT_SUFFIXES) or _TEXT_MODEL.match(data):
+        return _parse_text(bytes(data), name)
     try:
-        return onnx.ModelProto.FromString(data)
+        return onnx.ModelProto.FromString(skeleton(data))
     except DecodeError as error:
-        raise BadInput(f"{path.name} is truncated, damaged or not an ONNX model.") from error
+        raise BadInput(f"{name} is truncated, damaged or not an ONNX model.") from error
 
 
 def parse(text: str) -> Graph:
@@ -75,7 +93,7 @@ def from_proto(model: onnx.ModelProto, read_tensor: TensorReader | None = None) 
         **{field.name: value for field, value in model.ListFields() if field.name != "graph"}
     )
     scope = Scope(onnx.GraphProto())
-    importer = Importer(Graph(header, scope), read_tensor or TensorReader(None))
+    importer = Importer(Graph(header, scope), read_tensor or TensorReader())
     importer.fill(scope, model.graph, {})
     graph = Graph(header, scope)
     for node in importer.nodes:

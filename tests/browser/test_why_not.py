@@ -3,7 +3,6 @@
 import onnx
 import pytest
 
-from engine.model.load import read_proto
 from tests.debugging import CONVS, TRANSPOSES, choose
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -41,7 +40,7 @@ def test_from_a_clicked_conv_to_the_match_that_lets_it_fuse(tab):
 
 
 def test_a_rule_lists_its_near_misses_by_cause_and_names_stay_text(tab, tmp_path):
-    model, name = read_proto(CONVS), "![](a.png) <b>__bn__</b>"
+    model, name = onnx.parser.parse_model(CONVS.read_text()), "![](a.png) <b>__bn__</b>"
     model.graph.node[-1].name = name
     onnx.save(model, tmp_path / "convs.onnx")
     question, answer = asking_about(tab, tmp_path / "convs.onnx")

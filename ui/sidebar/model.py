@@ -35,7 +35,7 @@ def render(session: Session) -> None:
     if session.source.sample is None:
         text.say(text.tag("b", session.name))
     if session.parked:
-        same_model = session.parked.source.path == session.source.path
+        same_model = session.parked.source.is_same_file(session.source)
         earlier = "the earlier history" if same_model else text.label(session.parked.name)
         label = f"Back to {earlier}"
         st.button(label, on_click=session.unpark, width="stretch", icon=":material/undo:")
@@ -75,7 +75,7 @@ def _open_uploads(session: Session, uploads: _Uploads, given: Sequence[object]) 
     uploads.count += 1
     session.changed()
     try:
-        uploaded = source.from_uploads(files, incomplete)
+        uploaded = source.from_uploads({file.name: file.getvalue() for file in files}, incomplete)
     except BadInput as error:
         session.notice = trouble(error)
         return

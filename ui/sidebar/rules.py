@@ -36,7 +36,7 @@ def render(session: Session) -> None:
     st.multiselect("And these rules", others, key=on, on_change=changed[on])
     st.multiselect("But not these", sorted(in_sets), key=off, on_change=changed[off])
     text.caption(text.count(len(session.stepper.rules), "rule"), " chosen.")
-    if session.source.path:
+    if session.source.has_file:
         _opset(session, opset)
 
 

@@ -27,7 +27,7 @@ def render(session: Session) -> None:
     text.caption("A trace holds the history, its branches and your settings, but not the model.")
     name = f"{PurePath(session.name).stem}.trace.json"
     download_button("Save trace", lambda: _save(session), name, "application/json")
-    if session.source.path is None:
+    if not session.source.has_file:
         text.caption("To open it later, you also need the model at step 0, from Download.")
         return
     opened = st.session_state.setdefault("traces_opened", 0)

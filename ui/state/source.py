@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import shutil
-import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
-from typing import IO
 
 from engine import BadInput, load
 from engine.model.graph import Graph
-from engine.model.load import TEXT_SUFFIXES
+from engine.model.load import TEXT_SUFFIXES, load_upload
 from sample_models import SAMPLES
 
 _MODEL_SUFFIXES = (".onnx", *TEXT_SUFFIXES)
@@ -19,17 +16,26 @@ _MODEL_SUFFIXES = (".onnx", *TEXT_SUFFIXES)
 
 @dataclass(frozen=True)
 class Source:
+    """A model that was made in memory has neither a `path` nor `uploads`."""
+
     name: str
-    path: Path | None = None  # None for a model that was made in memory
+    path: Path | None = None
     sample: str | None = None
     opset: int | None = None  # what the user had it converted to
-    uploads: tempfile.TemporaryDirectory[str] | None = None  # deleted when nothing refers to it
+    uploads: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # the weights live here
+
+    @property
+    def has_file(self) -> bool:
+        return bool(self.path or self.uploads)
+
+    def is_same_file(self, other: Source) -> bool:
+        return self.path == other.path if self.path else self.uploads is other.uploads
 
     def load(self) -> Graph:
         """The model as it was before any step."""
-        if self.path is None:
+        if not self.has_file:
             raise BadInput(f"{self.name} has no file, so it cannot be opened again.")
-        graph = load(self.path, uploaded=self.uploads is not None)
+        graph = load(self.path) if self.path else load_upload(self.name, self.uploads)
         if self.opset is None:
             return graph
         from engine.model.convert import convert_opset
@@ -47,26 +53,14 @@ def from_path(path: Path) -> Source:
     return Source(path.name, path)
 
 
-def from_uploads(files: Sequence[IO[bytes]], incomplete: Source | None = None) -> Source:
-    """One model and its external data, or only the data that the `incomplete` upload lacked.
-
-    They go to a folder that holds nothing else.
-    """
-    by_name = {PureWindowsPath(file.name).name: file for file in files}
+def from_uploads(files: Mapping[str, bytes], incomplete: Source | None = None) -> Source:
+    """One model and its external data, or only the data that the `incomplete` upload lacked."""
+    by_name = {PureWindowsPath(name).name: data for name, data in files.items()}
     models = [name for name in by_name if name.lower().endswith(_MODEL_SUFFIXES)]
     if len(models) > 1:
         raise BadInput(f"Upload one model at a time, not {' and '.join(models)}.")
-    if models or incomplete is None:
-        if len(by_name) > 1 and not models:
-            raise BadInput(f"None of these is an .onnx or ONNX text file: {', '.join(by_name)}.")
-        name = (models or list(by_name))[0]
-        folder = tempfile.TemporaryDirectory(prefix="onnxstep-", ignore_cleanup_errors=True)
-        incomplete = Source(name, Path(folder.name, name), uploads=folder)
-    assert incomplete.uploads
-    for name, file in by_name.items():
-        try:
-            with Path(incomplete.uploads.name, name).open("wb") as copy:
-                shutil.copyfileobj(file, copy)
-        except (OSError, ValueError) as error:
-            raise BadInput(f'The upload "{name}" cannot be stored: {error}.') from error
-    return incomplete
+    if incomplete and not models:
+        return Source(incomplete.name, uploads={**incomplete.uploads, **by_name})
+    if len(by_name) > 1 and not models:
+        raise BadInput(f"None of these is an .onnx or ONNX text file: {', '.join(by_name)}.")
+    return Source((models or list(by_name))[0], uploads=by_name)
