@@ -31,12 +31,12 @@ class CircleWatch:
         return earlier
 
     def _mark(self, nodes: Iterable[Node]) -> int:
-        lasting = self.stepper.graph.loaded_names
-        return sum(
-            hash((node.kind, *(name in lasting and name for name in (*node.inputs, *node.outputs))))
-            for node in nodes
-            if not node.tensor
-        )
+        graph, total = self.stepper.graph, 0
+        for node in nodes:
+            names = (name in graph.loaded_names and name for name in (*node.inputs, *node.outputs))
+            attributes = stated_attributes(node, graph.opsets)
+            total += hash(node.tensor or (node.kind, attributes, *names))
+        return total
 
     def _structure(self, step: Step) -> int:
         if step not in self.structures:

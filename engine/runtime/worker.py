@@ -17,6 +17,12 @@ from typing import Any
 _SERVE = Path(__file__).with_name("serve.py")
 _START_SECONDS = 30.0
 _PIPE_BYTES = 2**18
+_SETTINGS = {
+    "OPENBLAS_NUM_THREADS": "1",
+    # glibc would hand each large tensor back to the system, and fault the next one in anew.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**27),
+}
 
 
 class WorkerError(Exception):
@@ -41,7 +47,7 @@ class Worker:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             pipesize=_PIPE_BYTES,
-            env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+            env=os.environ | _SETTINGS,
         )
         self._deadline = math.inf
         self._grace = _START_SECONDS
