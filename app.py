@@ -1,5 +1,11 @@
 """`streamlit run app.py`, or `streamlit run app.py -- MODEL --rule-file F`."""
 
+import streamlit as st
+
+from ui import server
 from ui.shell import main
 
-main()
+app = st.App(main, routes=server.routes(), lifespan=server.lifespan)
+
+if __name__ == "__main__":  # Streamlit's AppTest runs the file as a script
+    main()

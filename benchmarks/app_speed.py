@@ -99,7 +99,7 @@ def serve(script: Path, *arguments: object) -> Iterator[tuple[str, psutil.Proces
 
 def visit(browser: Browser, url: str) -> Page:
     page = browser.new_page(viewport={"width": 1440, "height": 900})
-    page.set_default_timeout(600_000)
+    page.set_default_timeout(120_000)
     page.add_init_script(IN_PAGE)
     page.goto(url)
     return page

@@ -82,6 +82,11 @@ class Agenda:
                 self._queued.pop(task, None)
         return not self._stale
 
+    @property
+    def is_exhausted(self) -> bool:
+        """Whether it is known, without looking any further, that no match is open."""
+        return self._started and not (self._news or self._stale or self._found)
+
     def changed(self, patches: Sequence[Patch]) -> None:
         """Note that `patches` were just applied or undone. The next question does the work."""
         if self._started:

@@ -16,6 +16,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 from engine import BadInput, InputSettings, Stepper, Verdict, limits
+from engine.draw import step_picture
 from engine.draw.typeset import HALF_PAGE
 from engine.equation import parse_equations
 from engine.model.export import to_proto
@@ -116,6 +117,8 @@ def test_the_frame_sent_ahead_is_the_one_that_next_shows(sample):
         sent_ahead = frames.neighbouring_frames(session, HALF_PAGE)[-1]
         session.go_to_number(number)
         assert sent_ahead == frames.current_frame(session, HALF_PAGE)
+        stepper = session.stepper
+        assert sent_ahead["panes"] == step_picture(stepper.graph, stepper.current.patch).panes
 
 
 def test_no_frame_is_sent_ahead_for_other_rules_or_inputs(session):

@@ -39,7 +39,7 @@ def follower(render: Render, session: Session) -> None:
     with session.hold():
         guarded(render, session)
     # A run of the whole page must reach its end first, or the widgets further on lose their state.
-    if session.state != session.drawn and is_partial_run():
+    if session.needs_redraw and is_partial_run():
         st.rerun()
 
 
@@ -58,12 +58,16 @@ def guarded(render: Render, session: Session) -> None:
 def panels(session: Session, titles: Collection[str] | None = None) -> None:
     """The tabs under the panes, or those with these `titles`. Only the open one is rendered."""
     modules = [each for each in discover("ui.panels") if titles is None or each.TITLE in titles]
-    if session.wanted_panel in (module.TITLE for module in modules):
-        st.session_state.panel = session.wanted_panel
+    offered = [module.TITLE for module in modules]
+    # Streamlit forgets a widget while another page is shown.
+    wanted = session.wanted_panel or (None if "panel" in st.session_state else session.panel)
+    if wanted in offered:
+        st.session_state.panel = wanted
     session.wanted_panel = None
-    tabs = st.tabs([module.TITLE for module in modules], key="panel", on_change="rerun")
+    tabs = st.tabs(offered, key="panel", on_change="rerun")
     for module, tab in zip(modules, tabs, strict=True):
         if tab.open:
+            session.panel = module.TITLE
             with tab, st.container(key="panel_body"):
                 guarded(module.render, session)
 

@@ -1,28 +1,22 @@
 """What every page has around it: the tab's session, the style and the navigation."""
 
-import gc
-import sys
 from functools import cache, partial
 from pathlib import Path
 
 import streamlit as st
 
 from engine import BadInput
-from engine.draw.layout import POOL as GRAPHVIZ
-from engine.runtime.runner import POOL as ONNXRUNTIME
 from ui import address, link, parts, text
 from ui.options import options
 from ui.state import memory, source
 from ui.state.running import Notice
 from ui.state.session import Session
 
-_TURN_SECONDS = 0.001  # how long background work may keep a click waiting for the interpreter
 _STYLE_SHEETS = ("markup.css", "style.css")
 
 
 def main() -> None:
     st.set_page_config(page_title="onnxstep", layout="wide", initial_sidebar_state=310)
-    _warm_up()
     try:
         options()
     except BadInput as error:
@@ -82,14 +76,3 @@ def _new_session(follow_link: bool) -> Session:
 def _style() -> str:
     sheets = (Path(__file__).with_name(name).read_text(encoding="utf-8") for name in _STYLE_SHEETS)
     return f"<style>{''.join(sheets)}</style>"
-
-
-@cache
-def _warm_up() -> None:
-    """Once for the server, before it has any model."""
-    for pool in (GRAPHVIZ, ONNXRUNTIME):
-        pool.warm_up()
-    for package in ("ui.pages", "ui.panels", "ui.sidebar"):
-        parts.discover(package)
-    gc.freeze()  # collections need not walk the libraries again and again
-    sys.setswitchinterval(_TURN_SECONDS)

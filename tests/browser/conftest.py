@@ -46,7 +46,7 @@ class Server:
 
 
 @contextmanager
-def _serve(log, arguments=(), command=None, cwd=ROOT, env=None):
+def _serve(log, arguments=(), command=None, cwd=ROOT, env=None, base=""):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = str(probe.getsockname()[1])
@@ -63,7 +63,7 @@ def _serve(log, arguments=(), command=None, cwd=ROOT, env=None):
     try:
         server = Server(process, f"http://127.0.0.1:{port}", log)
         deadline = time.monotonic() + TIMEOUT_MS / 1000
-        while not _is_up(server.url):
+        while not _is_up(server.url + base):
             assert process.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.1)
         yield server

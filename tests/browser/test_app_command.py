@@ -1,10 +1,14 @@
 """`onnxstep app`, from a folder that has nothing of the project's."""
 
+import os
 import shutil
 import sys
 import time
+import urllib.error
+import urllib.request
 
 import psutil
+import pytest
 from playwright.sync_api import expect
 
 from sample_models import SAMPLES
@@ -23,7 +27,7 @@ def test_it_opens_a_model_with_rule_files_and_tidies_up(start_server, open_tab, 
         *("my model.onnx", "--rule-file", "mine.py"),
         command=[sys.executable, "-m", "ui.cli", "app"],
         cwd=tmp_path,
-        env={"TMPDIR": str(tmp_path), "STREAMLIT_SERVER_DISCONNECTED_SESSION_TTL": "1"},
+        env={"STREAMLIT_SERVER_DISCONNECTED_SESSION_TTL": "1"},
     )
     sockets = psutil.Process(server.process.pid).net_connections()
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
@@ -40,9 +44,26 @@ def test_it_opens_a_model_with_rule_files_and_tidies_up(start_server, open_tab, 
     assert tab.step == 3
 
     tab.upload(SAMPLES["if_branches"])
-    assert list(tmp_path.glob("onnxstep-*/if_branches.onnx"))
+    with tab.page.expect_request("**/command/**") as sent:
+        tab.press("Next")
+    poll = urllib.request.Request(sent.value.url.replace("/step/", "/poll/"), method="POST")
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     tab.page.close()
     deadline = time.monotonic() + 45  # less than the default, so the variable counts
-    while list(tmp_path.glob("onnxstep-*")):  # it goes when nothing refers to the tab's model
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
+    with pytest.raises(urllib.error.HTTPError, match="410"):
+        while time.monotonic() < deadline:
+            direct.open(poll).close()
+            time.sleep(0.2)
+
+
+def test_it_steps_under_a_base_path_and_opens_a_browser(start_server, open_tab, tmp_path):
+    opened = tmp_path / "opened"
+    for name in ("xdg-open", "open"):
+        (tmp_path / name).write_text(f'#!/bin/sh\necho "$1" > "{opened}"\n')
+        (tmp_path / name).chmod(0o755)
+    settings = {"STREAMLIT_SERVER_BASE_URL_PATH": "a/b", "STREAMLIT_SERVER_HEADLESS": "false"}
+    server = start_server(env=settings | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}, base="/a/b")
+    tab = open_tab("/a/b", server=server)
+    tab.press("Next")
+    expect(tab.controls).to_contain_text("step 1 of 1")
+    assert opened.read_text().strip() == f"{server.url}/a/b"

@@ -140,3 +140,29 @@ def test_rules_and_opset_can_be_chosen(open_tab):
         tab.settle()
     expect(tab.controls).to_contain_text("drop_identity at")
     assert onnx.load_from_string(download(tab, "Model at step 0")).opset_import[0].version == 20
+
+
+def test_a_lost_command_is_told_and_the_next_one_works(tab):
+    tab.page.route("**/command/**", lambda route: route.abort(), times=1)
+    tab.press("Next")
+    expect(tab.page.get_by_role("alert")).to_contain_text("The server did not carry that out")
+    assert tab.step == 0
+    tab.press("Next")
+    expect(tab.page.get_by_role("alert")).to_have_count(0)
+    expect(history(tab)).to_have_count(2)
+
+
+def test_next_and_run_look_spent_only_when_nothing_is_left(tab):
+    spent = tab.controls.locator(".spent")
+    expect(spent).to_have_count(0)
+    tab.press("Run")
+    expect(spent).to_have_text(["Next", "Run"])
+    tab.press("Back")
+    expect(spent).to_have_count(0)
+
+
+def test_the_open_panel_outlasts_a_visit_to_another_page(tab):
+    tab.open_panel("Costs")
+    tab.open_page("Gallery")
+    tab.open_page("Stepper")
+    expect(tab.page.get_by_role("tab", name="Costs")).to_have_attribute("aria-selected", "true")

@@ -1,8 +1,11 @@
 """What `onnxstep app` has Streamlit run.
 
-It has a folder to itself: Streamlit imports from a script's folder, and looks for `pages/` there.
+It has a folder to itself, because Streamlit imports from a script's folder.
 """
 
+import streamlit as st
+
+from ui import server
 from ui.shell import main
 
-main()
+app = st.App(main, routes=server.routes(), lifespan=server.lifespan)

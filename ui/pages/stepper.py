@@ -20,7 +20,7 @@ def render(session: Session) -> None:
     stepper_view.render(session, whole_page=False)
     parts.follower(_below_the_panes, session)
     parts.sidebar(session)
-    if session.state != session.drawn:
+    if session.needs_redraw:
         st.rerun()
 
 

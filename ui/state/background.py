@@ -21,8 +21,9 @@ class Background:
         self.is_closed = False  # its stepper has been put away
         self._lock = stepper.lock
         self._wanting: list[None] = []  # a counter that needs no lock of its own
+        self._starting = threading.Lock()
         self._tasks: dict[str, Future[Any]] = {}
-        self._awaited: list[Future[Any]] = []
+        self._awaited: set[Future[Any]] = set()
 
     @contextmanager
     def hold(self) -> Iterator[None]:
@@ -43,11 +44,12 @@ class Background:
 
     def start(self, name: str, work: Callable[[], T]) -> Future[T]:
         """Start `work`, unless a task of this name is still going."""
-        self._tasks = {key: task for key, task in self._tasks.items() if not task.done()}
-        if name not in self._tasks:
-            future = self._tasks[name] = Future()
-            threading.Thread(target=_complete, args=(future, work), daemon=True).start()
-        return self._tasks[name]
+        with self._starting:
+            self._tasks = {key: task for key, task in self._tasks.items() if not task.done()}
+            if name not in self._tasks:
+                future = self._tasks[name] = Future()
+                threading.Thread(target=_complete, args=(future, work), daemon=True).start()
+            return self._tasks[name]
 
     def arrives(self, task: Future[Any], seconds: float = 0.05) -> bool:
         """Whether `task` ends within `seconds`. If not, show `text.pending` in its place."""
@@ -59,8 +61,7 @@ class Background:
 
     def expect(self, task: Future[Any]) -> None:
         """Have the page drawn again once `task` has ended."""
-        if task not in self._awaited:
-            self._awaited.append(task)
+        self._awaited.add(task)
 
     @property
     def is_awaited(self) -> bool:
@@ -68,8 +69,8 @@ class Background:
 
     def collect(self) -> bool:
         """Whether something that the page was waiting for has arrived since the last call."""
-        arrived = [task for task in self._awaited if task.done()]
-        self._awaited = [task for task in self._awaited if task not in arrived]
+        arrived = [task for task in self._awaited.copy() if task.done()]
+        self._awaited.difference_update(arrived)
         for task in arrived:
             task.result()  # a failure must show, or the page would start the task again for ever
         return bool(arrived)

@@ -40,13 +40,13 @@ def tidy_soon() -> None:
 @cache
 def _start_watching() -> None:
     grace = st.get_option("server.disconnectedSessionTTL")
-    threading.Thread(target=_watch, args=(grace,), daemon=True).start()
+    threading.Thread(target=_watch, args=(runtime.get_instance(), grace), daemon=True).start()
 
 
-def _watch(grace: float) -> None:
+def _watch(server: runtime.Runtime, grace: float) -> None:
     while True:
         time.sleep(_LOOK_SECONDS)
-        _close_the_absent(grace)
+        _close_the_absent(server, grace)
         if _untidy.is_set():
             _untidy.clear()
             gc.collect()
@@ -56,10 +56,10 @@ def _watch(grace: float) -> None:
                 trim(0)
 
 
-def _close_the_absent(grace: float) -> None:
+def _close_the_absent(server: runtime.Runtime, grace: float) -> None:
     now = time.monotonic()
     for id, (session, seen) in list(_tabs.items()):
-        if runtime.get_instance().is_active_session(id):
+        if server.is_active_session(id):
             _tabs[id] = session, now
         elif now - seen > grace:
             del _tabs[id]

@@ -10,13 +10,14 @@ from functools import partial
 from engine import BadInput, Stepper
 from engine.check.baseline import Baseline
 from engine.check.checker import Checker
-from engine.draw import Picture, preview_picture
+from engine.draw import Picture
 from engine.draw.typeset import Pane
+from engine.excursion import Excursion
 from engine.history import Step
 from ui.state.session import Session
-from ui.state.shown import kept_picture, picture_of
+from ui.state.shown import kept_picture, picture_of, preview_of
 
-_HEAD_START_SECONDS = 0.03  # for the picture that is on its way to the browser
+_HEAD_START_SECONDS = 0.003  # for the picture that is on its way to the browser
 _FIRST_PAINT_SECONDS = 0.25  # for a whole page
 
 Foreseen = tuple[Step, Picture]  # a step that is checked and drawn, but not in the history
@@ -47,7 +48,8 @@ def prepare_beyond(session: Session, direction: int, pane: Pane) -> Future[None]
             if beyond is None and direction > 0:
                 _foresee(session, pane)
             elif beyond and beyond.attempt and not kept_picture(session, beyond, pane):
-                with stepper.visiting(beyond):
+                with Excursion(stepper) as excursion:
+                    excursion.visit(beyond)
                     picture_of(session, beyond, pane)
 
     return session.background.start(f"beyond {step.id}", work)
@@ -65,7 +67,7 @@ def _foresee(session: Session, pane: Pane) -> None:
     try:
         if (match := stepper.next_match()) is None or match.patch is None:
             return
-        outcome, picture = stepper.look_ahead(match), preview_picture(stepper.graph, match, pane)
+        outcome, picture = stepper.look_ahead(match), preview_of(session, match, pane)
     except BadInput:
         return  # a faulty rule is reported when the user gets there
     gone, new = (

@@ -32,19 +32,28 @@ def shown_picture(session: Session, pane: Pane = HALF_PAGE) -> Picture:
     if step.attempt:
         return picture_of(session, step, pane)
     if coming := coming_attempt(session):
-        key = (step, pane, coming.rule, coming.place)
-        return _kept(session, key, lambda: preview_picture(graph, coming, pane))
+        return preview_of(session, coming, pane)
     return _kept(session, "no match", lambda: window_picture(graph))
 
 
+def preview_of(session: Session, match: Attempt, pane: Pane) -> Picture:
+    """Once the match is applied, this is its step's picture."""
+    graph, key = session.stepper.graph, _key(session.stepper.current, match, pane)
+    return _kept(session, key, lambda: preview_picture(graph, match, pane))
+
+
 def picture_of(session: Session, step: Step, pane: Pane) -> Picture:
-    """The stepper must be at `step`."""
-    graph = session.stepper.graph
-    return _kept(session, (step, pane), lambda: step_picture(graph, step.patch, pane))
+    """The graph must be as it is at `step`."""
+    graph, key = session.stepper.graph, _key(step.parent, step.attempt, pane)
+    return _kept(session, key, lambda: step_picture(graph, step.patch, pane))
 
 
 def kept_picture(session: Session, step: Step, pane: Pane) -> Picture | None:
-    return _pictures(session).get((step, pane))
+    return _pictures(session).get(_key(step.parent, step.attempt, pane))
+
+
+def _key(before: Step | None, match: Attempt | None, pane: Pane) -> Hashable:
+    return match and (before, match.rule, match.place, pane)
 
 
 def _kept(session: Session, key: Hashable, draw: Callable[[], Picture]) -> Picture:

@@ -24,8 +24,8 @@ class Stepping:
 
     def __init__(self) -> None:
         self.revision = 0
-        self.drawn: Hashable = None  # the `state` that the whole page last showed
-        self.answered: str | None = None  # the browser's last command
+        self.browser_is_ahead = False  # its commands have done things that the page does not show
+        self._drawn: tuple[int, Hashable] = (-1, None)  # the revision and place that it shows
         self._forget_the_model()
 
     def _forget_the_model(self) -> None:
@@ -42,15 +42,22 @@ class Stepping:
         return hasattr(self, "stepper")
 
     @property
-    def state(self) -> Hashable:
-        """Changes whenever the page has to."""
-        if not self.is_open:
-            return self.revision
-        place = None if self.running else self.stepper.current.id
-        return self.revision, place, self.selected_node
+    def needs_redraw(self) -> bool:
+        """Not while the browser is ahead: it has the page drawn once the user rests."""
+        revision, place = self._drawn
+        return revision != self.revision or (place != self._place and not self.browser_is_ahead)
+
+    @property
+    def _place(self) -> Hashable:
+        step = self.stepper.current.id if self.is_open and not self.running else None
+        return step, self.selected_node
+
+    def note_drawn(self) -> None:
+        self.browser_is_ahead = False
+        self._drawn = self.revision, self._place
 
     def changed(self) -> None:
-        """Have the page drawn again, after a change that `state` does not see."""
+        """Have the page drawn again, after a change other than of the step or the selection."""
         self.revision += 1
 
     @contextmanager

@@ -28,7 +28,11 @@ def mount(
     _component(name, prelude)(key=key, data=data, on_command_change=receive)
 
 
+def script(name: str) -> str:
+    return Path(__file__).with_name(f"{name}.js").read_text(encoding="utf-8")
+
+
 @cache
 def _component(name: str, prelude: Callable[[], str]) -> Callable[..., Any]:
-    script = prelude() + Path(__file__).with_name(f"{name}.js").read_text(encoding="utf-8")
-    return st.components.v2.component(f"onnxstep_{name}", js=script, isolate_styles=False)
+    code = prelude() + script(name)
+    return st.components.v2.component(f"onnxstep_{name}", js=code, isolate_styles=False)

@@ -1,12 +1,11 @@
-// Back, Next, Run, the timeline, the verdict and the panes. `Panes` comes from ui/graph_view.
+// Back, Next, Run, the timeline, the verdict and the panes. It builds on `Channel` and `Panes`.
 //
 // A step whose frame is here already is shown at once, and the server follows. Once the user
-// rests, "settle" has the rest of the page drawn.
+// rests, Streamlit is asked to draw the rest of the page: the page "settles".
 
 const REST_MS = 180;
 const LONGEST_REST_MS = 2000;
 const POLL_MS = 250;
-const RESEND_MS = 400;
 const TEXTS = ["position", "nodes", "rule", "place", "evidence"];
 
 const TEMPLATE = `
@@ -28,20 +27,23 @@ const TEMPLATE = `
   <div class="notice"></div>`;
 
 class Controls {
+  channel = new Channel(() => this.follow());
+  settleMs = 0; // how long the page last took to settle
+
   constructor(parent, key) {
     this.root = parent.appendChild(element("div", "controls"));
     this.root.innerHTML = TEMPLATE;
     this.part = (name) => this.root.querySelector(name);
     this.part(".back").onclick = () => this.move(-1);
     this.part(".next").onclick = () => this.move(+1);
-    this.part(".run").onclick = () => this.send({ kind: this.data.running ? "stop" : "run" });
-    this.part(".skip").onclick = () => this.send({ kind: "skip" });
+    this.part(".run").onclick = () => this.send(this.news.running ? "stop" : "run");
+    this.part(".skip").onclick = () => this.send("skip");
     this.part(".timeline").oninput = (event) => this.go("jump", Number(event.target.value));
 
     const host = parent.appendChild(element("div", `st-key-${key}_panes`));
     host.attachShadow({ mode: "open" }).append(element("style", "", PANES_CSS));
     this.panes = new Panes(host.shadowRoot);
-    this.panes.onClick = (node) => this.send({ kind: "select", node });
+    this.panes.onClick = (node) => this.send("select", (this.selected = node));
 
     this.listening = new AbortController();
     const early = { capture: true, signal: this.listening.signal };
@@ -50,38 +52,45 @@ class Controls {
     this.clock = setInterval(() => this.poll(), POLL_MS);
   }
 
-  get waiting() {
-    return this.sent !== undefined && this.sent.id !== this.data.answered;
+  get news() {
+    return this.channel.news;
   }
 
-  update(data, trigger) {
-    this.data = data;
-    this.trigger = (command) => trigger("command", command);
-    if (this.sent && !this.waiting) this.roundTrip = performance.now() - this.sentAt;
-    if (!this.waiting) [this.wanted, this.sent] = [data.frame.step, undefined];
+  update({ looks, news }, trigger) {
+    this.looks = looks;
+    this.trigger = trigger;
+    if (this.settlingSince && news.serial > this.settlingFrom) {
+      this.settleMs = performance.now() - this.settlingSince;
+      this.settlingSince = undefined;
+    }
+    this.channel.take(news);
+    this.follow();
+  }
+
+  follow() {
+    const { news, waiting } = this.channel;
+    if (!waiting) [this.wanted, this.selected] = [news.frame.step, news.selected];
     // An answer to an older command must not take the picture back.
-    if (!this.waiting || this.frame.step !== this.wanted) this.frame = data.frame;
+    if (!waiting || this.frame.step !== this.wanted) this.frame = news.frame;
     this.draw();
-    clearTimeout(this.rest);
-    if (data.unsettled && !this.waiting) {
+    if (news.unsettled && !waiting && !this.settlingSince) {
       // On a crowded server, everyone's steps come before anyone's panels.
-      const rest = Math.min(Math.max(REST_MS, 2 * (this.roundTrip ?? 0)), LONGEST_REST_MS);
-      this.rest = setTimeout(() => this.trigger({ kind: "settle" }), rest);
+      const rest = Math.min(Math.max(REST_MS, 2 * this.settleMs), LONGEST_REST_MS);
+      this.rest ??= setTimeout(() => this.settle(), this.isStepping ? rest : 0);
     }
   }
 
-  // The command leaves after the next paint, as Streamlit is slow to take it.
-  send(command) {
-    clearTimeout(this.rest);
-    const step = this.waiting || this.wanted !== this.data.frame.step ? this.wanted : undefined;
-    this.sent = { ...command, step, id: Math.random().toString(36) };
-    this.sentAt = performance.now();
-    this.patience = RESEND_MS + 2 * (this.roundTrip ?? 0);
-    this.root.dataset.waiting = true;
-    const leave = () => this.sent && this.trigger(this.sent);
-    cancelAnimationFrame(this.leaving);
-    if (command.painting) this.leaving = requestAnimationFrame(() => setTimeout(leave));
-    else leave();
+  settle() {
+    this.rest = undefined;
+    [this.settlingSince, this.settlingFrom] = [performance.now(), this.news.serial];
+    this.trigger("command", "settle");
+  }
+
+  send(kind, number) {
+    this.rest = clearTimeout(this.rest);
+    this.isStepping = MOVES.includes(kind);
+    this.channel.send(kind, number);
+    this.draw();
   }
 
   move(by) {
@@ -89,29 +98,29 @@ class Controls {
   }
 
   go(kind, step) {
-    const wanted = Math.max(0, Math.min(step, this.data.most ?? Infinity));
-    if (this.data.running || wanted === this.wanted) return;
+    const { running, most, frame, neighbours } = this.news;
+    const wanted = Math.max(0, Math.min(step, most ?? Infinity));
+    if (running || wanted === this.wanted) return;
     this.wanted = wanted;
-    const ready = [this.data.frame, ...this.data.neighbours].find((each) => each.step === wanted);
-    this.frame = ready ?? this.frame;
-    this.send({ kind, painting: Boolean(ready) });
-    if (ready) this.draw();
+    this.frame = [frame, ...neighbours].find((each) => each.step === wanted) ?? this.frame;
+    this.send(kind, wanted);
   }
 
   poll() {
     if (!this.root.isConnected) return this.dispose();
-    if (this.waiting) return this.resendIfLost();
-    const busy = this.data.running || this.data.expecting || document.querySelector(".awaiting");
-    if (busy && !this.data.unsettled) this.trigger({ kind: "poll" });
+    const { running, expecting, unsettled } = this.news;
+    if (this.settlingSince) this.settleAgainIfLost();
+    else if (!unsettled && (running || expecting || document.querySelector(".awaiting"))) {
+      this.channel.poll();
+    }
   }
 
-  resendIfLost() {
+  // Streamlit may drop a trigger that meets another run.
+  settleAgainIfLost() {
     const idle = document.querySelector("[data-test-script-state=notRunning]");
-    // With the same id, so that an answer which is merely late still counts.
-    // Ever more rarely, so that a crowded server is not crowded further.
-    if (idle && performance.now() - this.sentAt > this.patience) {
-      this.patience = 2 * (performance.now() - this.sentAt) + RESEND_MS;
-      this.trigger(this.sent);
+    if (idle && performance.now() - this.settlingSince > LONGEST_REST_MS) {
+      this.settlingSince = undefined;
+      this.follow();
     }
   }
 
@@ -130,31 +139,35 @@ class Controls {
   }
 
   draw() {
-    const { data, frame, part, root } = this;
-    const notice = frame === data.frame ? data.notice : "";
+    const { news, looks, frame, selected, part, root } = this;
+    const { waiting, failure } = this.channel;
     root.dataset.step = frame.step;
-    root.dataset.running = data.running;
-    root.dataset.waiting = this.waiting;
-    root.dataset.unsettled = data.unsettled || data.expecting;
+    root.dataset.running = news.running;
+    root.dataset.waiting = waiting;
+    root.dataset.unsettled = news.unsettled || news.expecting;
     // Not `disabled`, which would take the keyboard's focus away.
-    part(".back").ariaDisabled = data.running || frame.step === 0;
-    part(".next").ariaDisabled = data.running || frame.step === data.most;
-    part(".run").textContent = data.running ? "Stop" : "Run";
-    part(".run").hidden = !data.canRun;
-    part(".skip").hidden = !data.canSkip;
-    Object.assign(part(".timeline"), { max: frame.last, value: this.wanted, hidden: data.running });
-    Object.assign(part("progress"), { value: frame.progress ?? 0, hidden: !data.running });
+    part(".back").ariaDisabled = news.running || frame.step === 0;
+    part(".next").ariaDisabled = news.running || frame.step === news.most;
+    const spent = frame === news.frame && news.nothingLeft && !news.running;
+    part(".next").classList.toggle("spent", spent && frame.step === frame.last);
+    part(".run").classList.toggle("spent", spent);
+    part(".run").textContent = news.running ? "Stop" : "Run";
+    part(".run").hidden = !looks.canRun;
+    part(".skip").hidden = !news.canSkip;
+    Object.assign(part(".timeline"), { max: frame.last, value: this.wanted, hidden: news.running });
+    Object.assign(part("progress"), { value: frame.progress ?? 0, hidden: !news.running });
     for (const name of TEXTS) part(`.${name}`).textContent = part(`.${name}`).title = frame[name] ?? "";
     part(".verdict").className = `verdict ${frame.verdict ?? ""}`;
     part(".verdict").textContent = frame.verdictText ?? "";
     // A warning is about the model, and so outlasts a step.
-    part(".notice").textContent = data.noticeKind === "warning" ? data.notice : notice;
-    part(".notice").className = `notice ${data.noticeKind}`;
-    part(".notice").role = data.noticeKind === "error" ? "alert" : "status";
+    const notice = frame === news.frame || news.noticeKind === "warning" ? news.notice : "";
+    const kind = failure ? "error" : news.noticeKind;
+    part(".notice").textContent = failure || notice;
+    part(".notice").className = `notice ${kind}`;
+    part(".notice").role = kind === "error" ? "alert" : "status";
     if (frame.panes) {
-      const selected = this.sent?.node ?? data.selected;
       const { panes, captions } = frame;
-      this.panes.show({ panes, captions, height: data.height, selected, clickable: true });
+      this.panes.show({ panes, captions, height: looks.height, selected, clickable: true });
     }
   }
 
@@ -172,6 +185,6 @@ function usesArrows(element) {
 }
 
 export default function ({ parentElement, data, setTriggerValue }) {
-  parentElement.controls ??= new Controls(parentElement, data.key);
+  parentElement.controls ??= new Controls(parentElement, data.looks.key);
   parentElement.controls.update(data, setTriggerValue);
 }
