@@ -1,5 +1,6 @@
 """Symbolic sizes, and what inference claims. tests/test_random_graphs.py holds it to real runs."""
 
+import numpy as np
 import pytest
 
 from engine.errors import BadInput
@@ -8,6 +9,7 @@ from engine.shapes import dims
 from engine.shapes.broadcast import broadcast
 from engine.shapes.dims import UNKNOWN
 from engine.shapes.fact import fits_into
+from tests.random_graphs.compare import assert_facts_hold
 from tests.tiny_models import graph, model
 
 N, M = dims.symbol("N"), dims.symbol("M")
@@ -70,6 +72,88 @@ def test_either_of_two_dynamic_dims_may_be_the_1():
 def test_what_is_inferred(body, expected):
     constants = f"{VECTORS}; float[4,5] w; float[3,4,1] k"
     assert str(graph("float[N,T,4] x", body, constants).fact("y")) == expected
+
+
+def assert_inferred(made, expected, **feeds):
+    inferred = from_proto(made)
+    assert_facts_hold(inferred, [feeds])
+    assert str(inferred.fact("y")) == expected
+
+
+def ones(*shape):
+    return np.ones(shape, np.float32)
+
+
+@pytest.mark.parametrize(
+    ("equation", "a", "b", "expected"),
+    [
+        ("ij,ij->ij", (1, 3), (2, 3), "[2, 3]"),
+        ("bij, bjk -> bik", (1, 2, 3), (4, 3, 5), "[4, 2, 5]"),
+        ("...j,...j->...", (4, 1, 3), (1, 2, 3), "[4, 2]"),
+        ("k...j,ji", (5, 6, 2), (2, 4), "[6, 4, 5]"),
+        ("ii,i...->...i", (2, 2), (2, 3), "[3, 2]"),
+    ],
+)
+def test_einsum_broadcasts(equation, a, b, expected):
+    made = model(f"float{list(a)} a, float{list(b)} b", f'y = Einsum<equation="{equation}">(a, b)')
+    assert_inferred(made, f"float32{expected}", a=ones(*a), b=ones(*b))
+
+
+@pytest.mark.parametrize(
+    ("body", "constants", "opset", "expected"),
+    [
+        (
+            'y = MaxPool<auto_pad="SAME_UPPER", kernel_shape=[3,2], dilations=[1,2]>(x)',
+            "",
+            18,
+            "float32[1, 1, 10, ?]",
+        ),
+        ("y = Upsample(x, s)", "float[4] s = {1, 1, 1.3, 2}", 9, "float32[1, 1, 13, 20]"),
+        ("y = Upsample<scales=[1.0, 1.0, 2.1, 1.0]>(x)", "", 7, "float32[1, 1, 21, 10]"),
+        ("y = Range(a, b, a)", "float a = {0.1}; float b = {0.4}", 18, "float32[?]"),
+        ("y = Range(a, b, a)", "float a = {0.5}; float b = {3.2}", 18, "float32[6]"),
+        ("s = ReduceSum<keepdims=0>(x); y = NonZero(s)", "", 18, "int64[?, ?]"),
+    ],
+)
+def test_no_size_is_claimed_that_onnxruntime_does_not_give(body, constants, opset, expected):
+    made = model("float[1,1,10,10] x", body, constants, opset=opset)
+    assert_inferred(made, expected, x=ones(1, 1, 10, 10))
+
+
+def test_attention_over_dynamic_dims_is_not_empty():
+    body = "y = Attention<q_num_heads=2, kv_num_heads=2>(x, x, x)"
+    assert_inferred(model("float[N,T,C] x", body, opset=23), "float32[N, T, ?]", x=ones(1, 3, 4))
+
+
+def test_attention_scores_cover_a_dynamic_past():
+    made = model(
+        "float[1,2,3,4] x, float[1,2,P,4] p", "a, k, v, y = Attention(x, x, x, , p, p)", opset=23
+    )
+    assert_inferred(made, "float32", x=ones(1, 2, 3, 4), p=ones(1, 2, 5, 4))
+
+
+def test_beside_an_axis_that_may_be_empty_a_reshape_implies_no_size():
+    body = "n = NonZero(x); t = Transpose(n); to = Concat<axis=0>(zero, k); y = Reshape(t, to)"
+    made = model("float[2,4] x, int64[1] k", body, VECTORS)
+    assert_inferred(made, "int64[?, ?]", x=0 * ones(2, 4), k=np.array([3]))
+
+
+def test_a_size_that_wraps_round_is_not_followed():
+    made = model("float[N] x", "s = Shape(x); y = Add(s, last)", VECTORS)
+    assert_inferred(made, "int64[1]", x=ones(3))
+
+
+@pytest.mark.parametrize(
+    ("count", "declared", "expected"),
+    [("n", "", "float32"), ("n", "float[2]", "float32[?, ?]"), ("three", "", "float32[?, ?]")],
+)
+def test_a_loop_that_may_not_iterate_stacks_to_a_declared_rank_only(count, declared, expected):
+    body = f"""last, y = Loop({count}, go, x) <body = b (int64 i, bool c, v)
+        => (bool d, w, {declared} r) {{ d = Identity(c); w = Neg(v); r = Relu(v) }}>"""
+    made = model("float[2] x, int64 n", body, "bool go = {1}; int64 three = {3}")
+    if not declared:
+        made.graph.node[0].attribute[0].g.output[2].ClearField("type")
+    assert_inferred(made, expected, x=ones(2), n=np.array(0))
 
 
 @pytest.mark.parametrize("name", ["?", "", "unk", "None", "-1"])

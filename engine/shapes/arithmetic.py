@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from engine.model.tensor import DType, numpy_type
+from engine.model.tensor import DType, is_float, numpy_type
 from engine.shapes import dims
 from engine.shapes.dims import UNKNOWN, Size
 from engine.shapes.fact import MAX_CONTENT, Fact, Shape, broadcast_shapes
@@ -107,6 +108,8 @@ def reduce(node: Operands) -> Fact:
 
 
 def arange(node: Operands) -> Fact:
+    if node[0].dtype is not None and is_float(node[0].dtype):
+        return node.result([_float_range_length(node)])
     bounds = [node.elements(index) for index in node.indices]
     if any(each is None for each in bounds):
         raise NotKnown
@@ -114,6 +117,18 @@ def arange(node: Operands) -> Fact:
     if not isinstance(delta, int) or delta <= 0:
         raise NotKnown
     return node.result([dims.maximum((limit - start + delta - 1) // delta, 0)])
+
+
+def _float_range_length(node: Operands) -> Size:
+    """Runtimes differ in how wide they subtract, which may move the last element over the limit."""
+    bounds = [tensor.array for name in node.node.inputs if (tensor := node.constant(name))]
+    if len(bounds) == 3:
+        start, limit, delta = bounds
+        spans = (limit.item() - start.item(), (limit - start).item())
+        lengths = {max(math.ceil(span / delta.item()), 0) for span in spans}
+        if len(lengths) == 1:
+            return lengths.pop()
+    return node.unknown_size(0)
 
 
 def _is_small(shape: Shape) -> bool:
@@ -130,6 +145,8 @@ def _representable(values: Any, dtype: DType | None) -> tuple[Size, ...] | None:
             of_sizes = all(each.kind != "value" for each in value.symbols)
             if not (dtype.itemsize == 8 or (dtype.itemsize == 4 and of_sizes)):
                 return None
+            if any(abs(factor) > high // 2 for factor in value.terms.values()):
+                return None  # as in N + INT64_MAX, which wraps round
             if len(value.terms) > MAX_CONTENT or max(map(len, value.terms)) > MAX_CONTENT:
                 return None
         elif value is UNKNOWN or not low <= value <= high:

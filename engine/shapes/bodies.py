@@ -34,7 +34,17 @@ def _loop(graph: Graph, node: Node, infer_body: InferBody) -> list[Fact]:
     counters = [Fact(np.dtype("int64")), Fact(np.dtype("bool"))]  # scalars or of shape [1]
     start = [graph.fact(name)._replace(content=None) for name in node.inputs[2:]]
     results = _settle(start, body.inputs[2:], lambda now: infer_body(body, counters + now)[1:])
+    if not _surely_iterates(graph, node):
+        # With no iteration, onnxruntime stacks to the shape [0] unless it knows the rank.
+        for index, info in list(enumerate(body.header.output[1:]))[len(start) :]:
+            if not info.type.tensor_type.HasField("shape"):
+                results[index] = results[index]._replace(shape=None)
     return _outputs(node, start, results)
+
+
+def _surely_iterates(graph: Graph, loop: Node) -> bool:
+    count_and_condition = (graph.fact(name).content for name in loop.inputs[:2] if name)
+    return all(content and content[0] > 0 for content in count_and_condition)
 
 
 def _scan(graph: Graph, node: Node, infer_body: InferBody) -> list[Fact]:

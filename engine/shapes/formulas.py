@@ -27,6 +27,7 @@ FORMULAS: dict[str, Formula] = {
     "Flatten": layout.flatten,
     "Gather": layout.gather,
     "Identity": lambda operands: operands[0],
+    "NonZero": layout.non_zero,
     "Pad": layout.pad,
     "Reshape": layout.reshape,
     "Shape": layout.shape_of,
@@ -40,8 +41,10 @@ FORMULAS: dict[str, Formula] = {
     "AveragePool": layers.pool,
     "Conv": layers.conv,
     "ConvTranspose": layers.conv_transpose,
+    "Einsum": layers.einsum,
     "LpPool": layers.pool,
     "MatMul": layers.matmul,
     "MaxPool": layers.pool,
     "Resize": layers.resize,
+    "Upsample": layers.resize,
 }

@@ -1,4 +1,4 @@
-"""Shape formulas of convolutions, pools, matrix products and Resize."""
+"""Shape formulas of convolutions, pools, matrix products, Einsum and Resize."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.shapes import dims
+from engine.shapes.broadcast import broadcast
 from engine.shapes.dims import Size
 from engine.shapes.fact import Fact, broadcast_shapes
 from engine.shapes.operands import NotKnown, Operands
@@ -27,7 +28,7 @@ def _windows(node: Operands, kernel: Sequence[Size]) -> list[Size]:
     same_padding = node.setting("auto_pad").startswith("SAME")
     is_pool = node.node.op_type != "Conv"
     counts: list[Size] = []
-    for size, stride, reach, before, after in _spatial_axes(node, kernel):
+    for axis, (size, stride, reach, before, after) in enumerate(_spatial_axes(node, kernel)):
         room = size + before + after - reach
         if same_padding:
             count = (size + stride - 1) // stride
@@ -38,9 +39,9 @@ def _windows(node: Operands, kernel: Sequence[Size]) -> list[Size]:
         # Runtimes disagree on a last window that starts in the padding, on a kernel that is
         # larger than its input, and on how a dilated pool pads itself.
         starts_inside = not node.setting("ceil_mode") or (count - 1) * stride < size + before
-        dilated_pool = same_padding and is_pool and reach not in kernel
+        dilated_pool = same_padding and is_pool and reach != kernel[axis]
         if not starts_inside or dilated_pool or (not same_padding and room < 0):
-            count = node.unknown_size(2 + len(counts))
+            count = node.unknown_size(2 + axis)
         elif is_pool and not same_padding and dims.lower_bound(room, nonempty=True) < 0:
             count = dims.opaque("windows", room, stride, node.setting("ceil_mode"))
         counts.append(count)
@@ -78,6 +79,27 @@ def matmul(node: Operands) -> Fact:
         raise ValueError(f"{a} cannot be multiplied by {b}")
     columns = b[-1:] if len(b) > 1 else ()
     return node.result([*broadcast_shapes(a[:-2], b[:-2]), *a[-2:-1], *columns])
+
+
+def einsum(node: Operands) -> Fact:
+    """An axis of size 1 broadcasts, where onnx's inference takes a letter's first size."""
+    left, arrow, output = node.setting("equation").replace(" ", "").partition("->")
+    sizes: dict[str, Size] = {}
+    unlettered: Sequence[Size] = ()
+    for index, term in zip(node.indices, left.split(","), strict=True):
+        shape = node.shape(index)
+        before, _, after = term.partition("...")
+        end = len(shape) - len(after)
+        unlettered = broadcast_shapes(unlettered, shape[len(before) : end])
+        for letter, size in zip(before + after, shape[: len(before)] + shape[end:], strict=True):
+            sizes[letter] = broadcast(sizes.get(letter, 1), size)
+    if not arrow:
+        output = "..." + "".join(sorted(letter for letter in sizes if left.count(letter) == 1))
+    before, dots, after = output.partition("...")
+    if not set(before + after) <= sizes.keys() or (unlettered and not dots):
+        raise NotKnown
+    leading, trailing = ([sizes[letter] for letter in part] for part in (before, after))
+    return node.result([*leading, *unlettered, *trailing])
 
 
 def resize(node: Operands) -> Fact:

@@ -26,6 +26,12 @@ def size_of(node: Operands) -> Fact:
     return Fact(_INT64, Shape(), (dims.product(node.shape()),))
 
 
+def non_zero(node: Operands) -> Fact:
+    """Of a scalar, ONNX gives no rows and onnxruntime gives one."""
+    rows = len(node[0].shape or ()) or node.unknown_size(0)
+    return Fact(_INT64, Shape([rows, node.unknown_size(1)]))
+
+
 def reshape(node: Operands) -> Fact:
     shape, target = node[0].shape, list(node.setting("shape"))
     copies = not node.setting("allowzero")
@@ -37,11 +43,13 @@ def reshape(node: Operands) -> Fact:
             target[axis] = node.unknown_size(axis) if shape is None else shape[axis]
         elif not _stands_for_itself(size, axis, shape, copies):
             unsure.append(axis)
-    if len(unsure) == 1 and shape is not None:
-        axis = unsure[0]
-        total, rest = dims.product(shape), dims.product(target[:axis] + target[axis + 1 :])
+    rest = dims.product(size for axis, size in enumerate(target) if axis not in unsure)
+    # Beside an empty axis any size fits, but for a -1, which fails there.
+    is_implied = len(unsure) == 1 and (same(target[unsure[0]], -1) or dims.is_positive(rest))
+    if is_implied and shape is not None:
+        total = dims.product(shape)
         exact = dims.divide(total, rest)
-        target[axis] = dims.opaque("quotient", total, rest) if exact is None else exact
+        target[unsure[0]] = dims.opaque("quotient", total, rest) if exact is None else exact
     else:
         target = [node.unknown_size(i) if i in unsure else size for i, size in enumerate(target)]
     if shape is not None and dims.product(shape) != dims.product(target):

@@ -102,21 +102,27 @@ def _ask_onnx(graph: Graph, schema: opsets.Schema, operands: Operands) -> list[F
     )
     sizes = (size for fact in facts.values() for size in fact.shape or ())
     symbols = {size.spelled(): size for size in sizes if isinstance(size, dims.Dim)}
+    # Some of onnx's formulas, such as Attention's, compute with 0 in place of a symbol.
+    least = 1 if symbols else 0
+    if symbols and node.kind == "Attention":
+        for scores in types.keys() & node.outputs[3:]:  # as long as the past and the keys together
+            types[scores].tensor_type.ClearField("shape")
     return [
-        _from_onnx(types[name], name, symbols)
+        _from_onnx(types[name], name, symbols, least)
         if name in types
         else graph.declared.get(name, NOTHING_KNOWN)
         for name in node.outputs
     ]
 
 
-def _from_onnx(proto: onnx.TypeProto, name: str, symbols: dict[str, dims.Dim]) -> Fact:
+def _from_onnx(proto: onnx.TypeProto, name: str, symbols: dict[str, dims.Dim], least: int) -> Fact:
+    """A size under `least` is not believed."""
     fact = declared_fact(proto, None)
     if not proto.tensor_type.HasField("shape"):
         return fact
     shape = Shape(
         dim.dim_value
-        if dim.HasField("dim_value") and dim.dim_value >= 0
+        if dim.HasField("dim_value") and dim.dim_value >= least
         else symbols.get(dim.dim_param) or dims.opaque(name, axis)
         for axis, dim in enumerate(proto.tensor_type.shape.dim)
     )
