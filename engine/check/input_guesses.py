@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import onnx
 
 from engine import limits
+from engine.check.input_containers import WORDS, random_container
 from engine.check.input_settings import InputSettings, dim_name, fixed_dims
 from engine.errors import BadInput
 from engine.model.graph import Graph, Node
 from engine.model.op_classes import RESHAPING
 from engine.model.tensor import Array, is_float
-from engine.shapes.fact import Fact, declared_fact
+from engine.shapes.fact import Fact
 
 _LONG_SIZES = (32, 64, 128, 224, 256, 288, 320, 384, 416, 512, 576, 640, 1024, 3000, 4096, 16000)
 _MOST_GUESSED_ELEMENTS = 2**23
@@ -37,6 +37,7 @@ class Guesser:
         self.settings, self.defaults = settings, graph.main.defaults
         self.fixed = fixed_dims(graph, settings)
         self.facts = {name: graph.fact(name) for name in graph.main.inputs}
+        self.types = {info.name: info.type for info in graph.main.header.input}
         readers = {name: list(_readers(graph, name)) for name in self.facts}
         self.rows = {name: _table_rows(graph, each) for name, each in readers.items()}
         self.choices = {
@@ -113,7 +114,7 @@ class Guesser:
                 values[name] = np.full(shape, choice, fact.dtype)
                 said.append(f"{name}={choice}")
             elif fact.container:
-                values[name] = _container(onnx.TypeProto.FromString(fact.container), rng)
+                values[name] = random_container(self.types[name], self.fixed | sizes, rng)
             else:
                 values[name] = self._random(name, shape, rng, loud, plain, sizes)
         return InputSet(", ".join([f"set {number + 1}", *said]), values)
@@ -130,7 +131,7 @@ class Guesser:
         dtype = self.facts[name].dtype or np.dtype(np.float32)
         given = self.settings.ranges.get(name)
         if dtype.kind == "O":
-            return rng.choice(np.array(["cat", "Dog", "a b", "é"], object), (*shape, 1))[..., 0]
+            return rng.choice(WORDS, (*shape, 1))[..., 0]
         if _is_integer(self.facts[name]) or dtype.kind == "b":
             low, high = given or self._integer_range(name, plain, sizes)
             values: Array = rng.integers(int(low), int(high), shape, endpoint=True)
@@ -175,16 +176,6 @@ def _override(default: Array, number: int) -> Array:
     return default
 
 
-def _container(proto: onnx.TypeProto, rng: np.random.Generator) -> Any:
-    if proto.HasField("optional_type"):
-        return _container(proto.optional_type.elem_type, rng)
-    if proto.HasField("sequence_type"):
-        return [_container(proto.sequence_type.elem_type, rng) for _ in range(3)]
-    if proto.HasField("map_type"):
-        return {}
-    return (rng.standard_normal((2, 3)) * 3).astype(declared_fact(proto, None).dtype)
-
-
 def _readers(graph: Graph, name: str, depth: int = 6) -> Iterator[tuple[Node, int]]:
     """The nodes that get the elements of `name` more or less as they are, and at which input."""
     for node in graph.readers(name).values():
@@ -219,4 +210,5 @@ def _choices(graph: Graph, fact: Fact, readers: list[tuple[Node, int]]) -> list[
     if not compared or not _is_integer(fact):
         return []
     other = next(v for v in (min(compared) // 2, 1, max(compared) + 1) if v not in compared)
-    return [*sorted(compared), other]
+    span = np.iinfo(fact.dtype)  # a Cast on the way lets it be compared with what it cannot hold
+    return [each for each in (*sorted(compared), other) if span.min <= each <= span.max]

@@ -30,6 +30,7 @@ from engine.shapes.fact import MAX_CONTENT, type_proto
 # onnxruntime's time grows with the square of the number of inputs.
 _MANY_CONSTANTS = 500
 _SMALL_BYTES = 1024
+_FED_FLOATS = (np.float16, np.float32, np.float64)  # onnxruntime takes no others from numpy
 
 
 class Fragment:
@@ -68,19 +69,17 @@ class Fragment:
                 else:
                     self.inputs.append(name)
         self.input_facts = {name: graph.fact(name) for name in self.inputs}
-        random = [
-            node
-            for node in (*self.nodes, *self._nested())
-            if not node.bodies and is_random(graph, node)
-        ]
+        random = [node for node in self.all_nodes if not node.bodies and is_random(graph, node)]
         self.is_random = bool(random)
         self.draws_unseeded = any(node.domain for node in random)
         self._to_seed = {node.id for node in random if not node.domain and "seed" not in node.attrs}
         self._names: dict[str, str] = {}
         self.rounds_every_node = False
 
-    def _nested(self) -> list[Node]:
-        return [node for nodes in self.bodies.values() for node in nodes]
+    @property
+    def all_nodes(self) -> list[Node]:
+        """With those of the bodies."""
+        return [node for nodes in (self.nodes, *self.bodies.values()) for node in nodes]
 
     @property
     def weights(self) -> dict[str, Array]:
@@ -89,7 +88,7 @@ class Fragment:
         return {
             name: array
             for name, tensor in self.constants.items()
-            if (array := tensor.array).dtype.kind == "f"
+            if (array := tensor.array).dtype in _FED_FLOATS
             or (array.dtype.kind in "iub" and array.size > MAX_CONTENT)
             if not (crowded and array.nbytes <= _SMALL_BYTES)
         }
