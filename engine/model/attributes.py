@@ -43,8 +43,8 @@ def from_proto(proto: AttributeProto, read_tensor: ReadTensor = numpy_helper.to_
 
 
 def to_proto(name: str, value: Any) -> AttributeProto:
-    if isinstance(value, int):
-        return AttributeProto(name=name, type=AttributeProto.INT, i=value)
+    if isinstance(value, int):  # or a bool, which protobuf refuses
+        return AttributeProto(name=name, type=AttributeProto.INT, i=int(value))
     if isinstance(value, Opaque):
         return AttributeProto.FromString(value.serialized)
     if isinstance(value, Tensor):
@@ -52,7 +52,7 @@ def to_proto(name: str, value: Any) -> AttributeProto:
     if isinstance(value, str):
         return helper.make_attribute(name, _bytes(value))
     if isinstance(value, tuple) and all(isinstance(each, int) for each in value):
-        return AttributeProto(name=name, type=AttributeProto.INTS, ints=value)
+        return AttributeProto(name=name, type=AttributeProto.INTS, ints=map(int, value))
     if isinstance(value, tuple) and isinstance(value[0], str):
         return helper.make_attribute(name, [_bytes(each) for each in value])
     return helper.make_attribute(name, value)

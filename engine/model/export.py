@@ -9,9 +9,11 @@ import onnx
 from onnx import AttributeProto, TensorProto, helper
 
 from engine.model import attributes
-from engine.model.graph import Graph, Node, Scope
+from engine.model.graph import Graph, Node, Scope, plain_domain
 from engine.model.importer import each_node
+from engine.model.opsets import schema_of
 from engine.model.tensor import Tensor, onnx_type
+from engine.shapes.fact import NOTHING_KNOWN, type_proto
 
 WriteTensor = Callable[[Tensor, TensorProto], None]
 
@@ -44,8 +46,8 @@ def to_proto(graph: Graph, write_tensor: WriteTensor = write_inline) -> onnx.Mod
     _Exporter(graph, write_tensor).fill(model.graph, graph.main)
     del model.functions[:]
     model.functions.extend(called_functions(graph, model.graph.node))
-    imported = {each.domain for each in model.opset_import}
-    used = {node.domain for node in graph.nodes.values()} - imported - {""}
+    imported = {plain_domain(each.domain) for each in model.opset_import}
+    used = {node.domain for node in graph.nodes.values() if not node.tensor} - imported
     for domain in sorted(used & graph.opsets.keys()):  # from a rule, or an inlined function
         model.opset_import.add(domain=domain, version=graph.opsets[domain])
     return model
@@ -64,6 +66,16 @@ def write_node(
     proto.output.extend([name and rename(name) for name in node.outputs])
     for name, value in node.attrs.items():
         proto.attribute.append(attributes.to_proto(name, value))
+    if node.extras:
+        _drop_stale_sharding(proto)
+
+
+def _drop_stale_sharding(proto: onnx.NodeProto) -> None:
+    """A sharding spec must name an input or output, and the node may have been rewired."""
+    for configuration in proto.device_configurations:
+        for spec in list(configuration.sharding_spec):
+            if spec.tensor_name not in (*proto.input, *proto.output):
+                configuration.sharding_spec.remove(spec)
 
 
 def called_functions(graph: Graph, nodes: Iterable[onnx.NodeProto]) -> list[onnx.FunctionProto]:
@@ -111,6 +123,8 @@ class _Exporter:
         members = [node for node in self.graph.members(scope) if not node.tensor]
         for node in members:
             self._node(node, proto)
+            if schema_of(node, self.graph.opsets) is None:
+                self._state_types(node, proto)
         if scope.parent:
             made = {name for node in members + self.constants[scope] for name in node.outputs}
             pass_outer_values_through(proto, made)
@@ -127,6 +141,13 @@ class _Exporter:
         if self.graph.header.ir_version < 4:
             info = helper.make_tensor_value_info(name, onnx_type(array.dtype), array.shape)
             proto.input.append(info)
+
+    def _state_types(self, node: Node, proto: onnx.GraphProto) -> None:
+        """Only the file can tell the types that an op outside the standard gives."""
+        for name in node.outputs:
+            declared = type_proto(self.graph.declared.get(name, NOTHING_KNOWN))
+            if declared.WhichOneof("value") and name not in node.scope.outputs:
+                proto.value_info.add(name=name, type=declared)
 
     def _node(self, node: Node, graph_proto: onnx.GraphProto) -> None:
         proto = graph_proto.node.add()

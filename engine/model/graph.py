@@ -61,7 +61,7 @@ class Node:
     domain: str = ""
     bodies: Mapping[str, Scope] = field(default_factory=dict)
     tensor: Tensor | None = None
-    extras: bytes = b""  # a NodeProto with the doc string, metadata and overload
+    extras: bytes = b""  # a NodeProto with the doc string, metadata, overload and devices
     kind: str = field(init=False)  # the op type, with its domain unless that is ONNX's own
 
     def __post_init__(self) -> None:
@@ -83,7 +83,7 @@ class Graph:
         self.header = header  # opsets, functions and metadata; no graph
         self.main = main
         imports = [*(i for f in header.functions for i in f.opset_import), *header.opset_import]
-        self.imports = {_domain(each.domain): each.version for each in imports}
+        self.imports = {plain_domain(each.domain): each.version for each in imports}
         self.opsets = dict(self.imports)  # and those of other domains that rules build nodes of
         self.opset = self.opsets.get("", 0)
         self.functions = {(f.domain, f.name, f.overload): f for f in header.functions}
@@ -249,5 +249,6 @@ def _discard(table: dict[Any, dict[int, Node]], key: Hashable, node: Node) -> No
         del table[key]
 
 
-def _domain(name: str) -> str:
+def plain_domain(name: str) -> str:
+    """ONNX's own domain has two names."""
     return "" if name == "ai.onnx" else name

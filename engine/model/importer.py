@@ -14,19 +14,18 @@ from onnx import AttributeProto, numpy_helper
 from engine import limits
 from engine.errors import BadInput
 from engine.model import attributes
-from engine.model.graph import Graph, Node, Scope
+from engine.model.graph import Graph, Node, Scope, plain_domain
 from engine.model.tensor import Array, Tensor
 from engine.shapes.fact import Fact, declared_fact
 
 Names = MutableMapping[str, str]  # the name in the proto -> the name in the graph
+Weight = onnx.TensorProto | onnx.SparseTensorProto
 
 _CONSTANT_TYPES: dict[str, Any] = {
     "value_float": np.float32,
     "value_floats": np.float32,
     "value_int": np.int64,
     "value_ints": np.int64,
-    "value_string": object,
-    "value_strings": object,
 }
 
 
@@ -66,20 +65,17 @@ class Importer:
         if len(scope.lineage()) > limits.MAX_NESTING + 1:
             raise BadInput(f"Subgraphs are nested more than {limits.MAX_NESTING} deep.")
         names: Names = ChainMap({}, outer) if outer else {}
-        weights = {each.name: each for each in proto.initializer}
+        weights = _weights(proto)
         # Below IR 4 every initializer is listed as an input, and none can be overridden.
         fixed = weights if self.graph.header.ir_version < 4 else {}
         inputs = [each for each in proto.input if each.name not in fixed]
         for info in inputs:
             names[info.name] = self.new_name(info.name)
             if info.name in weights:
-                scope.defaults[names[info.name]] = Tensor(self.read_tensor(weights.pop(info.name)))
+                scope.defaults[names[info.name]] = Tensor(self._array(weights.pop(info.name)))
         for name, weight in weights.items():
             names[name] = self.new_name(name)
-            self.constant(names[name], self.read_tensor(weight))
-        for sparse in proto.sparse_initializer:
-            name = names[sparse.values.name] = self.new_name(sparse.values.name)
-            self.constant(name, self._dense(sparse))
+            self.constant(names[name], self._array(weight))
         self.add(proto.node, scope, names)
 
         scope.header.name = proto.name or "graph"
@@ -108,7 +104,7 @@ class Importer:
         texts = (proto.name, proto.op_type, proto.domain, *proto.input, *proto.output)
         if bytes in map(type, (*texts, *(each.name for each in proto.attribute))):
             raise BadInput(f"Node {proto.name!r} is damaged: one of its names is not UTF-8.")
-        domain = "" if proto.domain == "ai.onnx" else proto.domain
+        domain = plain_domain(proto.domain)
         outputs = tuple(name and names[name] for name in proto.output)
         if proto.op_type == "Constant" and not domain and len(proto.attribute) == len(outputs) == 1:
             self.constant(outputs[0], self._constant_value(proto.attribute[0]))
@@ -133,20 +129,36 @@ class Importer:
     def _constant_value(self, attribute: AttributeProto) -> Array:
         if attribute.name == "sparse_value":
             return self._dense(attribute.sparse_tensor)
+        if attribute.name == "value_string":
+            return np.array(attribute.s.decode(), object)
+        if attribute.name == "value_strings":
+            return np.array([each.decode() for each in attribute.strings], object)
         if attribute.name not in _CONSTANT_TYPES:
             return self.read_tensor(attribute.t)
         return np.array(onnx.helper.get_attribute_value(attribute), _CONSTANT_TYPES[attribute.name])
+
+    def _array(self, weight: Weight) -> Array:
+        if isinstance(weight, onnx.SparseTensorProto):
+            return self._dense(weight)
+        return self.read_tensor(weight)
 
     def _dense(self, sparse: onnx.SparseTensorProto) -> Array:
         values, indices = self.read_tensor(sparse.values), self.read_tensor(sparse.indices)
         if np.prod(sparse.dims, dtype=float) * values.itemsize > limits.MAX_FILE_BYTES:
             raise BadInput(f"The sparse tensor {sparse.values.name} is over 2 GB when dense.")
         dense = np.zeros(tuple(sparse.dims), values.dtype)
+        if values.dtype == object:
+            dense.fill("")
         if indices.ndim == 1:
             dense.flat[indices] = values
         else:
             dense[tuple(indices.T)] = values
         return dense
+
+
+def _weights(proto: onnx.GraphProto) -> dict[str, Weight]:
+    sparse = {each.values.name: each for each in proto.sparse_initializer}
+    return {**{each.name: each for each in proto.initializer}, **sparse}
 
 
 def _look_up(name: str, names: Names, role: str) -> str:
@@ -156,12 +168,15 @@ def _look_up(name: str, names: Names, role: str) -> str:
 
 
 def _extras(proto: onnx.NodeProto) -> bytes:
-    if not (proto.doc_string or proto.metadata_props or proto.overload):
+    if not (
+        proto.doc_string or proto.metadata_props or proto.overload or proto.device_configurations
+    ):
         return b""
     return onnx.NodeProto(
         doc_string=proto.doc_string or None,
         metadata_props=proto.metadata_props,
         overload=proto.overload or None,
+        device_configurations=proto.device_configurations,
     ).SerializeToString()
 
 
@@ -179,7 +194,7 @@ def _reads(proto: onnx.NodeProto) -> set[str]:
     for attribute in proto.attribute:
         if attribute.type == AttributeProto.GRAPH:
             body = attribute.g
-            inner = {each.name for each in (*body.input, *body.initializer)}
+            inner = {each.name for each in body.input}.union(_weights(body))
             inner.update(name for node in body.node for name in node.output)
             names |= {each.name for each in body.output}.union(*map(_reads, body.node)) - inner
     return names

@@ -24,6 +24,14 @@ if TYPE_CHECKING:
 # Settings go by their newest name.
 _OLD_NAMES = {("Pad", "constant_value"): "value", ("TopK", "K"): "k"}
 
+# These came with a default that is not what the op did before. Resize 10 has no one nearest_mode:
+# onnxruntime rounds down where it enlarges, and up where it shrinks.
+_BEFORE_THE_ATTRIBUTE = {
+    ("Resize", "coordinate_transformation_mode"): "asymmetric",
+    ("Resize", "nearest_mode"): None,
+    ("RoiAlign", "coordinate_transformation_mode"): "output_half_pixel",
+}
+
 _ATTRIBUTE_CLASSES: dict[int, type] = {
     onnx.AttributeProto.INT: int,
     onnx.AttributeProto.INTS: tuple,
@@ -107,7 +115,9 @@ def attribute_name(version: Schema, op_type: str, setting: str) -> str | None:
 
 @cache
 def fixed_default(op_type: str, setting: str, domain: str = "") -> Any:
-    """What an op does in the opsets that lack `setting`: the default that it first had."""
+    """What an op does in the opsets that lack `setting`: mostly the default that it first had."""
+    if (op_type, setting) in _BEFORE_THE_ATTRIBUTE:
+        return _BEFORE_THE_ATTRIBUTE[op_type, setting]
     having = (each for each in versions(op_type, domain) if setting in each.attribute_types)
     first = next(having, None)
     return first.defaults.get(setting) if first else None

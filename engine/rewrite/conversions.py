@@ -29,7 +29,7 @@ def as_attribute(value: Any, name: str, kind: int) -> Any:
         value = value.array
     if isinstance(value, Value | Draft):
         raise Decline(f"{name} must be a constant at this opset")
-    if name == "to" and not isinstance(value, int):
+    if name == "to" and not isinstance(value, int | np.integer):
         return onnx_type(value)
     if kind in (AttributeProto.INT, AttributeProto.FLOAT) and np.size(value) == 1:
         value = np.ravel(value)[0]

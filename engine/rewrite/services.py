@@ -15,7 +15,7 @@ from engine import limits
 from engine.errors import CannotTell, Decline
 from engine.model import op_classes, opsets
 from engine.model.export import write_node
-from engine.model.graph import Graph, Node
+from engine.model.graph import Graph, Node, plain_domain
 from engine.model.importer import each_node
 from engine.model.node_index import NodeIndex
 from engine.model.tensor import Array
@@ -110,7 +110,14 @@ def compute(outputs: Sequence[Value | None]) -> list[Array | None]:
             f"{node.label} gives no tensor, so no constant can hold it", "it is no tensor"
         )
     found = dict(zip(wanted, results, strict=True))
-    return [found[each] if each else None for each in outputs]
+    return [_in_own_type(found[each], each) if each else None for each in outputs]
+
+
+def _in_own_type(array: Array, value: Value) -> Array:
+    """onnxruntime hands over a float8 tensor as its bytes."""
+    dtype = value.fact.dtype
+    is_bytes = array.dtype == np.uint8 and dtype is not None and dtype.name.startswith("float8")
+    return array.view(dtype) if is_bytes else array
 
 
 def _known_array(value: Value) -> Array | None:
@@ -161,6 +168,9 @@ def inline_call(outputs: Sequence[Value | None], function: onnx.FunctionProto) -
         _put_in(proto, arguments)
     inputs = dict.fromkeys(function.input) | dict(zip(function.input, value.inputs, strict=False))
     outer = {each.name: each for each in captured(outputs)}
+    own_names = {*inputs, *(name for each in each_node(function.node) for name in each.output)}
+    if hidden := own_names & outer.keys():
+        raise Decline(f"a subgraph of the call reads {min(hidden)}, a name that the function uses")
     return splice(protos, outer | inputs, function.output[: len(outputs)])
 
 
@@ -176,15 +186,16 @@ def _put_in(proto: onnx.NodeProto, arguments: Mapping[str, AttributeProto]) -> N
 
 
 def _check_opsets(graph: Graph, function: onnx.FunctionProto) -> None:
-    own = {each.domain: each.version for each in function.opset_import}
+    own = {plain_domain(each.domain): each.version for each in function.opset_import}
     for proto in each_node(function.node):
         if (proto.domain, proto.op_type) == (
             function.domain,
             function.name,
         ) and proto.overload == function.overload:
             raise Decline(f"{function.name} calls itself")
+        domain = plain_domain(proto.domain)
         there, here = (
-            opsets.schema(proto.op_type, versions.get(proto.domain, 0), proto.domain)
+            opsets.schema(proto.op_type, versions.get(domain, 0), domain)
             for versions in (own, graph.opsets)
         )
         if there and not (here and here.source.since_version == there.source.since_version):
