@@ -7,13 +7,14 @@ import pytest
 
 from engine import Stepper, Verdict, load, optimize
 from engine.model.export import to_proto
-from engine.model.load import parse
+from engine.model.load import from_proto, parse
 from engine.model.save import to_bytes
 from engine.stepper import RuleFault
 from rules.files import load_rule_files
 from sample_models import SAMPLES
 
 rewriter = pytest.importorskip("onnxscript.rewriter")
+ir = pytest.importorskip("onnx_ir")
 
 CASES = Path(__file__).parent / "cases"
 COMMON = "from onnxscript.rewriter.rules.common import "
@@ -149,3 +150,92 @@ def test_onnxscript_is_not_imported_for_other_rule_files(tmp_path):
     code = f"import sys, ui.cli, rules.files as f; f.load_rule_files([{str(path)!r}])"
     code += "; sys.exit('onnxscript' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=CASES.parents[1])
+
+
+CORNERS = """
+import numpy as np
+import onnx_ir as ir
+from onnxscript.rewriter.pattern import AttrVar, OrValue, RewriteRule, Var
+
+def absolute(op, x, **_):
+    return op.Abs(x)
+
+def negation(op, x):
+    return op.Neg(x)
+
+def branches(op, x):
+    nodes = [ir.node(kind, [x], outputs=[ir.Value(name=kind)]) for kind in ("Abs", "Exp")]
+    then, otherwise = (ir.Graph([], each.outputs, nodes=[each], name="body") for each in nodes)
+    always = op.Constant(value=ir.tensor(np.array(True)))
+    return op.If(always, then_branch=then, else_branch=otherwise)
+
+def from_text(op, x):
+    return op.Cast(op.initializer(ir.tensor(["1"], name="text")), to=1)
+"""
+BRANCH = "then_branch = t () => (p) { p = Relu(a) }, else_branch = e () => (q) { q = Exp(x) }"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "body", "fires"),
+    [
+        (
+            "lambda op, x: op.Add(op.Neg(x), Var('neg')), absolute",
+            "a = Neg(x) y = Add(a, two)",
+            True,
+        ),
+        (
+            "lambda op, x: op.Softmax(op.Neg(x), axis=AttrVar('neg')), absolute",
+            "a = Neg(x) y = Softmax<axis=0>(a)",
+            True,
+        ),
+        (
+            "lambda op, x: op.Clip(x, OrValue([op.Neg(x), Var('low', can_match_none=True)])), "
+            "absolute",
+            "y = Clip(x)",
+            True,
+        ),
+        (
+            "lambda op, x, a: op.ReduceSum(x, a, axes=AttrVar('k', can_match_none=True)), absolute",
+            "a = Cast<to=7>(x) y = ReduceSum(x, a)",
+            True,
+        ),
+        (
+            "lambda op, x: op.Mul(x, op.Constant(value=AttrVar('k'))), absolute",
+            "k = Constant<value = float {2}>() y = Mul(x, k)",
+            True,
+        ),
+        (
+            "negation, absolute, lambda _, x: len(x.producer().inputs[0].uses()) == 1",
+            "a = Exp(x) b = Sin(a) c = Cos(a) y = Neg(b)",
+            False,
+        ),
+        (
+            "negation, absolute, "
+            "lambda _, x: isinstance(x.producer().inputs[0].type, ir.SequenceType)",
+            "s = SequenceConstruct(x) c = ConcatFromSequence<axis=0>(s) y = Neg(c)",
+            True,
+        ),
+        (
+            "lambda op, x: op.Neg(x, _check=lambda _, n: 'layer' in n.metadata_props), absolute",
+            "y = Neg(x)",
+            True,
+        ),
+        (
+            "lambda op, x: op.Relu(op.Neg(x)), absolute, remove_nodes=False",
+            f"a = Neg(x) c = Cast<to=9>(two) y = If(c) <{BRANCH}>",
+            False,
+        ),
+        ("negation, branches", "y = Neg(x)", True),
+        ("negation, from_text", "y = Neg(x)", True),
+    ],
+)
+def test_a_rule_fires_just_where_it_does_in_onnxscript(rules_of, arguments, body, fires):
+    (rule,) = rules_of(f"{CORNERS}\nmine = RewriteRule({arguments})")
+    proto = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["" : 18]>
+        g (float[2,3] x) => (y) <float two = {{2}}> {{ {body} }}""")
+    proto.graph.node[-1].metadata_props.add(key="layer", value="last")
+    theirs = ir.from_proto(onnx.shape_inference.infer_shapes(proto))
+    assert bool(rule.forms[0].apply_to_model(theirs)) is fires
+    stepper = Stepper(from_proto(proto), [rule], check=False)
+    assert not list(stepper.faults())
+    assert bool(stepper.matches()) is fires

@@ -5,6 +5,7 @@ Ours asks no more than theirs, and in places less. Whether it matches is for onn
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from onnxscript.rewriter import _pattern_ir as theirs
@@ -29,8 +30,7 @@ class _Translator:
     def __init__(self, pattern: theirs.GraphPattern) -> None:
         self.lines: list[str] = []
         self._values: dict[theirs.ValuePattern, Part] = {}
-        outputs = (each for node in pattern for each in node.outputs)
-        self._taken = {each.name for each in (*pattern.inputs, *outputs)}
+        self._taken = {name for node in pattern for name in _names_in(node)}
 
     def value(self, value: theirs.ValuePattern | None) -> Part:
         match value:
@@ -42,19 +42,19 @@ class _Translator:
                 return self._values[value]
             case theirs.Constant():
                 return tree.Const("", text=f"about({show(value.value)})")
-            case theirs.OpIdDispatchOr():
-                return self._either(value, [each for _, each in value._op_to_pattern.values()])
-            case theirs.BacktrackingOr():
-                return self._either(value, list(value._values))
+            case theirs.OpIdDispatchOr() | theirs.BacktrackingOr():
+                return self._either(value)
         wildcard = tree.Wildcard(value.name or "", text=value.name or "_")
         return _optional(wildcard) if value.can_match_none else wildcard
 
-    def _either(self, value: theirs.ValuePattern, options: list[Any]) -> Part:
+    def _either(self, value: theirs.ValuePattern) -> Part:
         if value not in self._values:
-            parts = tuple(map(self.value, options))
+            parts = tuple(map(self.value, _options(value)))
             either = tree.Either(parts, text=" | ".join(map(str, parts)))
             name = value.name or self._new_name("either")
-            self._values[value] = tree.Named(either, name, text=name)
+            named = tree.Named(either, name, text=name)
+            may_be_absent = any(isinstance(each, tree.Optional) for each in parts)
+            self._values[value] = tree.Optional(named, text=name) if may_be_absent else named
             self.lines.append(f"{name} = {either}")
         return self._values[value]
 
@@ -70,7 +70,9 @@ class _Translator:
         ]
         text = f"{label}({', '.join([*map(str, inputs), *settings])})"
         kind = tree.ANYTHING if "*" in label else label  # a prefix stands for many ops
-        op = tree.Op(label, frozenset([kind]), tuple(inputs), keywords, text=text)
+        # An attribute that may be absent asks nothing, where our setting must not be computed.
+        asked = {n: k for n, k in keywords.items() if not node.attributes[n].can_match_none}
+        op = tree.Op(label, frozenset([kind]), tuple(inputs), asked, text=text)
         names = [each.name or self._new_name(node.op_type) for each in node.outputs]
         for index, (each, name) in enumerate(zip(node.outputs, names, strict=True)):
             self._values[each] = tree.Named(op, name, index, text=name)
@@ -84,6 +86,22 @@ class _Translator:
             name = f"{stem}_{number}"
         self._taken.add(name)
         return name
+
+
+def _options(value: object) -> list[Any]:
+    """The alternatives of an OrValue. Any other value has none."""
+    if isinstance(value, theirs.OpIdDispatchOr):
+        return [each for _, each in value._op_to_pattern.values()]
+    return list(value._values) if isinstance(value, theirs.BacktrackingOr) else []
+
+
+def _names_in(node: theirs.NodePattern) -> Iterator[str | None]:
+    """A variable need not be a parameter of the pattern's function."""
+    waiting: list[Any] = [*node.inputs, *node.outputs, *node.attributes.values()]
+    while waiting:
+        if (each := waiting.pop()) is not None:
+            yield each.name
+            waiting += _options(each)
 
 
 def _optional(part: Part) -> Part:

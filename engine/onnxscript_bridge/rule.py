@@ -85,6 +85,8 @@ class OnnxscriptRule(Rule):
 
     def _rewrite(self, match: _Match) -> list[Draft] | Draft:
         site, start, matched, roots = match
+        if any(node.scope is not start.scope and not node.tensor for node in matched):
+            raise Decline("onnxscript does not match across the edge of a subgraph")
         refusals = []
         for form in self.forms:
             window, refusal = Window(site, matched), Refusal()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import onnx
@@ -11,7 +11,7 @@ import onnx_ir as ir
 
 from engine.model import attributes
 from engine.model.graph import Node
-from engine.model.tensor import Tensor, onnx_type
+from engine.model.tensor import Array, Tensor, onnx_type
 from engine.pattern.value import Site
 from engine.rewrite.builder import Draft, splice
 
@@ -46,7 +46,8 @@ class Window:
             producers = (graph.producer(name) for node in level for name in node.inputs)
             level = [p for p in producers if p and not p.tensor and p.scope is matched[0].scope]
             nodes.update(level)
-        for name in {name for node in matched for name in (*node.inputs, *node.outputs) if name}:
+        names = {name for node in matched for name in node.inputs}
+        for name in names.union(*(node.outputs for node in nodes)) - {""}:
             self.site.depends_on.add(("readers", name))
             readers = graph.readers(name)
             nodes.update(readers[id] for id in heapq.nsmallest(_MOST_READERS, readers))
@@ -54,13 +55,20 @@ class Window:
 
     def _node(self, node: Node) -> ir.Node:
         protos = (attributes.to_proto(name, value) for name, value in node.attrs.items())
+        attrs = [ir.serde.deserialize_attribute(each) for each in protos]
+        if node.tensor:
+            attrs.append(ir.AttrTensor("value", _tensor(node.tensor, node.label)))
+        extras = onnx.NodeProto.FromString(node.extras)
         return ir.Node(
             node.domain,
             node.op_type,
             [self._value(name) if name else None for name in node.inputs],
-            [ir.serde.deserialize_attribute(each) for each in protos],
+            attrs,
+            overload=extras.overload,
             outputs=[self._value(name) if name else ir.Value(name="") for name in node.outputs],
             name=node.label,
+            doc_string=extras.doc_string or None,
+            metadata_props={each.key: each.value for each in extras.metadata_props},
         )
 
     def _value(self, name: str) -> ir.Value:
@@ -69,6 +77,8 @@ class Window:
             value = self._values[name] = ir.Value(name=name)
             if fact.dtype is not None:
                 value.dtype = ir.DataType(onnx_type(fact.dtype))
+            elif fact.container:
+                value.type = _container_type(fact.container)
             if fact.shape is not None:
                 value.shape = ir.Shape(n if isinstance(n, int) else n.spelled() for n in fact.shape)
             if tensor := self.graph.constant(name) or self.graph.main.defaults.get(name):
@@ -91,7 +101,7 @@ class Window:
                 if value in self._names:
                     inputs[name] = self.site.value(self._names[value])
                 elif value.const_value is not None:
-                    inputs[name] = value.const_value.numpy().copy()
+                    inputs[name] = _array(value.const_value)
             return names[value]
 
         protos = []
@@ -104,6 +114,9 @@ class Window:
             results = [names[each] for each in node.outputs]
             proto = onnx.helper.make_node(node.op_type, operands, results, domain=node.domain)
             proto.attribute.extend(map(ir.serde.serialize_attribute, node.attributes.values()))
+            for captured in _read_in_bodies(node):  # a serialized body knows them by name
+                if captured in self._names:
+                    inputs[self._names[captured]] = self.site.value(self._names[captured])
             protos.append(proto)
         return splice(protos, inputs, [read(each) for each in outputs])
 
@@ -113,3 +126,23 @@ def _tensor(tensor: Tensor, name: str) -> ir.TensorProtocol:
     if array.dtype == object:
         return ir.serde.deserialize_tensor(tensor.to_proto(name))
     return ir.Tensor(array.copy() if array.size <= _COPIED_ELEMENTS else array, name=name)
+
+
+def _array(tensor: ir.TensorProtocol) -> Array:
+    if tensor.dtype == ir.DataType.STRING:  # onnx-ir holds them as bytes
+        return onnx.numpy_helper.to_array(ir.serde.serialize_tensor(tensor))
+    return tensor.numpy().copy()
+
+
+def _container_type(serialized: bytes) -> ir.TypeProtocol | None:
+    try:
+        return ir.serde.deserialize_type_proto_for_type(onnx.TypeProto.FromString(serialized))
+    except ir.serde.SerdeError:  # onnx-ir has no maps
+        return None
+
+
+def _read_in_bodies(node: ir.Node) -> Iterator[ir.Value | None]:
+    for attribute in node.attributes.values():
+        if attribute.type == ir.AttributeType.GRAPH:
+            for inner in attribute.as_graph().all_nodes():
+                yield from inner.inputs

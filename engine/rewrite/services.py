@@ -116,8 +116,9 @@ def compute(outputs: Sequence[Value | None]) -> list[Array | None]:
 def _in_own_type(array: Array, value: Value) -> Array:
     """onnxruntime hands over a float8 tensor as its bytes."""
     dtype = value.fact.dtype
-    is_bytes = array.dtype == np.uint8 and dtype is not None and dtype.name.startswith("float8")
-    return array.view(dtype) if is_bytes else array
+    if array.dtype == np.uint8 and dtype is not None and dtype.name.startswith("float8"):
+        return array.view(dtype)
+    return array
 
 
 def _known_array(value: Value) -> Array | None:
