@@ -9,6 +9,8 @@ import numpy as np
 from engine import Array, Shape, Value, fits_into, is_float, need, same
 from engine.toolkit import DType, growth_limit, is_positive
 
+PACKED_TYPES = ("int2", "int4", "uint2", "uint4", "float4_", "float6_")  # as their names begin
+
 
 def wide(array: Any) -> Array:
     """New weights are computed in float64, so that they are rounded only once."""
@@ -32,6 +34,31 @@ def need_normal_number(numbers: Array, dtype: DType) -> None:
     sizes, limits = np.abs(numbers), ml_dtypes.finfo(dtype)
     in_range = (sizes == 0) | ((float(limits.tiny) <= sizes) & (sizes <= float(limits.max)))
     need(in_range.all(), f"the new constant must neither overflow nor vanish in {dtype}")
+
+
+def need_normal_product(first: Array, second: Array, dtype: DType) -> Array:
+    product = first * second
+    vanished = (product == 0) & (first != 0) & (second != 0)
+    need(not vanished.any(), "the new constant must not vanish in float64")
+    need_normal_number(product, dtype)
+    return product
+
+
+def need_free_broadcast(y: Value) -> None:
+    """The op of `y` must give the same numbers however far its operands are broadcast."""
+    is_variadic = y.op_type in ("Max", "Mean", "Min", "Sum")
+    need(y.opset > 7 or not is_variadic, "in opset 7 this op does not broadcast")
+    if y.op_type == "Pow":
+        need(is_float(y.dtype), "a power of integers is exact only with a scalar exponent")
+
+
+def need_movable(y: Value) -> None:
+    """The standard lets Reshape and Transpose take every type, but kernels lag behind."""
+    name = str(y.fact.dtype)
+    need(
+        not name.startswith((*PACKED_TYPES, "float8_e8m0")),
+        f"runtimes cannot move elements of {name} in every way",
+    )
 
 
 def need_room_to_copy(weight: Value) -> None:
@@ -59,6 +86,11 @@ def shift_of(shifted: Value, k: Array) -> Array:
     """What `shifted`, an Add or a Sub of the constant `k`, adds."""
     need(np.isfinite(k).all(), "inf and NaN would spread")
     return wide(k) if shifted.op_type == "Add" else -wide(k)
+
+
+def batch_norm_scale(gamma: Array, var: Array, eps: float) -> Array:
+    need(float(var.min(initial=np.inf)) + eps > 0, "the square root must be real")
+    return wide(gamma) / np.sqrt(wide(var) + eps)
 
 
 def per_channel(k: Array, channels: int, rank: int, axis: int = 1) -> Array:

@@ -2,7 +2,7 @@
 
 from engine import Draft, Shape, Value, is_float, need, op, rule, same
 from engine.toolkit import Size
-from rules.helpers import reshape_target
+from rules.helpers import need_movable, reshape_target
 from rules.transposes.perms import Perm, transposed
 
 
@@ -17,6 +17,7 @@ def transpose_to_reshape(x: Value, perm: Perm, y: Value) -> Draft:
     """Moving only axes of size 1 moves no data."""
     moved = [axis for axis in perm if not same(x.shape[axis], 1)]
     need(moved == sorted(moved), "the axes that may be longer than 1 must keep their order")
+    need_movable(y)
     return op.Reshape(x, reshape_target(x, y.shape))
 
 
@@ -63,6 +64,8 @@ def fuse_transpose_into_gemm(x: Value, a: Value | None, b: Value, c: Value, y: V
     if y.op_type == "MatMul":
         need((a or b).rank == 2 and is_float(y.dtype), "Gemm takes only matrices of floats")
         need(y.opset >= 11, "before opset 11, Gemm needs a bias")
+        if b and b.op_type == "DequantizeLinear":
+            need(x.op_type == b.op_type, "the kernel for quantised weights alone cannot transpose")
     flag = "transB" if a else "transA"
     flipped = y.attrs | {flag: int(not y.attrs.get(flag))}
     return op.Gemm(a, x, c, **flipped) if a else op.Gemm(x, b, c, **flipped)

@@ -13,6 +13,7 @@ from rules.transposes.perms import Perm, untransposed
 def redone(y: Value, x: Any) -> Draft:
     """The QuantizeLinear or DequantizeLinear `y`, applied to `x` in place of its own input."""
     need(y.inputs[1].size == 1, "there must be one scale for the whole tensor")
+    need(not y.block_size, "a block's scale is tied to the layout")
     return y.op(x, *y.inputs[1:], **y.attrs)
 
 
@@ -23,7 +24,9 @@ def redone(y: Value, x: Any) -> Draft:
 """)
 def move_after_quantize(real: Value, moved: Value, y: Value) -> Draft:
     """With one scale, elements can be quantised first and moved as integers."""
-    need(y.dtype.name in ("int8", "uint8"), "runtimes move only whole bytes")
+    # On x86, onnxruntime turns int8 into the uint8 that its kernels take, but only where a
+    # DequantizeLinear directly follows a QuantizeLinear.
+    need(y.dtype.name == "uint8", "in other types the ops around it would no longer be fused")
     return moved.op(redone(y, real), *moved.inputs[1:], **moved.attrs)
 
 
