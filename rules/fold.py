@@ -15,7 +15,7 @@ from engine.toolkit import (
     is_random,
     is_standard,
 )
-from rules.helpers import reshape_target
+from rules.helpers import PACKED_TYPES, reshape_target
 
 SIZE_ARITHMETIC = """(Shape | Size | Gather | Slice | Concat | Transpose | Expand | Cast | Where
     | Abs | Neg | ReduceProd | reshaping | binary)"""
@@ -30,6 +30,10 @@ def stored_bytes(values: list[Value]) -> int:
     )
 
 
+def has_type_of(result: Array | None, y: Value | None) -> bool:
+    return result is None or y is None or y.fact.dtype is None or result.dtype == y.dtype
+
+
 @rule("[*ys] = anything(*opt(const(_)))")
 def fold_constants(ys: list[Value]) -> list[Array | None]:
     """A node that reads only constants always gives the same result, so it can be stored."""
@@ -37,11 +41,14 @@ def fold_constants(ys: list[Value]) -> list[Array | None]:
     need(is_standard(ys), "an unknown op is left alone")
     need(not is_random(ys), "a random node gives new numbers on every run")
     need(y.op_type != "DequantizeLinear", "quantised weights stay quantised")
+    if y.op_type in ("Cast", "CastLike"):
+        need(not y.dtype.name.startswith(PACKED_TYPES), "runtimes round to this type differently")
     need(all(each.array is not None for each in captured(ys)), "its body reads computed values")
     freed = stored_bytes([each for each in {*y.inputs} if each and not each.is_shared])
     growth = stored_bytes(ys) - freed
     need(growth <= growth_limit(y), "the file must not grow much")
     results = compute(ys)
+    need(all(map(has_type_of, results, ys)), "the runtime hands this type over as raw bytes")
     growth = sum(each.nbytes for each in results if each is not None) - freed
     need(growth <= growth_limit(y), "the file must not grow much")
     return results
@@ -115,6 +122,7 @@ def simplify_resize_sizes(x: Value, roi: Value | None, sizes: Value, y: Value) -
     """Computed sizes that are whole multiples of the input's are constant scales."""
     need(sizes.array is None, "the sizes are a constant already")
     need(y.coordinate_transformation_mode != "tf_crop_and_resize", "a crop changes the scale")
+    need(y.keep_aspect_ratio_policy == "stretch", "the sizes would be only limits")
     scales = [divide(y.shape[axis], x.shape[axis]) for axis in y.axes or range(x.rank)]
     need(
         all(isinstance(scale, int) and scale > 0 for scale in scales),

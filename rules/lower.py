@@ -8,7 +8,7 @@ from onnx import TensorProto
 
 from engine import Draft, Value, need, op, rule
 from engine.toolkit import DType, numpy_type
-from rules.helpers import wide
+from rules.helpers import need_free_broadcast, wide
 
 MAX_WIDENED_BYTES = 2**20
 
@@ -137,6 +137,7 @@ def broadcast_constant(operands: list[Value], y: Value) -> Draft:
     narrow = {k: k.array for k in operands if k.array is not None and not k.shape == y.shape}
     need(narrow, "an operand must be a constant that is smaller than the result")
     need(y.shape.is_static, "a constant has a fixed shape")
+    need_free_broadcast(y)
     size = y.size * sum(array.itemsize for array in narrow.values())
     need(size < MAX_WIDENED_BYTES, "the file must not grow much")
     widened = {k: np.broadcast_to(array, y.shape).copy() for k, array in narrow.items()}

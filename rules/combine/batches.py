@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from engine import Array, Draft, Shape, Value, broadcast_shapes, need, op, rule
+from rules.helpers import need_free_broadcast
 
 _SMALL = 1024  # elements; broadcasting may grow an operand to this size
 
@@ -38,7 +39,7 @@ def unstacked(batch: Draft, count: int) -> list[Draft]:
 
 def applied(y: Value, x: Any, others: Any, on_left: bool) -> Draft:
     """The op of `y` on `x` and on the other operands of all branches."""
-    need(y.opset > 7 or y.op_type not in ("Max", "Mean", "Min", "Sum"), "no broadcast in opset 7")
+    need_free_broadcast(y)
     return y.op(others, x, **y.attrs) if on_left else y.op(x, others, **y.attrs)
 
 

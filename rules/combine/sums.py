@@ -11,10 +11,12 @@ def leading_pad(c: Value, axis: int, reach: int) -> int:
     if not c.auto_pad.startswith("SAME"):
         return c.pads[axis] if c.auto_pad == "NOTSET" else 0
     total, stride = reach - 1, c.strides[axis]
-    if stride > 1 and reach > 1:
+    if stride > 2 or (stride == 2 and reach > 1):
         size = c.inputs[0].shape[2 + axis]
         need(isinstance(size, int), "with a stride, SAME padding depends on the input's size")
-        total = max(0, reach - (size % stride or stride))
+        total = reach - (size % stride or stride)
+        need(total >= -1, "with input to spare, runtimes disagree on where SAME starts")
+        total = max(0, total)
     return total // 2 if c.auto_pad == "SAME_UPPER" else total - total // 2
 
 

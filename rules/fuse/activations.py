@@ -84,7 +84,8 @@ def limits_of(y: Value, bound: Array | None) -> tuple[Any, Any]:
     if y.op_type == "Relu":
         return 0, np.inf
     if y.op_type == "Clip":
-        most = float(ml_dtypes.finfo(y.dtype).max)  # with no limit, Clip still stops inf
+        # With no limit, Clip still stops inf. Before opset 12 it runs in float32.
+        most = float(ml_dtypes.finfo(y.dtype if y.opset >= 12 else np.float32).max)
         limits = (-most if y.min is None else y.min, most if y.max is None else y.max)
         return np.ravel(limits[0])[0], np.ravel(limits[1])[0]
     need(bound is not None and bound.ndim == 0, "a limit is one scalar")

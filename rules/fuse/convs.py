@@ -5,7 +5,15 @@ from typing import Any
 import numpy as np
 
 from engine import Array, Draft, Value, fits_into, need, op, rule
-from rules.helpers import factor_of, need_faithful, need_room_to_copy, per_channel, shift_of, wide
+from rules.helpers import (
+    batch_norm_scale,
+    factor_of,
+    need_faithful,
+    need_room_to_copy,
+    per_channel,
+    shift_of,
+    wide,
+)
 
 CONV = "c = (Conv | ConvTranspose)(x, const(w), opt(const(b)))"
 
@@ -19,6 +27,7 @@ def out_channels(c: Value) -> int:
 
 def scale_outputs(c: Value, w: Array, scale: Array) -> Array:
     """Weights that give each output channel `scale` times as much."""
+    need(w.size > 0, "there are no weights")
     need_room_to_copy(c.inputs[1])
     if c.op_type == "Conv":
         scaled = w.reshape(len(w), -1) * scale[:, None]
@@ -30,6 +39,7 @@ def scale_outputs(c: Value, w: Array, scale: Array) -> Array:
 
 def along_inputs(y: Value, w: Array, k: Array) -> Array:
     """Each weight of the Conv `y` times the entry of `k` for the input channel that it reads."""
+    need(w.size > 0, "there are no weights")
     factors = per_channel(k, w.shape[1] * y.group, w.ndim)
     grouped = w.reshape(y.group, len(w) // y.group, w.shape[1], -1)  # [group, out, in, kernel]
     return (grouped * factors.reshape(y.group, 1, -1, 1)).reshape(w.shape)
@@ -56,8 +66,7 @@ def fuse_batch_norm_into_conv(
     eps: float,
 ) -> Draft:
     """At inference a batch norm is a scale and a shift, and a Conv already has both."""
-    need(float(var.min()) + eps > 0, "the square root must be real")
-    scale = wide(gamma) / np.sqrt(wide(var) + eps)
+    scale = batch_norm_scale(gamma, var, eps)
     bias = wide(beta) + scale * (bias_of(b) - wide(mean))
     return c.op(x, scale_outputs(c, w, scale), bias, **c.attrs)
 
@@ -111,6 +120,7 @@ def fuse_input_shift_into_conv(
     never_pads = y.auto_pad in ("NOTSET", "VALID") or max(w.shape[2:]) == 1
     need(never_pads and not any(y.pads), "padded zeros are not shifted")
     need(k.ndim == 0 or x.shape == shifted.shape, "the constant must not broadcast x")
+    need(np.isfinite(w).all(), "inf and NaN would spread")
     gains = along_inputs(y, w, shift_of(shifted, k))
     return op.Conv(x, w, bias_of(b) + gains.reshape(len(w), -1).sum(axis=1), **y.attrs)
 

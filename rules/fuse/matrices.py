@@ -6,6 +6,7 @@ import numpy as np
 
 from engine import Array, Draft, Shape, Value, fits_into, is_float, need, op, rule
 from rules.helpers import (
+    batch_norm_scale,
     factor_of,
     need_faithful,
     need_room_to_copy,
@@ -20,6 +21,11 @@ def scale_columns(g: Value, w: Array, scale: Array) -> Array:
     """Weights that give each column of the product `g` `scale` times as much."""
     need_room_to_copy(g.inputs[1])
     return need_faithful(w * (scale[:, None] if g.attrs.get("transB") else scale), w.dtype)
+
+
+def added_by(g: Value, b: Array | None) -> Array:
+    """What the product `g` adds. With beta 0 its bias is not read, and may hold anything."""
+    return wide(0) if b is None or g.beta == 0 else g.beta * wide(b)
 
 
 @rule("product = (MatMul | Gemm)(a, b); y = Add(product, bias)")
@@ -50,9 +56,8 @@ def fuse_batch_norm_into_gemm(
 ) -> Draft:
     """At inference a batch norm is a scale and a shift, and a Gemm already has both."""
     need(x.rank == 2 and w.ndim == 2, "only in a matrix are the columns the channels")
-    need(float(var.min()) + eps > 0, "the square root must be real")
-    scale = wide(gamma) / np.sqrt(wide(var) + eps)
-    bias = wide(beta) + scale * ((0 if b is None else g.beta * wide(b)) - wide(mean))
+    scale = batch_norm_scale(gamma, var, eps)
+    bias = wide(beta) + scale * (added_by(g, b) - wide(mean))
     return op.Gemm(x, scale_columns(g, w, scale), bias, **g.attrs | {"beta": None})
 
 
@@ -62,7 +67,7 @@ def fuse_shift_into_gemm(x: Value, w: Value, b: Array, k: Array, g: Value, y: Va
     need(is_float(g.dtype), "beta is a float")
     need(fits_into(k.shape, g.shape), "the constant must not enlarge the result")
     need(np.broadcast(b, k).size <= max(b.size, k.size), "the new bias would be a whole matrix")
-    return op.Gemm(x, w, g.beta * wide(b) + shift_of(y, k), **g.attrs | {"beta": None})
+    return op.Gemm(x, w, added_by(g, b) + shift_of(y, k), **g.attrs | {"beta": None})
 
 
 @rule("g = Gemm(x, const(w), opt(const(b))); y = Mul(g, const(k)) | Div(g, const(k))")

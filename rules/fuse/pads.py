@@ -3,6 +3,7 @@
 import numpy as np
 
 from engine import Array, Draft, Value, need, op, rule
+from engine.toolkit import lower_bound
 from rules.helpers import positive_axes
 
 Ints = tuple[int, ...]
@@ -12,6 +13,7 @@ ZERO_PAD = 'padded = Pad(x, pads=pads, constant_value=0, axes=axes, mode="consta
 def total_padding(pads: Ints, axes: Ints | None, y: Value) -> Array:
     """A Pad's amounts and those of the layer `y` after it, as the layer's `pads`."""
     need(y.auto_pad in ("NOTSET", "VALID"), "SAME padding depends on the padded size")
+    need(pads, "the Pad must name an axis")
     rank = len(y.kernel_shape) + 2
     amounts = np.zeros((2, rank), int)  # all the beginnings, then all the ends
     amounts[:, positive_axes(axes or range(rank), rank)] = np.reshape(pads, (2, -1))
@@ -27,17 +29,28 @@ def fuse_pad_into_conv(x: Value, w: Value, b: Value, pads: Ints, axes: Ints, y: 
     return op.Conv(x, w, b, **y.attrs | {"pads": total, "auto_pad": None})
 
 
+def may_pool_padding_alone(x: Value, pads: Array, y: Value) -> bool:
+    """Whether the pool `y` would find a whole window in the padding of an empty `x`."""
+    axes = zip(x.shape[2:], pads.reshape(2, -1).sum(axis=0), y.kernel_shape, strict=True)
+    return any(padding >= window and lower_bound(size) <= 0 for size, padding, window in axes)
+
+
 @rule(f"x = Relu(_) | _; {ZERO_PAD}; y = (AveragePool | MaxPool)(padded, ceil_mode=0)")
 def fuse_pad_into_pool(x: Value, pads: Ints, axes: Ints, y: Value) -> Draft:
     """An average can count its own padding as zeros, and a maximum after a Relu ignores them."""
     total = total_padding(pads, axes, y)
     need((total < y.kernel_shape * 2).all(), "runtimes pad by less than the kernel")
-    sizes = zip(y.inputs[0].shape[2:], y.kernel_shape, strict=True)
-    need(not any(size < window for size, window in sizes), "the window must fit into its input")
+    spans = list(zip(y.inputs[0].shape[2:], y.kernel_shape, y.strides, strict=True))
+    need(not any(size < window for size, window, _ in spans), "the window must fit into its input")
+    need(not may_pool_padding_alone(x, total, y), "runtimes do not pool an empty input")
     need(max(y.dilations) == 1, "a dilated window may hold nothing but padding")
     if y.op_type == "MaxPool":
         never_negative = x.op_type == "Relu"
         need(never_negative, "without a Relu before them, zeros would beat negative data")
         return op.MaxPool(x, **y.attrs | {"pads": total, "auto_pad": None})
+    need(
+        all(stride == 1 or size >= window for size, window, stride in spans),
+        "a window that juts out of a small input would count its overhang",
+    )
     need(y.count_include_pad or not any(y.pads), "the pool leaves its own padding out of the count")
     return op.AveragePool(x, **y.attrs | {"pads": total, "auto_pad": None, "count_include_pad": 1})

@@ -2,11 +2,17 @@
 
 from typing import Any
 
-import numpy as np
-
 from engine import Draft, Shape, Value, broadcast_shapes, fits_into, is_float, need, op, rule, same
 from engine.toolkit import product
-from rules.helpers import factor_of, in_place_of, keeps_shape, need_normal_number, wide
+from rules.helpers import (
+    factor_of,
+    in_place_of,
+    keeps_shape,
+    need_free_broadcast,
+    need_normal_number,
+    need_normal_product,
+    wide,
+)
 
 
 @rule("""
@@ -31,10 +37,7 @@ def scalarize_fill(x: Value, filled: Value, number: Any, y: Value) -> Draft:
     need(filled.array is None or filled.size > 1, "it is a single number already")
     need(filled != x, "one operand must keep the shape")
     need(fits_into(filled.shape, x.shape), "the filled tensor must not enlarge the result")
-    need(
-        y.opset > 7 or y.op_type not in ("Max", "Mean", "Min", "Sum"),
-        "in opset 7 this op does not broadcast",
-    )
+    need_free_broadcast(y)
     return y.op(*in_place_of(filled, number, y.inputs), **y.attrs)
 
 
@@ -43,6 +46,7 @@ def drop_expand_before_broadcast(small: Value, spread: Value, other: Value, y: V
     """An element-wise op broadcasts by itself, so an Expand before it may be needless."""
     need(spread != other, "one operand must keep the shape")
     need(broadcast_shapes(small.shape, other.shape) == y.shape, "the result must keep its shape")
+    need_free_broadcast(y)
     return y.op(*in_place_of(spread, small, y.inputs), **y.attrs)
 
 
@@ -83,9 +87,7 @@ def merge_scalings(
 ) -> Draft:
     """Scaling twice is scaling once, by the product of the factors."""
     need(keeps_shape(k, x) and keeps_shape(m, x), "the constants must not broadcast")
-    factor = factor_of(scaled, c1) * factor_of(y, c2)
-    need_normal_number(factor, y.dtype)
-    return op.Mul(x, factor)
+    return op.Mul(x, need_normal_product(factor_of(scaled, c1), factor_of(y, c2), y.dtype))
 
 
 def is_smaller(small: Shape, big: Shape) -> bool:
@@ -107,9 +109,10 @@ def reorder_broadcast(big: Value, u: Value, v: Value, inner: Value, y: Value) ->
     else:  # two constants, which then fold
         no_larger = product(small) <= max(u.size, v.size)
         need(no_larger or is_smaller(small, inner.shape), "the new constant would be too large")
-        if is_float(y.dtype):
-            combine = np.add if y.op_type == "Add" else np.multiply
-            need_normal_number(combine(wide(u.array), wide(v.array)), y.dtype)
+        if is_float(y.dtype) and y.op_type == "Add":
+            need_normal_number(wide(u.array) + wide(v.array), y.dtype)
+        elif is_float(y.dtype):
+            need_normal_product(wide(u.array), wide(v.array), y.dtype)
     return y.op(big, y.op(u, v))
 
 

@@ -62,6 +62,7 @@ def merge_slices(x: Value, inner: Value, y: Value) -> Draft:
     cuts = cuts_of(inner)
     for axis, cut in cuts_of(y).items():
         cuts[axis] = cut_of_cut(cuts[axis], cut, x.shape[axis]) if axis in cuts else cut
+    need(cuts, "a Slice must name an axis")
     starts, ends, steps = zip(*cuts.values(), strict=True)
     return op.Slice(x, starts=starts, ends=ends, axes=list(cuts), steps=steps)
 

@@ -1,10 +1,11 @@
 """Transposes sink below ops that name axes, which are then renumbered."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from engine import Draft, Value, need, op, rule
+from engine import Draft, Value, is_float, need, op, rule, same
 from rules.helpers import positive_axes
 from rules.transposes.perms import Perm, transposed, without_axes
 
@@ -19,6 +20,16 @@ def sink_transpose_concat(xs: list[Value], perms: list[Perm], axis: int) -> Draf
     """Equally transposed tensors can be joined first and transposed once."""
     need(len(set(perms)) == 1, "all parts must be transposed alike")
     return op.Transpose(op.Concat(*xs, axis=perms[0][axis]), perm=perms[0])
+
+
+def resized_axes(named: Sequence[int], scales: Any, sizes: Any, y: Value) -> list[int]:
+    """Those of the axes `named` that the Resize `y` may change."""
+    if scales:
+        return [axis for axis, scale in zip(named, scales, strict=True) if scale != 1]
+    if y.keep_aspect_ratio_policy != "stretch":
+        return list(named)
+    old = y.inputs[0].shape
+    return [axis for axis, size in zip(named, sizes, strict=True) if not same(old[axis], size)]
 
 
 def need_resize_kernel(resized: set[int], rank: int, y: Value) -> None:
@@ -39,15 +50,14 @@ def need_resize_kernel(resized: set[int], rank: int, y: Value) -> None:
     y = Resize(t, roi=roi, scales=scales, sizes=sizes, axes=axes) | Upsample(t, scales=scales)
 """)
 def sink_transpose_resize(
-    x: Value, perm: Perm, roi: Any, scales: Any, sizes: Any, axes: Perm | None, t: Value, y: Value
+    x: Value, perm: Perm, roi: Any, scales: Any, sizes: Any, axes: Perm | None, y: Value
 ) -> Draft:
     """Resize treats each axis by itself, so its settings can be permuted in place of the data."""
     settings = {"roi": roi, "scales": scales, "sizes": sizes}
     named = positive_axes(axes, len(perm)) if axes else range(len(perm))
     if y.mode != "nearest":
-        factors = scales or [1 if t.shape[a] == s else 0 for a, s in zip(named, sizes, strict=True)]
-        resized = {perm[axis] for axis, factor in zip(named, factors, strict=True) if factor != 1}
-        need_resize_kernel(resized, len(perm), y)
+        need(is_float(y.dtype), "runtimes round integers differently in each layout")
+        need_resize_kernel({perm[a] for a in resized_axes(named, scales, sizes, y)}, len(perm), y)
     if axes:
         settings["axes"] = [perm[axis] for axis in named]
     else:

@@ -1,13 +1,14 @@
 """Transposes sink below element-wise ops."""
 
 from engine import Array, Draft, Value, op, rule
-from rules.helpers import need_room_to_copy
+from rules.helpers import need_movable, need_room_to_copy
 from rules.transposes.perms import Perm, untransposed
 
 
 @rule("y = unary(Transpose(x, perm=perm), *opt(limits))")
 def sink_transpose_unary(x: Value, perm: Perm, limits: list[Value], y: Value) -> Draft:
     """An element-wise op does not care about the order of the axes."""
+    need_movable(y)
     return op.Transpose(y.op(x, *limits, **y.attrs), perm=perm)
 
 

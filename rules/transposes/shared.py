@@ -4,7 +4,7 @@ from typing import Any
 
 from engine import Draft, Value, need, op, rule
 from engine.toolkit import ELEMENTWISE
-from rules.helpers import need_room_to_copy
+from rules.helpers import need_movable, need_room_to_copy
 from rules.transposes.axes import padded_first, reduced_first
 from rules.transposes.perms import Perm, transposed, untransposed
 
@@ -53,6 +53,7 @@ def sink_shared_transpose(x: Value, perm: Perm, t: Value, y: Value) -> Draft:
         each and each.op_type == "Transpose" and not each.is_shared for each in y.inputs
     )
     need(frees_one or meets_again(y, t), "the copy would meet no other Transpose")
+    need_movable(y)
     if y.op_type == "Pad":
         return op.Transpose(padded_first(x, perm, y), perm=perm)
     limits = y.inputs[1:] if y.op_type == "Clip" else []
