@@ -30,10 +30,6 @@ def stored_bytes(values: list[Value]) -> int:
     )
 
 
-def has_type_of(result: Array | None, y: Value | None) -> bool:
-    return result is None or y is None or y.fact.dtype is None or result.dtype == y.dtype
-
-
 @rule("[*ys] = anything(*opt(const(_)))")
 def fold_constants(ys: list[Value]) -> list[Array | None]:
     """A node that reads only constants always gives the same result, so it can be stored."""
@@ -48,7 +44,6 @@ def fold_constants(ys: list[Value]) -> list[Array | None]:
     growth = stored_bytes(ys) - freed
     need(growth <= growth_limit(y), "the file must not grow much")
     results = compute(ys)
-    need(all(map(has_type_of, results, ys)), "the runtime hands this type over as raw bytes")
     growth = sum(each.nbytes for each in results if each is not None) - freed
     need(growth <= growth_limit(y), "the file must not grow much")
     return results

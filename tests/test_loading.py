@@ -10,7 +10,8 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from engine import BadInput, Stepper, Verdict, limits, load, optimize, save
+from engine import BadInput, InputSettings, Stepper, Verdict, limits, load, optimize, save
+from engine.check.conversion import convert_and_check
 from engine.model.convert import convert_opset
 from engine.model.export import to_proto
 from engine.model.load import from_proto, load_upload, parse
@@ -260,6 +261,24 @@ def test_external_data_is_read_from_the_models_folder(tmp_path):
     assert to_bytes(load(with_external_data(tmp_path))) == to_bytes(from_proto(dense()))
 
 
+def test_external_data_in_a_function_is_saved_with_the_model(tmp_path):
+    weights = numpy_helper.from_array(np.arange(400, dtype=np.float32))
+    nodes = [
+        helper.make_node("Constant", [], ["w"], value=weights),
+        helper.make_node("Add", ["a", "w"], ["b"]),
+    ]
+    proto = model("float[400] x", "y = Identity(x)")
+    proto.functions.append(helper.make_function("own", "F", "a", "b", nodes, proto.opset_import))
+    proto.opset_import.add(domain="own", version=1)
+    proto.graph.node[0].domain, proto.graph.node[0].op_type = "own", "F"
+    onnx.save(
+        proto, path := tmp_path / "m.onnx", save_as_external_data=True, convert_attribute=True
+    )
+    saved = onnx.ModelProto.FromString(to_bytes(load(path)))
+    assert saved.functions[0].node[0].attribute[0].t.raw_data == weights.raw_data != b""
+    assert not optimised(load(path)).functions
+
+
 def test_missing_or_short_external_data_is_named(tmp_path):
     path = with_external_data(tmp_path)
     (tmp_path / "weights.bin").write_bytes(bytes(100))
@@ -315,6 +334,27 @@ def test_converting_the_opset_keeps_the_outputs():
     new = convert_opset(from_proto(old), 20)
     assert new.opset == 20
     assert judge.compare(old, to_proto(new)) is None
+
+
+def test_a_conversion_that_changes_the_outputs_is_refused():
+    graph = parse("""<ir_version: 5, opset_import: ["" : 10]>
+        g (float[1,1,10,10] x) => (float[1,1,?,?] y) <float[4] k = {-1, -1, -0.6, -0.6}> {
+            scales = Neg(k)
+            y = Resize(x, scales)
+        }""")
+    with pytest.raises(BadInput, match="from opset 10 to 13 would change the outputs: y"):
+        convert_and_check(graph, 13, InputSettings())
+    assert convert_and_check(from_proto(dense()), 21, InputSettings()).opset == 21
+
+
+def test_a_step_on_float8_is_compared_as_float8():
+    graph = parse("""<ir_version: 10, opset_import: ["" : 21]>
+        g (float[8] x) => (float[8] y) {
+            q = Cast<to=17>(x)
+            a = Cast<to=17>(q)
+            y = Cast<to=1>(a)
+        }""")
+    assert len(optimised(graph).graph.node) == 2
 
 
 def test_an_impossible_conversion_says_why():

@@ -52,7 +52,7 @@ def open_first(session: Session, sample: str | None = None, opset: int | None = 
     else:
         origin, inputs = source.from_sample(sample or FIRST_SAMPLE), None
     origin = replace(origin, opset=opset)
-    session.open(origin.load(), origin, inputs=inputs)
+    session.open(origin.load(inputs), origin, inputs=inputs)
     session.set_rules(given.rules)
 
 

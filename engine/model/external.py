@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
+from google.protobuf.message import Message
 from onnx import TensorProto, numpy_helper
 
 from engine.errors import BadInput, brief
@@ -60,6 +61,15 @@ class TensorReader:
             return numpy_helper.to_array(proto)
         except (ValueError, TypeError, KeyError, OSError) as error:
             raise BadInput(f'The tensor "{proto.name}" cannot be read: {brief(error)}') from error
+
+    def embed(self, message: Message) -> None:
+        """Put the data of every external tensor within `message` into it."""
+        if isinstance(message, TensorProto) and message.data_location == TensorProto.EXTERNAL:
+            message.CopyFrom(numpy_helper.from_array(self(message), message.name))
+        for field, value in message.ListFields():
+            if field.message_type:
+                for part in [value] if isinstance(value, Message) else value:
+                    self.embed(part)
 
     def _external(self, proto: TensorProto) -> Array:
         entries = {entry.key: entry.value for entry in proto.external_data}

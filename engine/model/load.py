@@ -92,8 +92,11 @@ def from_proto(model: onnx.ModelProto, read_tensor: TensorReader | None = None) 
     header = onnx.ModelProto(
         **{field.name: value for field, value in model.ListFields() if field.name != "graph"}
     )
+    read_tensor = read_tensor or TensorReader()
+    for function in header.functions:  # they are kept as protos, and saved as they are
+        read_tensor.embed(function)
     scope = Scope(onnx.GraphProto())
-    importer = Importer(Graph(header, scope), read_tensor or TensorReader())
+    importer = Importer(Graph(header, scope), read_tensor)
     importer.fill(scope, model.graph, {})
     graph = Graph(header, scope)
     for node in importer.nodes:

@@ -110,15 +110,7 @@ def compute(outputs: Sequence[Value | None]) -> list[Array | None]:
             f"{node.label} gives no tensor, so no constant can hold it", "it is no tensor"
         )
     found = dict(zip(wanted, results, strict=True))
-    return [_in_own_type(found[each], each) if each else None for each in outputs]
-
-
-def _in_own_type(array: Array, value: Value) -> Array:
-    """onnxruntime hands over a float8 tensor as its bytes."""
-    dtype = value.fact.dtype
-    if array.dtype == np.uint8 and dtype is not None and dtype.name.startswith("float8"):
-        return array.view(dtype)
-    return array
+    return [found[each] if each else None for each in outputs]
 
 
 def _known_array(value: Value) -> Array | None:

@@ -4,6 +4,7 @@ import os
 from functools import lru_cache
 from typing import Any
 
+import ml_dtypes
 import onnxruntime as ort
 
 Feeds = dict[str, Any]
@@ -75,9 +76,17 @@ def _run(model: bytes, feeds: Feeds, fresh: bool, reference: bool, threads: int)
 
             return list(ReferenceEvaluator(model).run(None, feeds))
         if fresh:  # a new session starts its random numbers from their seeds
-            return _new_session(model, threads).run(None, feeds)
+            return _outputs(_new_session(model, threads), feeds)
         is_small = len(model) < _SMALL_MODEL_BYTES and threads == 1
-        return (_small_session if is_small else _last_session)(model, threads).run(None, feeds)
+        return _outputs((_small_session if is_small else _last_session)(model, threads), feeds)
     except Exception as error:  # onnxruntime's errors share no base class
         text = str(error) or type(error).__name__
         return any(sign in text for sign in _MISSING_KERNEL), text
+
+
+def _outputs(session: ort.InferenceSession, feeds: Feeds) -> list[Any]:
+    """onnxruntime hands over float8_e4m3fn as its bytes, and refuses the other float8 types."""
+    return [
+        value.view(ml_dtypes.float8_e4m3fn) if info.type == "tensor(float8e4m3fn)" else value
+        for info, value in zip(session.get_outputs(), session.run(None, feeds), strict=True)
+    ]

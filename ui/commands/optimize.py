@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from engine import BadInput, InputSettings, Stepper, Verdict, load, optimizer, save
+from engine.check.conversion import convert_and_check
 from engine.check.input_settings import parse_shape, read_npz
 from engine.model.convert import convert_opset
 from engine.model.save import atomic_file
@@ -73,7 +74,9 @@ def optimize(
     graph = load(model)
     identity = identify(graph, model.name) if trace else None
     if opset is not None:
-        graph = convert_opset(graph, opset)
+        graph = (
+            convert_opset(graph, opset) if no_check else convert_and_check(graph, opset, settings)
+        )
     stepper = Stepper(graph, chosen, settings, check=not no_check)
     breakpoints = Breakpoints.named(stop_at or [], stepper)
     not_the_users = [*RULES.values(), *(r for r in chosen if getattr(r, "is_foreign", False))]

@@ -78,7 +78,7 @@ class Session(Stepping):
     def open_source(self, source: Source, inputs: InputSettings | None = None) -> bool:
         """If it cannot be opened, `notice` says why, and all stays as it was."""
         try:
-            self.open(source.load(), source, inputs=inputs)
+            self.open(source.load(inputs), source, inputs=inputs)
         except BadInput as error:
             self.notice = trouble(error)
             return False

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
-from engine import BadInput, load
+from engine import BadInput, InputSettings, load
 from engine.model.graph import Graph
 from engine.model.load import TEXT_SUFFIXES, load_upload
 from sample_models import SAMPLES
@@ -31,16 +31,16 @@ class Source:
     def is_same_file(self, other: Source) -> bool:
         return self.path == other.path if self.path else self.uploads is other.uploads
 
-    def load(self) -> Graph:
-        """The model as it was before any step."""
+    def load(self, inputs: InputSettings | None = None) -> Graph:
+        """The model as it was before any step. A conversion is checked on `inputs`."""
         if not self.has_file:
             raise BadInput(f"{self.name} has no file, so it cannot be opened again.")
         graph = load(self.path) if self.path else load_upload(self.name, self.uploads)
         if self.opset is None:
             return graph
-        from engine.model.convert import convert_opset
+        from engine.check.conversion import convert_and_check
 
-        return convert_opset(graph, self.opset)
+        return convert_and_check(graph, self.opset, inputs or InputSettings())
 
 
 def from_sample(name: str) -> Source:

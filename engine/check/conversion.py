@@ -1,0 +1,22 @@
+"""onnx's version converter can change what a model computes, so its work is checked too."""
+
+from __future__ import annotations
+
+from engine.check import baseline
+from engine.check.compare import Verdict
+from engine.check.input_settings import InputSettings
+from engine.errors import BadInput
+from engine.model.convert import convert_opset
+from engine.model.graph import Graph
+
+
+def convert_and_check(graph: Graph, opset: int, inputs: InputSettings) -> Graph:
+    """Raises BadInput if the outputs differ. Random ops would draw other numbers in any case."""
+    converted = convert_opset(graph, opset)
+    model = baseline.whole_model(converted)
+    if converted is not graph and not model.is_random:
+        outcome = baseline.prepare(graph, inputs)().judge(model)
+        if outcome.verdict is Verdict.DIFFERS:
+            conversion = f"Converting from opset {graph.opset} to {opset}"
+            raise BadInput(f"{conversion} would change the outputs: {outcome.reason}")
+    return converted
