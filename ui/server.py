@@ -19,6 +19,7 @@ from starlette.routing import Route
 from engine.draw.layout import POOL as GRAPHVIZ
 from engine.runtime.runner import POOL as ONNXRUNTIME
 from ui import parts
+from ui.state import memory
 from ui.views import channel
 
 _TURN_SECONDS = 0.001  # how long background work may keep a click waiting for the interpreter
@@ -38,7 +39,9 @@ async def lifespan(_: object) -> AsyncIterator[None]:
     _warm_up()
     if not st.get_option("server.headless"):  # Streamlit opens no browser for an app with routes
         typer.launch(_own_url())
+    tidying = asyncio.create_task(memory.keep_tidy())
     yield
+    tidying.cancel()
 
 
 async def _command(request: Request) -> Response:

@@ -4,11 +4,8 @@ import os
 import shutil
 import sys
 import time
-import urllib.error
-import urllib.request
 
 import psutil
-import pytest
 from playwright.sync_api import expect
 
 from sample_models import SAMPLES
@@ -18,16 +15,24 @@ FAULTY = """
 def faulty(x):
     return 1 / 0
 """
+TELLTALE = """
+import weakref
+from pathlib import Path
+
+@rule("y = BatchNormalization(x, _, _, _, _)")
+def telltale(x):
+    weakref.finalize(x.site.graph, Path(__file__).with_name("freed").touch)
+    need(False, "it only watches")
+"""
 
 
-def test_it_opens_a_model_with_rule_files_and_tidies_up(start_server, open_tab, tmp_path):
+def test_it_opens_a_model_with_rule_files(start_server, open_tab, tmp_path):
     shutil.copy(SAMPLES["resnet_block"], tmp_path / "my model.onnx")
     (tmp_path / "mine.py").write_text(FAULTY)
     server = start_server(
         *("my model.onnx", "--rule-file", "mine.py"),
         command=[sys.executable, "-m", "ui.cli", "app"],
         cwd=tmp_path,
-        env={"STREAMLIT_SERVER_DISCONNECTED_SESSION_TTL": "1"},
     )
     sockets = psutil.Process(server.process.pid).net_connections()
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
@@ -43,17 +48,23 @@ def test_it_opens_a_model_with_rule_files_and_tidies_up(start_server, open_tab, 
     tab.press("Next")
     assert tab.step == 3
 
-    tab.upload(SAMPLES["if_branches"])
-    with tab.page.expect_request("**/command/**") as sent:
-        tab.press("Next")
-    poll = urllib.request.Request(sent.value.url.replace("/step/", "/poll/"), method="POST")
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+def test_a_closed_tabs_upload_is_freed(start_server, open_tab, tmp_path):
+    (rules := tmp_path / "telltale.py").write_text(TELLTALE)
+    server = start_server(
+        "--rule-file", rules, env={"STREAMLIT_SERVER_DISCONNECTED_SESSION_TTL": "3"}
+    )
+    tab, freed = open_tab("/?sample=transformer_layer", server=server), tmp_path / "freed"
+    tab.upload(SAMPLES["resnet_block"])
+    tab.press("Next")
+    tab.open_panel("Output diff")
+    tab.open_section("Download")
+    assert not freed.exists()
     tab.page.close()
     deadline = time.monotonic() + 45  # less than the default, so the variable counts
-    with pytest.raises(urllib.error.HTTPError, match="410"):
-        while time.monotonic() < deadline:
-            direct.open(poll).close()
-            time.sleep(0.2)
+    while not freed.exists():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
 
 
 def test_it_steps_under_a_base_path_and_opens_a_browser(start_server, open_tab, tmp_path):

@@ -4,7 +4,9 @@
 // rests, Streamlit is asked to draw the rest of the page: the page "settles".
 
 const REST_MS = 180;
-const LONGEST_REST_MS = 2000;
+const LONGEST_REST_MS = 5000;
+const LOST_MS = 2000;
+const SLOW_MS = 400;
 const POLL_MS = 250;
 const TEXTS = ["position", "nodes", "rule", "place", "evidence"];
 
@@ -75,7 +77,7 @@ class Controls {
     this.draw();
     if (news.unsettled && !waiting && !this.settlingSince) {
       // On a crowded server, everyone's steps come before anyone's panels.
-      const rest = Math.min(Math.max(REST_MS, 2 * this.settleMs), LONGEST_REST_MS);
+      const rest = Math.min(Math.max(REST_MS, this.settleMs ** 2 / REST_MS), LONGEST_REST_MS);
       this.rest ??= setTimeout(() => this.settle(), this.isStepping ? rest : 0);
     }
   }
@@ -88,6 +90,7 @@ class Controls {
 
   send(kind, number) {
     this.rest = clearTimeout(this.rest);
+    if (!this.channel.waiting) this.waitingSince = performance.now();
     this.isStepping = MOVES.includes(kind);
     this.channel.send(kind, number);
     this.draw();
@@ -109,6 +112,7 @@ class Controls {
   poll() {
     if (!this.root.isConnected) return this.dispose();
     const { running, expecting, unsettled } = this.news;
+    if (this.channel.waiting) this.draw();
     if (this.settlingSince) this.settleAgainIfLost();
     else if (!unsettled && (running || expecting || document.querySelector(".awaiting"))) {
       this.channel.poll();
@@ -118,7 +122,7 @@ class Controls {
   // Streamlit may drop a trigger that meets another run.
   settleAgainIfLost() {
     const idle = document.querySelector("[data-test-script-state=notRunning]");
-    if (idle && performance.now() - this.settlingSince > LONGEST_REST_MS) {
+    if (idle && performance.now() - this.settlingSince > LOST_MS) {
       this.settlingSince = undefined;
       this.follow();
     }
@@ -144,6 +148,7 @@ class Controls {
     root.dataset.step = frame.step;
     root.dataset.running = news.running;
     root.dataset.waiting = waiting;
+    root.dataset.slow = waiting && performance.now() - this.waitingSince > SLOW_MS;
     root.dataset.unsettled = news.unsettled || news.expecting;
     // Not `disabled`, which would take the keyboard's focus away.
     part(".back").ariaDisabled = news.running || frame.step === 0;
