@@ -134,18 +134,9 @@ class Tab:
         self.settle()
 
     def download(self, button, exact=True):
-        """The downloaded file. Like a user, it clicks once more if the first click is lost."""
-        from playwright.sync_api import TimeoutError
-
-        def click(timeout):
-            with self.page.expect_download(timeout=timeout) as started:
-                self.page.get_by_role("button", name=button, exact=exact).click()
-            return started.value
-
-        try:
-            return click(10_000)
-        except TimeoutError:
-            return click(TIMEOUT_MS)
+        with self.page.expect_download() as started:
+            self.page.get_by_role("button", name=button, exact=exact).click()
+        return started.value
 
     def upload(self, *paths):
         """The app has taken the files once it shows a new, empty uploader."""

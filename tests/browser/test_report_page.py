@@ -100,15 +100,3 @@ def test_the_app_has_a_button_for_it(tab, open_report):
     page.keyboard.press("End")
     expect(page.locator("#headline")).to_contain_text("Step 1: fuse_pad_into_conv")
     assert tab.step == 1
-
-
-def test_a_download_outlasts_the_steps_of_another_tab(tab, open_tab):
-    """The browser is slow to fetch the file, as on a classroom's network."""
-    other = open_tab()
-    tab.open_section("Download")
-    tab.page.evaluate("HTMLAnchorElement.prototype.click = function () { window.url = this.href }")
-    tab.page.get_by_role("button", name="Report").click()
-    url = tab.page.wait_for_function("window.url").json_value()
-    for _ in range(3):
-        other.press("Next")
-    assert tab.page.evaluate("url => fetch(url).then(answer => answer.status)", url) == 200

@@ -1,0 +1,30 @@
+"""One click gives one download, whatever is drawn meanwhile."""
+
+import pytest
+
+from tests.browser.wire import Wire
+
+pytest.importorskip("playwright.sync_api")
+
+NOTE_THE_LINK = "HTMLAnchorElement.prototype.click = function () { window.url = this.href }"
+
+
+def test_a_click_that_crosses_a_redraw_gives_what_the_button_named(tab):
+    wire = Wire(tab)
+    tab.open_section("Download")
+    with tab.page.expect_download() as started, wire.held_back():
+        tab.page.get_by_text("Breakpoints", exact=True).click()
+        wire.wait_for_a_finished_run()
+        tab.page.get_by_role("button", name="Model at step 0").click()
+    assert started.value.suggested_filename == "resnet_block_step0.onnx"
+
+
+def test_a_file_waits_for_a_slow_browser_while_this_tab_and_another_go_on(tab, open_tab):
+    other = open_tab()
+    tab.open_section("Download")
+    tab.page.evaluate(NOTE_THE_LINK)
+    tab.page.get_by_role("button", name="Report").click()
+    url = tab.page.wait_for_function("window.url").json_value()
+    tab.open_section("Trace")
+    other.press("Next")
+    assert tab.page.evaluate("url => fetch(url).then(answer => answer.status)", url) == 200
