@@ -14,6 +14,7 @@ from engine.model.save import to_bytes
 from engine.run import run
 from rules import select
 from sample_models import SAMPLES
+from ui.costs import latency as latency_table
 
 
 def stepper_on(inputs, body, rules="default", constants="", check=False, **settings):
@@ -165,6 +166,20 @@ def test_the_models_take_turns_at_going_first(monkeypatch):
 )
 def test_luck_and_tiny_differences_are_no_finding(second, finding):
     assert Timing(False, "", [10] * len(second), second).finding == finding
+
+
+@pytest.mark.parametrize(
+    ("second", "finding"),
+    [
+        ([5] * 80 + [20] * 20, "faster"),
+        ([20] * 80 + [5] * 20, "slower"),
+        ([5] * 70 + [20] * 30, "no clear difference"),
+        ([20] * 70 + [5] * 30, "no clear difference"),
+        ([5] * 70 + [9.99] * 30, "no clear difference"),
+    ],
+)
+def test_the_table_finds_nothing_while_the_spread_that_it_shows_includes_one(second, finding):
+    assert latency_table.finding(Timing(False, "", [10] * len(second), second)) == finding
 
 
 def test_a_model_that_does_not_run_cannot_be_timed():
