@@ -4,12 +4,28 @@ import json
 import runpy
 import zipfile
 
+import onnx
 import pytest
 
 from sample_models import SAMPLES
+from tests import tiny_models
 from tests.debugging import NEGATIVE_ZERO, STORED_MODEL, STORED_TRACE, choose, onnxstep
 
 expect = pytest.importorskip("playwright.sync_api").expect
+
+# While the file "brake" lies beside it, the rule does not return.
+BRAKED_RULE = """
+import time
+from pathlib import Path
+from engine import rule
+
+@rule("y = Neg(Neg(x))")
+def cancel_signs(x):
+    "Two signs cancel."
+    while Path(__file__).with_name("brake").exists():
+        time.sleep(0.05)
+    return x
+"""
 
 
 def download(tab, button, path):
@@ -18,7 +34,10 @@ def download(tab, button, path):
 
 
 def open_trace(tab, path):
-    tab.open_section("Trace").locator("input[type=file]").set_input_files(path)
+    """The app has taken the file once this uploader has gone."""
+    field = tab.open_section("Trace").locator("input[type=file]").element_handle()
+    field.set_input_files(path)
+    tab.page.wait_for_function("(field) => !field.isConnected", arg=field, polling=30)
 
 
 def test_runs_stop_at_each_kind_of_breakpoint_and_a_node_leads_back_to_its_steps(tab):
@@ -90,3 +109,25 @@ def test_a_trace_brings_its_equations_inputs_and_opset_and_is_saved_again_whole(
     stored = json.loads(STORED_TRACE.read_text())
     for key in ("model", "opset", "rules", "equations", "editor", "inputs", "last_step"):
         assert again[key] == stored[key]
+
+
+def test_the_page_answers_while_a_trace_is_checked_again(start_server, open_tab, tmp_path):
+    model, rules, trace = (tmp_path / name for name in ("m.onnx", "braked.py", "saved.json"))
+    onnx.save(tiny_models.model("float[2] x", "a = Neg(x); b = Neg(a); y = Relu(b)"), model)
+    rules.write_text(BRAKED_RULE)
+    own_rule = ("--rule-file", rules, "--rules", "user")
+    onnxstep("optimize", model, tmp_path / "out.onnx", "--trace", trace, *own_rule)
+    tab = open_tab(server=start_server(model, "--rule-file", rules, "--rules", "drop_identity"))
+    section = tab.open_section("Trace")
+
+    (brake := tmp_path / "brake").touch()
+    open_trace(tab, trace)
+    section.get_by_role("button", name="Cancel", exact=True).click()
+    open_trace(tab, trace)
+    expect(section).to_contain_text("Loading the model")
+    tab.page.get_by_role("tab", name="Output diff").click()
+    expect(tab.panel).to_contain_text("This is the original model")
+
+    brake.unlink()
+    expect(tab.controls).to_contain_text("1 step, checked again")
+    expect(section).to_contain_text("Open a trace of this model")

@@ -2,16 +2,14 @@
 
 from dataclasses import replace
 from pathlib import PurePath
-from typing import IO
 
 import streamlit as st
 
-from engine import BadInput
 from engine.excursion import Excursion
-from engine.trace import ModelIdentity, identify, parse_trace, record, replay, trace_bytes
+from engine.trace import ModelIdentity, identify, record, trace_bytes
 from rules.catalogue import RULES
-from ui import text
-from ui.state.running import Notice
+from ui import parts, text
+from ui.debugging.trace_opening import TraceOpening
 from ui.state.session import Session
 from ui.widgets.download import download_button
 
@@ -19,8 +17,7 @@ TITLE = "Trace"
 ORDER = 90
 FOLLOWS_STEP = False
 
-_PROGRESS_UPDATES = 50
-_PROBLEMS_SHOWN = 3
+_LOOK_SECONDS = 0.5
 
 
 def render(session: Session) -> None:
@@ -30,16 +27,35 @@ def render(session: Session) -> None:
     if not session.source.has_file:
         text.caption("To open it later, you also need the model at step 0, from Download.")
         return
+    openings: list[TraceOpening] = session.keep("trace opening", list)  # none, or one
+    if openings and openings[0].is_called_off:
+        openings.clear()
+    if not openings:
+        _ask_for_a_trace(session, openings)
+    elif openings[0].task.done():
+        openings.pop().finish(session)
+    else:
+        _show_progress(openings[0])
+        st.button("Cancel", key="cancel_trace", on_click=openings[0].cancel)
+
+
+def _ask_for_a_trace(session: Session, openings: list[TraceOpening]) -> None:
     opened = st.session_state.setdefault("traces_opened", 0)
     with st.container(key="trace_upload"):
         file = st.file_uploader("Open a trace of this model", key=f"trace_{opened}")
     if file:
-        try:
-            _open(session, file)
-        except BadInput as error:
-            session.notice = Notice("error", str(error))
+        openings.append(TraceOpening(session, file.name, file.getvalue()))
         st.session_state.traces_opened += 1  # a new uploader, which is empty
         session.changed()
+
+
+@st.fragment(run_every=_LOOK_SECONDS)
+def _show_progress(opening: TraceOpening) -> None:
+    if (opening.task.done() or opening.is_called_off) and parts.is_partial_run():
+        st.rerun()
+    done, total = opening.done, opening.total
+    words = f"Checked step {done:,} of {total:,}" if total else "Loading the model"
+    st.progress(done / max(total, 1), words)
 
 
 def _save(session: Session) -> bytes:
@@ -54,29 +70,3 @@ def _identity(session: Session) -> ModelIdentity:
     with Excursion(session.stepper) as excursion:
         excursion.visit(session.stepper.steps[0])
         return identify(excursion.graph, session.name)
-
-
-def _open(session: Session, file: IO[bytes]) -> None:
-    """The history is rebuilt on a fresh graph, so a failure leaves the open one as it is."""
-    file.seek(0)
-    trace = parse_trace(file.read(), file.name)
-    bar = st.progress(0.0, "Loading the model")
-
-    def show(done: int, total: int) -> None:
-        if done % (total // _PROGRESS_UPDATES + 1) == 0:
-            bar.progress(done / total, f"Checking step {done:,} of {total:,}")
-
-    graph = replace(session.source, opset=None).load()
-    replayed = replay(
-        graph, trace, RULES, [*session.file_rules, *session.given_rules], on_step=show
-    )
-    if trace.editor:
-        session.equations, session.equation_rules = trace.editor, replayed.editor_rules
-    session.replace_history(replayed.stepper, replace(session.source, opset=trace.opset))
-    words = (
-        f"Opened {file.name}: {text.count(len(replayed.stepper.steps) - 1, 'step')}, checked again."
-    )
-    if replayed.same_bytes:
-        words += " The result is the same bytes as when it was saved."
-    problems = replayed.problems[-_PROBLEMS_SHOWN:]
-    session.notice = Notice("warning" if problems else "success", " ".join([words, *problems]))
