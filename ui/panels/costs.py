@@ -20,7 +20,14 @@ def render(session: Session) -> None:
         text.pending("Counting…")
         return
     with st.container(horizontal=True, wrap=False):
-        view = st.radio("View", _VIEWS, key="costs_view", label_visibility="collapsed", width=135)
+        view = st.radio(
+            "View",
+            _VIEWS,
+            key="costs_view",
+            label_visibility="collapsed",
+            width=135,
+            persist_state="session",
+        )
         with st.container():
             _VIEWS[view](session)
 
