@@ -153,13 +153,30 @@ class Tab:
 _QUIET_FOR_A_WHILE = """(call) => {
     const drawn = "[data-test-script-state=notRunning] .stMain .stElementContainer";
     const moving = (each) => each.playState === "running" && each.effect.getTiming().iterations < 9;
-    const busy = !document.querySelector(drawn) || document.getAnimations().some(moving)
+    const unmounted = (each) => !(each.shadowRoot ?? each).querySelector(
+        ".controls, .picker, .graph-view");
+    const components = "[data-testid^=stBidiComponent]:not([data-testid=stBidiComponent])";
+    const busy = window.awaitsAnswer() || [...document.querySelectorAll(components)].some(unmounted)
+        || !document.querySelector(drawn) || document.getAnimations().some(moving)
         || document.querySelector(`.awaiting, [data-testid=stSkeleton], .controls:is(
             [data-waiting=true], [data-unsettled=true], [data-running=true])`);
     if (busy || window.quiet?.call !== call) {
         window.quiet = { call, since: performance.now(), looks: 0 };
     }
     return performance.now() - window.quiet.since > 250 && ++window.quiet.looks > 5;
+}"""
+
+# The page says that a script runs only once the server has said so. A request for a fragment that
+# has gone is never answered, hence the limit.
+_NOTE_REQUESTS = """{
+    let askedAt = -Infinity;
+    const send = WebSocket.prototype.send;
+    WebSocket.prototype.send = function (message) {
+        askedAt = performance.now();
+        this.addEventListener("message", () => (askedAt = -Infinity), { once: true });
+        send.call(this, message);
+    };
+    window.awaitsAnswer = () => performance.now() - askedAt < 10_000;
 }"""
 
 _NOTE_TRACEBACKS = """new MutationObserver(() => {
@@ -187,6 +204,7 @@ def open_tab(browser, request):
         context.route(re.compile(f"^(?!{re.escape(server.url)}/)https?:"), refuse)
         context.expose_function("noteTraceback", lambda shown: faults.add(shown))
         context.add_init_script(_NOTE_TRACEBACKS)
+        context.add_init_script(_NOTE_REQUESTS)
         tab = Tab(context.new_page(), server)
         tab.page.goto(server.url + path)
         tab.settle()

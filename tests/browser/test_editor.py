@@ -26,6 +26,12 @@ def type_equations(tab, text):
     tab.settle()
 
 
+def save(path, text):
+    """All at once, or the app might load the file while it is empty."""
+    (draft := path.with_suffix(".draft")).write_text(text)
+    draft.replace(path)
+
+
 @pytest.fixture
 def model(tmp_path):
     (path := tmp_path / "scalings.onnxtxt").write_text(MODEL)
@@ -99,10 +105,10 @@ def test_a_saved_rule_file_is_reloaded_and_its_faults_cost_nothing(start_server,
     tab.press("Next")
     expect(tab.controls).to_contain_text("doubling")
 
-    rules.write_text(DOUBLING.replace("def doubling(x):", "def doubling(x)"))
+    save(rules, DOUBLING.replace("def doubling(x):", "def doubling(x)"))
     expect(main).to_contain_text("my rules.py, line 3: SyntaxError")
 
-    rules.write_text(DOUBLING.replace("op.Add(x, x)", "op.Add(x, x.shape[7])"))
+    save(rules, DOUBLING.replace("op.Add(x, x)", "op.Add(x, x.shape[7])"))
     expect(main).not_to_contain_text("SyntaxError")
     tab.settle()
     tab.press("Next")
@@ -110,7 +116,7 @@ def test_a_saved_rule_file_is_reloaded_and_its_faults_cost_nothing(start_server,
     expect(main).to_contain_text("line 5: return op.Add(x, x.shape[7])")
     assert tab.step == 1
 
-    rules.write_text(DOUBLING.replace("Add(x, x)", "Sub(x, x)"))
+    save(rules, DOUBLING.replace("Add(x, x)", "Sub(x, x)"))
     expect(main).not_to_contain_text("IndexError")
     tab.settle()
     tab.press("Next")

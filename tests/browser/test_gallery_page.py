@@ -14,7 +14,7 @@ def pane(tab, key, index=0):
 def test_find_a_rule_read_it_and_step_through_its_example(tab):
     tab.open_page("Gallery")
     rows = tab.sidebar.locator(".picker .row")
-    assert rows.count() > 80
+    expect(rows.nth(80)).to_be_attached()
     tab.sidebar.get_by_role("searchbox").fill("zeros PAD conv")
     expect(rows).to_have_count(1)
     rows.click()

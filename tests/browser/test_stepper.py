@@ -50,6 +50,7 @@ def test_upload_step_go_back_branch_run_and_download(tab):
     expect(tab.page.get_by_role("tab", name="Node")).to_have_attribute("aria-selected", "true")
 
     tab.open_panel("Output diff")
+    expect(tab.panel.locator(".outcome")).to_have_count(2)
     for outcome in tab.panel.locator(".outcome").all():
         expect(outcome).to_contain_text(re.compile(r"max error\d.*tolerance\d.*worst element"))
     expect(tab.panel.locator(".histogram")).to_have_count(2)
