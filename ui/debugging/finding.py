@@ -13,6 +13,7 @@ from ui import explaining, text
 from ui.debugging.widgets import jump, latest
 from ui.graph_view import show_picture
 from ui.state.session import Session
+from ui.widgets.changes import for_this_model
 
 _SIGNS = {Status.PASSED: "✓", Status.FAILED: "✗", Status.UNKNOWN: "?", Status.ERROR: "!"}
 _TONES = {
@@ -90,12 +91,18 @@ def _actions(session: Session, finding: Finding, chain: list[Attempt]) -> None:
     step, is_now = finding.step, finding.as_of is session.stepper.current
     if chain:
         label = "Apply that first" if len(chain) == 1 else f"Apply those {len(chain)} first"
-        st.button(label, key="why_enable", on_click=_apply, args=(session, chain))
+        st.button(label, key="why_enable", on_click=for_this_model(session, _apply, session, chain))
     if finding.state is State.MATCHES and is_now:
-        st.button("Apply it", key="why_apply", on_click=session.apply, args=(finding.attempt,))
+        st.button(
+            "Apply it",
+            key="why_apply",
+            on_click=for_this_model(session, session.apply, finding.attempt),
+        )
     if not finding.is_on:
         names = [*session.rule_names, finding.rule.name]
-        st.button("Switch it on", key="why_on", on_click=session.set_rules, args=(names,))
+        st.button(
+            "Switch it on", key="why_on", on_click=for_this_model(session, session.set_rules, names)
+        )
     if step:
         jump(session, f"Go to step {step.number}", step, "why_jump")
     if not is_now:

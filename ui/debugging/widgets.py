@@ -9,6 +9,7 @@ import streamlit as st
 from engine.history import Step
 from engine.model.graph import Node
 from ui.state.session import Session
+from ui.widgets.changes import for_this_model
 
 T = TypeVar("T")
 
@@ -32,7 +33,9 @@ def latest(session: Session, slot: str, key: Hashable, make: Callable[[], T]) ->
 def jump(session: Session, label: str, step: Step, key: str) -> None:
     """A button that goes to `step`."""
     is_there = step is session.stepper.current
-    st.button(label, key=key, on_click=session.goto, args=(step,), disabled=is_there)
+    st.button(
+        label, key=key, on_click=for_this_model(session, session.goto, step), disabled=is_there
+    )
 
 
 def selected_node(session: Session) -> Node | None:

@@ -15,6 +15,7 @@ from ui.debugging.growth import show_growth
 from ui.debugging.widgets import jump, latest
 from ui.state.running import check_outputs, summary
 from ui.state.session import Session
+from ui.widgets.changes import for_this_model
 from ui.widgets.download import download_button
 
 TITLE = "What broke it?"
@@ -46,7 +47,10 @@ def render(session: Session) -> None:
         with st.container(horizontal=True):
             if culprit:
                 jump(session, f"Go to step {culprit.number}", culprit, "blame_jump")
-                st.button("Run on without it", on_click=_run_without, args=(session, culprit))
+                st.button(
+                    "Run on without it",
+                    on_click=for_this_model(session, _run_without, session, culprit),
+                )
             for each in dict.fromkeys(filter(None, [culprit, step.parent and step])):
                 _export_button(session, each)
         others = [s for s in stepper.steps if s.verdict is Verdict.DIFFERS and s is not culprit]

@@ -18,6 +18,7 @@ from ui import text
 from ui.state.session import Session
 from ui.state.shown import shown_attempt
 from ui.views.provenance import show_provenance
+from ui.widgets.changes import for_this_model
 
 TITLE = "Node"
 ORDER = 30
@@ -72,7 +73,10 @@ def _absent(session: Session, id: int | None) -> None:
             node = next((each for each in nodes if each.id == id), None)
             if node and is_ahead == (verb == "adds"):
                 _headline(node, f"Step {step.number} {verb} it, so it is not in the graph now.")
-                st.button(f"Go to step {step.number}", on_click=session.goto, args=[step])
+                st.button(
+                    f"Go to step {step.number}",
+                    on_click=for_this_model(session, session.goto, step),
+                )
                 return
     text.caption("Click a node in a picture to see its attributes, shapes and weights.")
 

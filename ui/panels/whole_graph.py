@@ -18,6 +18,7 @@ from ui.graph_view import show_picture
 from ui.state.open_matches import open_attempts
 from ui.state.session import Session
 from ui.state.shown import shown_attempt
+from ui.widgets.changes import for_this_model
 from ui.widgets.picker import Row, picker
 
 TITLE = "Whole graph"
@@ -130,11 +131,18 @@ def _selection(session: Session, view: _View, matches: list[Attempt], is_whole: 
     here = [match for match in matches if shown_at(graph, match.node).id == node.id]
     for index, match in enumerate(here[:_MOST_LISTED]):
         label = f"Apply {text.label(match.rule.name)}"
-        st.button(label, f"apply_here_{index}", on_click=session.apply, args=[match], icon="▶️")
+        st.button(
+            label,
+            f"apply_here_{index}",
+            on_click=for_this_model(session, session.apply, match),
+            icon="▶️",
+        )
     if not here:
         text.caption("No open match ends here. “Why not?” tells why.")
     if not is_whole and node.id != view.centre:
-        st.button("Move the window here", on_click=_go_to, args=[session, view, node.id])
+        st.button(
+            "Move the window here", on_click=for_this_model(session, _go_to, session, view, node.id)
+        )
 
 
 def _finder(session: Session, view: _View, matches: list[Attempt]) -> None:

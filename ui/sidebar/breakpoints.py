@@ -13,7 +13,7 @@ from ui import text
 from ui.debugging.widgets import listed_nodes, selected_node
 from ui.state.session import Session
 from ui.terminal import printable
-from ui.widgets.changes import when_changed
+from ui.widgets.changes import for_this_model, when_changed
 
 TITLE = "Breakpoints"
 ORDER = 50
@@ -29,7 +29,10 @@ def render(session: Session) -> None:
     node = selected_node(session)
     if node and node.label not in session.breakpoints.nodes:
         names = [*session.breakpoints.nodes, node.label]
-        st.button("Break on the clicked node", on_click=_set, args=(session, "nodes", names))
+        st.button(
+            "Break on the clicked node",
+            on_click=for_this_model(session, _set, session, "nodes", names),
+        )
     _choose(session, "verdicts", "On a verdict", [each.value for each in Verdict])
 
 
