@@ -20,7 +20,8 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+import urllib.request
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -39,6 +40,7 @@ ROOT = Path(__file__).parents[1]
 CLICKS = 30
 TABS, TAB_SECONDS, TAB_STEPS = 30, 2.0, 15
 GRACE_SECONDS = 5
+REST_SECONDS = 0.18  # as in ui/widgets/controls.js
 
 EMPTY_APP = """
 import streamlit as st
@@ -128,7 +130,7 @@ def empty_button(browser: Browser) -> float:
 def report(what: str, took: float, yardstick: float, most: float) -> None:
     ratio = took / yardstick
     verdict = "met" if ratio <= most else "MISSED"
-    print(f"{what:44}{took:7.0f} ms {ratio:5.2f}x  (at most {most}x: {verdict})", flush=True)
+    print(f"{what:46}{took:7.0f} ms {ratio:5.2f}x  (at most {most}x: {verdict})", flush=True)
 
 
 def steps(browser: Browser, corpus: Path) -> None:
@@ -217,7 +219,7 @@ def tabs(browser: Browser, corpus: Path) -> None:
             page.close()
         time.sleep(GRACE_SECONDS + 5)
         closed = server.memory_info().rss
-    report(f"{TABS} tabs: 95% of steps, against 1 s", times[int(0.95 * len(times))], 1000, 1)
+    report(f"{TABS} tabs: 95% of steps, against 1 s", slow_end(times), 1000, 1)
     print(f"  median {statistics.median(times):.0f} ms; the server works {busy:.0f} ms a step")
     print(
         f"  memory: {empty >> 20} MB, {full >> 20} with the tabs and minilm, {closed >> 20} after"
@@ -230,71 +232,65 @@ def sockets(browser: Browser, corpus: Path) -> None:
     with serve(ROOT / "app.py") as (url, _), ThreadPoolExecutor(TABS) as threads:
         everyone = threading.Barrier(TABS)
 
-        def student(index: int) -> list[float]:
-            with connect(
-                f"ws{url[4:]}/_stcore/stream", max_size=None, max_queue=None, proxy=None
-            ) as line:
-                tab = BareTab(line, f"sample={names[index % len(names)]}")
+        def student(index: int) -> list[tuple[float, float]]:
+            with connect(f"ws{url[4:]}/_stcore/stream", max_size=None, proxy=None) as line:
+                tab = BareTab(line, url, f"sample={names[index % len(names)]}")
                 everyone.wait(120)
                 start, step, times = time.monotonic() + index * TAB_SECONDS / TABS, 0, []
                 for turn in range(TAB_STEPS):
-                    time.sleep(max(0, start + turn * TAB_SECONDS - time.monotonic()))
+                    due = start + turn * TAB_SECONDS
+                    time.sleep(max(0, due - time.monotonic()))
                     step += -1 if turn // 3 % 2 else 1
-                    sent = time.perf_counter()
                     tab.go_to(step)
-                    times.append(1000 * (time.perf_counter() - sent))
-                    rest = max(0.18, 2 * tab.round_trip)  # as in ui/widgets/controls.js
-                    if time.monotonic() + rest < start + (turn + 1) * TAB_SECONDS:
-                        time.sleep(rest)
-                        tab.send(kind="settle")
+                    stepped = time.monotonic()
+                    time.sleep(REST_SECONDS)
+                    tab.draw_the_page()
+                    times.append((1000 * (stepped - due), 1000 * (time.monotonic() - due)))
                 return times
 
-        times = sorted(each for found in threads.map(student, range(TABS)) for each in found)
-    report(
-        f"{TABS} bare sockets: 95% of steps, against 1 s", times[int(0.95 * len(times))], 1000, 1
-    )
-    print(f"  median {statistics.median(times):.0f} ms")
+        both = [each for found in threads.map(student, range(TABS)) for each in found]
+    for what, times in zip(("steps", "panels"), zip(*both, strict=True), strict=True):
+        report(f"{TABS} bare clients: 95% of {what}, against 1 s", slow_end(times), 1000, 1)
+        print(f"  median {statistics.median(times):.0f} ms")
+
+
+def slow_end(times: Sequence[float]) -> float:
+    return sorted(times)[int(0.95 * len(times))]
 
 
 class BareTab:
-    def __init__(self, line: ClientConnection, query: str) -> None:
-        self.line, self.query = line, query
-        self.widget = self.fragment = ""
-        self.round_trip = 0.0
-        self.send()
-        self._wait_for(0, 120)
+    """Speaks to Streamlit over `line`, and sends commands as ui/widgets/channel.js does."""
 
-    def send(self, **command: object) -> None:
+    def __init__(self, line: ClientConnection, url: str, query: str) -> None:
+        self.line, self.url, self.query = line, url, query
+        self.widget = self.fragment = self.token = ""
+        self.draw_the_page()
+
+    def go_to(self, step: int) -> None:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(f"{self.url}/command/{self.token}/step/{step}", b"") as reply:
+            assert json.load(reply)["frame"]["step"] == step
+
+    def draw_the_page(self) -> None:
+        """The whole of it at first, and then the parts that follow a step."""
         message = BackMsg()
         message.rerun_script.query_string = self.query
-        if command:
+        if self.widget:
             message.rerun_script.fragment_id = self.fragment
             message.rerun_script.widget_states.widgets.add(
                 id=f"$$STREAMLIT_INTERNAL_KEY_{self.widget}__events",
-                json_trigger_value=json.dumps([{"event": "command", "value": command}]),
+                json_trigger_value=json.dumps([{"event": "command", "value": "settle"}]),
             )
         self.line.send(message.SerializeToString())
-
-    def go_to(self, step: int) -> None:
-        """Like the page, it asks again when there is no answer."""
-        start, patience = time.monotonic(), 0.4 + 2 * self.round_trip
-        for _ in range(8):
-            self.send(kind="step", step=step)
-            with contextlib.suppress(TimeoutError):
-                self._wait_for(step, patience)
-                self.round_trip = time.monotonic() - start
-                return
-            patience = time.monotonic() - start + 0.4
-        raise TimeoutError(f"step {step} never came")
-
-    def _wait_for(self, step: int, seconds: float) -> None:
         while True:
-            delta = ForwardMsg.FromString(self.line.recv(seconds, decode=False)).delta
-            shown = delta.new_element.bidi_component
+            reply = ForwardMsg.FromString(self.line.recv(120, decode=False))
+            shown = reply.delta.new_element.bidi_component
             if shown.component_name == "onnxstep_controls":
-                self.widget, self.fragment = shown.id, delta.fragment_id
-                if json.loads(shown.json or shown.mixed.json)["frame"]["step"] == step:
-                    return
+                self.widget, self.fragment = shown.id, reply.delta.fragment_id
+                self.token = json.loads(shown.json or shown.mixed.json)["news"]["token"]
+            is_last = reply.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN
+            if reply.HasField("script_finished") and is_last:
+                return
 
 
 def main() -> None:

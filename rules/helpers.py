@@ -88,11 +88,6 @@ def shift_of(shifted: Value, k: Array) -> Array:
     return wide(k) if shifted.op_type == "Add" else -wide(k)
 
 
-def batch_norm_scale(gamma: Array, var: Array, eps: float) -> Array:
-    need(float(var.min(initial=np.inf)) + eps > 0, "the square root must be real")
-    return wide(gamma) / np.sqrt(wide(var) + eps)
-
-
 def per_channel(k: Array, channels: int, rank: int, axis: int = 1) -> Array:
     """A constant that broadcasts along one axis alone, as one number for each channel."""
     need(k.ndim <= rank, "the constant must not add axes")

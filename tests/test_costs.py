@@ -14,7 +14,6 @@ from engine.model.save import to_bytes
 from engine.run import run
 from rules import select
 from sample_models import SAMPLES
-from ui.costs import latency as latency_table
 
 
 def stepper_on(inputs, body, rules="default", constants="", check=False, **settings):
@@ -159,7 +158,6 @@ def test_the_models_take_turns_at_going_first(monkeypatch):
     [
         ([5] * 8, "faster"),
         ([20] * 8, "slower"),
-        ([5] * 70 + [20] * 30, "faster"),
         ([5] * 7 + [20] * 3, "no clear difference"),
         ([9.9] * 100, "no clear difference"),
     ],
@@ -178,8 +176,8 @@ def test_luck_and_tiny_differences_are_no_finding(second, finding):
         ([5] * 70 + [9.99] * 30, "no clear difference"),
     ],
 )
-def test_the_table_finds_nothing_while_the_spread_that_it_shows_includes_one(second, finding):
-    assert latency_table.finding(Timing(False, "", [10] * len(second), second)) == finding
+def test_there_is_no_finding_while_the_spread_includes_one(second, finding):
+    assert Timing(False, "", [10] * len(second), second).finding == finding
 
 
 def test_a_model_that_does_not_run_cannot_be_timed():

@@ -75,8 +75,11 @@ def panels(session: Session, titles: Collection[str] | None = None) -> None:
 def sidebar(session: Session) -> None:
     with st.sidebar:
         for module in discover("ui.sidebar"):
-            opened = getattr(module, "OPEN", False)
-            section = st.expander(module.TITLE, opened, key=module.__name__, on_change="rerun")
+            key, opened = module.__name__, getattr(module, "OPEN", False)
+            if key not in st.session_state and key in session.unfolded:
+                st.session_state[key] = session.unfolded[key]
+            section = st.expander(module.TITLE, opened, key=key, on_change="rerun")
+            session.unfolded[key] = bool(section.open)
             if section.open:
                 with section:
                     if getattr(module, "FOLLOWS_STEP", True):

@@ -54,10 +54,14 @@ class Timing:
 
     @property
     def finding(self) -> str:
-        """Of the second model, by a sign test: it must win or lose more rounds than luck would."""
+        """Of the second model, by a sign test: it must win or lose more rounds than luck would.
+
+        The speed-up's spread, to two decimals, must not include 1 either.
+        """
         lead = sum((a > b) - (a < b) for a, b in zip(self.first, self.second, strict=True))
         is_luck = abs(lead) < _DEVIATIONS * math.sqrt(len(self.first))
-        if is_luck or abs(self.speedup.median - 1) < _LEAST_EFFECT:
+        low, median, high = self.speedup
+        if is_luck or abs(median - 1) < _LEAST_EFFECT or round(low, 2) <= 1 <= round(high, 2):
             return "no clear difference"
         return "faster" if lead > 0 else "slower"
 

@@ -5,15 +5,7 @@ from typing import Any
 import numpy as np
 
 from engine import Array, Draft, Value, fits_into, need, op, rule
-from rules.helpers import (
-    batch_norm_scale,
-    factor_of,
-    need_faithful,
-    need_room_to_copy,
-    per_channel,
-    shift_of,
-    wide,
-)
+from rules.helpers import factor_of, need_faithful, need_room_to_copy, per_channel, shift_of, wide
 
 CONV = "c = (Conv | ConvTranspose)(x, const(w), opt(const(b)))"
 
@@ -66,7 +58,8 @@ def fuse_batch_norm_into_conv(
     eps: float,
 ) -> Draft:
     """At inference a batch norm is a scale and a shift, and a Conv already has both."""
-    scale = batch_norm_scale(gamma, var, eps)
+    need(var.size and float(var.min()) + eps > 0, "the square root must be real")
+    scale = wide(gamma) / np.sqrt(wide(var) + eps)
     bias = wide(beta) + scale * (bias_of(b) - wide(mean))
     return c.op(x, scale_outputs(c, w, scale), bias, **c.attrs)
 

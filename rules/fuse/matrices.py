@@ -6,7 +6,6 @@ import numpy as np
 
 from engine import Array, Draft, Shape, Value, fits_into, is_float, need, op, rule
 from rules.helpers import (
-    batch_norm_scale,
     factor_of,
     need_faithful,
     need_room_to_copy,
@@ -56,7 +55,8 @@ def fuse_batch_norm_into_gemm(
 ) -> Draft:
     """At inference a batch norm is a scale and a shift, and a Gemm already has both."""
     need(x.rank == 2 and w.ndim == 2, "only in a matrix are the columns the channels")
-    scale = batch_norm_scale(gamma, var, eps)
+    need(var.size and float(var.min()) + eps > 0, "the square root must be real")
+    scale = wide(gamma) / np.sqrt(wide(var) + eps)
     bias = wide(beta) + scale * (added_by(g, b) - wide(mean))
     return op.Gemm(x, scale_columns(g, w, scale), bias, **g.attrs | {"beta": None})
 

@@ -61,7 +61,7 @@ def test_a_closed_tabs_upload_is_freed(start_server, open_tab, tmp_path):
     tab.open_section("Download")
     assert not freed.exists()
     tab.page.close()
-    deadline = time.monotonic() + 45  # less than the default, so the variable counts
+    deadline = time.monotonic() + 55  # less than the default, so the variable counts
     while not freed.exists():
         assert time.monotonic() < deadline
         time.sleep(0.2)

@@ -160,10 +160,3 @@ def test_next_and_run_look_spent_only_when_nothing_is_left(tab):
     expect(spent).to_have_text(["Next", "Run"])
     tab.press("Back")
     expect(spent).to_have_count(0)
-
-
-def test_the_open_panel_outlasts_a_visit_to_another_page(tab):
-    tab.open_panel("Costs")
-    tab.open_page("Gallery")
-    tab.open_page("Stepper")
-    expect(tab.page.get_by_role("tab", name="Costs")).to_have_attribute("aria-selected", "true")

@@ -13,8 +13,6 @@ from ui import text
 from ui.costs.estimates import ledger_of
 from ui.state.session import Session
 
-_SPEEDUP_FORM = ".2f"
-
 
 def measure_button(session: Session, first: Step, second: Step) -> None:
     if st.button("Measure latency", key="measure_latency"):
@@ -35,12 +33,6 @@ def show_latency(session: Session, first: Step, second: Step, names: tuple[str, 
         text.pending("Measuring…")
 
 
-def finding(timing: Timing) -> str:
-    """Never at odds with the speed-up's spread, as the table rounds it."""
-    low, _, high = (float(format(each, _SPEEDUP_FORM)) for each in timing.speedup)
-    return "no clear difference" if low <= 1 <= high else timing.finding
-
-
 def _tasks(session: Session) -> dict[tuple[Step, Step], Future[list[Timing]]]:
     """Kept by the ledger, as other input settings make a new one."""
     return session.keep(("latency", ledger_of(session)), dict)
@@ -52,8 +44,8 @@ def _show_timings(timings: list[Timing], names: tuple[str, str]) -> None:
             "on" if each.optimised else "off",
             _duration(Spread.of(each.first)),
             _duration(Spread.of(each.second)),
-            _with_spread(each.speedup, 1, _SPEEDUP_FORM, "×"),
-            text.tag("b", finding(each)),
+            _with_spread(each.speedup, 1, ".2f", "×"),
+            text.tag("b", each.finding),
         ]
         for each in timings
     ]

@@ -17,7 +17,7 @@ from ui.state import memory, source
 from ui.state.running import trouble
 from ui.state.session import Session
 from ui.state.source import Source
-from ui.widgets.changes import when_changed
+from ui.widgets.changes import for_this_model, when_changed
 
 TITLE = "Model"
 ORDER = 0
@@ -38,7 +38,8 @@ def render(session: Session) -> None:
         same_model = session.parked.source.is_same_file(session.source)
         earlier = "the earlier history" if same_model else text.label(session.parked.name)
         label = f"Back to {earlier}"
-        st.button(label, on_click=session.unpark, width="stretch", icon=":material/undo:")
+        go_back = for_this_model(session, session.unpark)
+        st.button(label, on_click=go_back, width="stretch", icon=":material/undo:")
     chooser, sample = session.keep("sample chooser", lambda: uuid4().hex), session.source.sample
     st.selectbox(
         "Sample",

@@ -9,8 +9,8 @@ from __future__ import annotations
 import asyncio
 import ctypes
 import gc
+import math
 import sys
-import threading
 import time
 from dataclasses import dataclass
 
@@ -19,9 +19,11 @@ from streamlit import runtime
 from streamlit.runtime.scriptrunner import ScriptRunContext, get_script_run_ctx
 
 from ui.state.session import Session
+from ui.widgets.lingering import LINGER_SECONDS
 
 _LOOK_SECONDS = 0.5
-_TIDY_SECONDS = 2.0  # for a put-away model's background work to notice
+# Background work needs a moment to notice that its model has gone, and download buttons linger.
+_COLLECT_AFTER_SECONDS = (2, LINGER_SECONDS + 5)
 
 
 @dataclass
@@ -32,7 +34,7 @@ class _Tab:
 
 
 _tabs: dict[str, _Tab] = {}
-_untidy = threading.Event()
+_collections: set[int] = set()  # the seconds at which one is due
 
 
 def watch(session: Session) -> None:
@@ -43,22 +45,18 @@ def watch(session: Session) -> None:
 
 def tidy_soon() -> None:
     """A model has been put away."""
-    _untidy.set()
+    _collections.update(math.ceil(time.monotonic() + wait) for wait in _COLLECT_AFTER_SECONDS)
 
 
 async def keep_tidy() -> None:
     """On the server's event loop, which alone may close Streamlit's sessions."""
     # Just before Streamlit's own time is up: after that it keeps the tab, but cannot find it.
     grace = st.get_option("server.disconnectedSessionTTL") - 2 * _LOOK_SECONDS
-    collect_at = None
     while True:
         await asyncio.sleep(_LOOK_SECONDS)
         _close_the_absent(grace)
-        if _untidy.is_set():
-            _untidy.clear()
-            collect_at = collect_at or time.monotonic() + _TIDY_SECONDS
-        if collect_at and time.monotonic() > collect_at:
-            collect_at = None
+        if due := {second for second in _collections.copy() if second <= time.monotonic()}:
+            _collections.difference_update(due)
             _collect()
 
 
@@ -78,6 +76,7 @@ def _close_the_absent(grace: float) -> None:
 
 
 def _collect() -> None:
+    runtime.get_instance().media_file_mgr.remove_orphaned_files()
     gc.collect()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

@@ -31,6 +31,7 @@ class Session(Stepping):
         self.rules_off: Sequence[str] = ()  # members of those sets that are left out
         self.parked: Session | None = None  # the work that this took the place of, and so on
         self.wants_stepper_page = False
+        self.unfolded: dict[str, bool] = {}  # by section of the sidebar
         self.panel: str | None = None  # the open one
         self.wanted_panel: str | None = None
         self._shows_example = False  # whose rules are not the user's choice

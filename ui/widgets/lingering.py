@@ -14,7 +14,7 @@ from streamlit import runtime
 from streamlit.runtime.media_file_manager import MediaFileManager
 from streamlit.runtime.media_file_storage import MediaFileKind
 
-_LINGER_SECONDS = 30.0
+LINGER_SECONDS = 30.0
 _LOOK_SECONDS = 2.0
 _OUR_TAB = "lingering downloads"
 
@@ -49,7 +49,7 @@ def let_go_of_the_unused(files: MediaFileManager, now: float) -> None:
         for id, used in list(_last_used.items()):
             if id in shown:
                 _last_used[id] = now
-            elif now - used > _LINGER_SECONDS:
+            elif now - used > LINGER_SECONDS:
                 del _last_used[id], tabs[_OUR_TAB][id]
 
 
