@@ -131,3 +131,16 @@ def test_a_node_of_a_large_graph_is_found_and_its_name_appears_as_typed(tab, tmp
     expect(whole.locator(".node.selected")).to_be_in_viewport(ratio=1)
     tab.open_panel("Node")
     expect(tab.panel).to_contain_text(f"Sin {name}")
+
+
+LEAST_MARGIN = """(nodes) => Math.min(...nodes.flatMap((node) => {
+    const box = node.querySelector("rect").getBBox();
+    const inside = [...node.querySelectorAll("text:not(.value)")];
+    return inside.map((text) => (box.width - text.getBBox().width) / 2);
+}))"""
+
+
+def test_words_fit_their_boxes_whatever_fonts_are_installed(tab):
+    tab.press("Next")
+    tab.press("Next")
+    assert 5 < tab.page.locator(".picture .node").evaluate_all(LEAST_MARGIN) < 20
