@@ -5,7 +5,7 @@ import streamlit as st
 from ui import server
 from ui.shell import main
 
-app = st.App(main, routes=server.routes(), lifespan=server.lifespan)
+app = st.App(main, routes=server.routes(), middleware=server.middleware(), lifespan=server.lifespan)
 
 if __name__ == "__main__":  # Streamlit's AppTest runs the file as a script
     main()

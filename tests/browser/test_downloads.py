@@ -28,3 +28,10 @@ def test_a_file_waits_for_a_slow_browser_while_this_tab_and_another_go_on(tab, o
     tab.open_section("Trace")
     other.press("Next")
     assert tab.page.evaluate("url => fetch(url).then(answer => answer.status)", url) == 200
+
+
+def test_weights_are_sent_without_compression(tab):
+    tab.open_section("Download")
+    url = tab.download("Model at step 0").url
+    headers = tab.page.request.get(url, headers={"Accept-Encoding": "gzip"}).headers
+    assert int(headers["content-length"]) > 1000 and "content-encoding" not in headers

@@ -8,4 +8,4 @@ import streamlit as st
 from ui import server
 from ui.shell import main
 
-app = st.App(main, routes=server.routes(), lifespan=server.lifespan)
+app = st.App(main, routes=server.routes(), middleware=server.middleware(), lifespan=server.lifespan)
