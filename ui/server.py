@@ -16,11 +16,11 @@ from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from engine.draw.layout import POOL as GRAPHVIZ
 from engine.runtime.runner import POOL as ONNXRUNTIME
 from ui import parts
+from ui.large_downloads import plain_and_in_pieces
 from ui.state import memory
 from ui.views import channel
 
@@ -37,7 +37,7 @@ def routes() -> list[Route]:
 
 
 def middleware() -> list[Middleware]:
-    return [Middleware(_plain_downloads)]
+    return [Middleware(plain_and_in_pieces, folder=str(_base_path() / "media"))]
 
 
 @asynccontextmanager
@@ -53,17 +53,6 @@ async def lifespan(_: object) -> AsyncIterator[None]:
 async def _command(request: Request) -> Response:
     news = await asyncio.wrap_future(_THREADS.submit(channel.answer, **request.path_params))
     return JSONResponse(news, headers=_NO_DELAY) if news else Response(status_code=410)
-
-
-def _plain_downloads(app: ASGIApp) -> ASGIApp:
-    """Streamlit would gzip a model's weights, which takes a minute a gigabyte and saves little."""
-
-    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and scope["path"].startswith(f"{_base_path() / 'media'}/"):
-            scope["headers"] = [each for each in scope["headers"] if each[0] != b"accept-encoding"]
-        await app(scope, receive, send)
-
-    return serve
 
 
 def _warm_up() -> None:
