@@ -76,7 +76,7 @@ class Agenda:
         while self._stale and time.monotonic() < deadline:
             task = self._stale.pop()
             self._found.pop(task, None)
-            if task[1] in self.graph.nodes and (found := list(self._try(task))):
+            if task[1] in self.graph.nodes and (found := list(map(_light, self._try(task)))):
                 self._found[task] = found
             else:
                 self._queued.pop(task, None)
@@ -178,3 +178,10 @@ class Agenda:
                     yield attempt
                 else:
                     failed.add(rule)
+
+
+def _light(attempt: Attempt) -> Attempt:
+    """Otherwise the list of open matches could hold the model's weights several times over."""
+    if attempt.patch and attempt.patch.is_heavy:
+        attempt.patch = attempt.patch.without_weights()
+    return attempt

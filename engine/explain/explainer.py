@@ -9,7 +9,7 @@ from engine.errors import BadInput
 from engine.excursion import Excursion
 from engine.explain.around import attempt_around, attempt_blocked_by, distance, nearby
 from engine.explain.finding import Cause, Finding, State, Survey
-from engine.explain.lost import Lost, frozen, lost_anywhere, lost_at_node
+from engine.explain.lost import Lost, lost_anywhere, lost_at_node
 from engine.explain.what_if import WhatIf
 from engine.history import Step
 from engine.model.graph import Node
@@ -82,7 +82,7 @@ class Explainer:
             excursion.visit(as_of)
             node = self.graph.nodes[node.id]
             tried = {rule: self._attempt(rule, node, insist) for rule in rules}
-            attempts = {rule: frozen(attempt) for rule, attempt in tried.items() if attempt}
+            attempts = {rule: attempt.frozen() for rule, attempt in tried.items() if attempt}
             around = nearby(self.graph, [node], _WATCHED_NEIGHBOURS)
         around += [check.node for each in attempts.values() for check in each.checks if check.node]
         findings = {rule: self._finding(each, node, as_of) for rule, each in attempts.items()}

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from engine.excursion import Excursion
 from engine.explain.around import attempt_around
 from engine.explain.what_if import attempt_after
 from engine.history import Step
 from engine.model.graph import Graph, Node
-from engine.pattern.attempt import Attempt, Check
+from engine.pattern.attempt import Attempt
 from engine.rewrite.rule import Rule
 from engine.stepper import Stepper
 
@@ -60,15 +60,6 @@ def lost_anywhere(stepper: Stepper, rule: Rule) -> list[Lost]:
     return found[::-1]
 
 
-def frozen(attempt: Attempt) -> Attempt:
-    """An attempt whose words stay true when the graph moves on."""
-
-    def freeze(checks: tuple[Check, ...]) -> tuple[Check, ...]:
-        return tuple(check._replace(describe=check.text.__str__) for check in checks)
-
-    return replace(attempt, checks=freeze(attempt.checks), notes=freeze(attempt.notes))
-
-
 def _touched(graph: Graph, step: Step) -> list[Node]:
     """What the step removes, and what it gives more readers."""
     sources = (graph.producer(new) for _, new in step.patch.replaced)
@@ -82,7 +73,7 @@ def _lost_to(
     graph = excursion.graph
     attempts = (attempt_around(graph, rule, node) for rule in rules for node in nodes)
     matches = {each.place: each for each in attempts if each and each.fired}
-    before = [frozen(match) for match in matches.values()]
+    before = [match.frozen() for match in matches.values()]
     if before:
         excursion.visit(step)
     for match in before:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import linecache
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -73,6 +73,14 @@ class Attempt:
     def place(self) -> tuple[str, tuple[str, ...]]:
         """Names this rule at this node, in a way that outlasts other steps."""
         return self.rule.name, self.node.outputs
+
+    def frozen(self) -> Attempt:
+        """With its words made now. They stay true when the graph moves on, and hold no arrays."""
+
+        def freeze(checks: tuple[Check, ...]) -> tuple[Check, ...]:
+            return tuple(check._replace(describe=check.text.__str__) for check in checks)
+
+        return replace(self, checks=freeze(self.checks), notes=freeze(self.notes))
 
     def __str__(self) -> str:
         where = f"{self.rule.name} at {self.node.label}"

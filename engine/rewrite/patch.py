@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from engine.model.graph import Graph, Node, Scope
 from engine.shapes.infer import Changes, infer_changes
+
+_HEAVY_BYTES = 2**22
 
 
 @dataclass(eq=False)
@@ -33,6 +35,15 @@ class Patch:
     @property
     def new_nodes(self) -> list[Node]:
         return [*self.added, *(new for _, new in self.rewired)]
+
+    @property
+    def is_heavy(self) -> bool:
+        """Whether it brings weights that are too large to keep without need."""
+        return sum(node.tensor.array.nbytes for node in self.added if node.tensor) >= _HEAVY_BYTES
+
+    def without_weights(self) -> Patch:
+        """For listing only. It is valid for no graph, so the rule runs again when it is picked."""
+        return replace(self, added=(), planned=(), graph_version=-1)
 
     def apply(self, graph: Graph) -> None:
         if self.facts_after is not None:

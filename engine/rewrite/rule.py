@@ -84,7 +84,9 @@ class Rule:
 
     def _record(self, site: Site, node: Node, state: State, patch: Patch | None = None) -> Attempt:
         matched = tuple(state.ops.values())
-        return Attempt(self, node, state.checks, matched, patch, state.notes, site.depends_on)
+        attempt = Attempt(self, node, state.checks, matched, patch, state.notes, site.depends_on)
+        # Until its words are made, a guard keeps the rule's locals, such as weights in float64.
+        return attempt.frozen() if patch and patch.is_heavy else attempt
 
     def _finish(
         self, site: Site, node: Node, state: State
