@@ -1,8 +1,12 @@
 """One click gives one download, whatever is drawn meanwhile."""
 
+import signal
+
+import onnx
 import pytest
 
 from tests.browser.wire import Wire
+from tests.tiny_models import model
 
 pytest.importorskip("playwright.sync_api")
 
@@ -35,3 +39,13 @@ def test_weights_are_sent_without_compression(tab):
     url = tab.download("Model at step 0").url
     headers = tab.page.request.get(url, headers={"Accept-Encoding": "gzip"}).headers
     assert int(headers["content-length"]) > 1000 and "content-encoding" not in headers
+
+
+def test_a_large_download_does_not_keep_the_server_from_stopping(start_server, open_tab, tmp_path):
+    path = tmp_path / "large.onnx"
+    onnx.save(model("float[1,4096] x", "y = MatMul(x, w)", "float[4096,4096] w"), path)
+    tab = open_tab(server=start_server(path))
+    tab.open_section("Download")
+    assert tab.download("Model at step 0").path().stat().st_size > 4096 * 4096 * 4
+    tab.server.process.terminate()
+    assert tab.server.process.wait(30) in (0, -signal.SIGTERM)

@@ -56,4 +56,4 @@ def _settle(session: Session, whole_page: bool, _: object) -> None:
 @cache
 def _prelude() -> str:
     css = f"const PANES_CSS = {json.dumps(assets.panes_css())};\n"
-    return css + assets.panes_script() + widgets.script("channel")
+    return css + assets.panes_script() + widgets.script("channel") + widgets.script("download")
