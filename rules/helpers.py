@@ -67,6 +67,14 @@ def need_room_to_copy(weight: Value) -> None:
     need(copied <= growth_limit(weight), "a large shared weight would be stored twice")
 
 
+def times(weights: Array, factors: Array) -> Array:
+    """Their product, unless all of it underflows and would pass for weights of zero."""
+    product = weights * factors
+    is_kept = product.any() or not np.logical_and(weights, factors).any()
+    need(is_kept, "the new weights must not vanish in float64")
+    return product
+
+
 def need_faithful(weights: Array, dtype: DType) -> Array:
     """New weights, unless `dtype` would lose them. Weights far below the largest do not count."""
     largest = max(weights.max(initial=0), -weights.min(initial=0))

@@ -116,6 +116,28 @@ def test_a_product_of_float64_constants_does_not_vanish(rules):
     assert_identical(original, rules, x=np.full(2, 1e300))
 
 
+@pytest.mark.parametrize(
+    ("shape", "body", "weights"),
+    [
+        ("1,1", "a = MatMul(x, w); y = Mul(a, k)", "double[1,1] w = {1e-200}"),
+        ("1,1", "a = Gemm(x, w); y = Mul(a, k)", "double[1,1] w = {1e-200}"),
+        ("1,1,1", "a = Conv(x, w); y = Mul(a, k)", "double[1,1,1] w = {1e-200}"),
+        ("1,1,1", "a = ConvTranspose(x, w); y = Mul(a, k)", "double[1,1,1] w = {1e-200}"),
+        ("1,1,1", "a = Mul(x, k); y = Conv(a, w)", "double[1,1,1] w = {1e-200}"),
+        (
+            "1,1",
+            "a = BatchNormalization(x, w, zero, zero, one); y = Mul(a, k)",
+            "double[1] w = {1e-200}; double[1] zero = {0}; double[1] one = {1}",
+        ),
+    ],
+)
+@pytest.mark.parametrize(("factor", "is_fused"), [(1e-200, False), (2.0, True), (0.0, True)])
+def test_scaled_float64_weights_do_not_vanish(shape, body, weights, factor, is_fused):
+    original = model(f"double[{shape}] x", body, f"{weights}; double k = {{{factor}}}")
+    op_types = [node.op_type for node in optimized(original, "fuse").graph.node]
+    assert ("Mul" not in op_types) == is_fused
+
+
 @pytest.mark.parametrize("opset", [11, 12])
 def test_a_float16_clip_with_no_upper_limit_treats_inf_as_before(opset):
     original = model("float16[2] x", "a = Clip(x, k); y = Relu(a)", "float16 k = {0}", opset=opset)

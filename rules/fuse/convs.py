@@ -5,7 +5,15 @@ from typing import Any
 import numpy as np
 
 from engine import Array, Draft, Value, fits_into, need, op, rule
-from rules.helpers import factor_of, need_faithful, need_room_to_copy, per_channel, shift_of, wide
+from rules.helpers import (
+    factor_of,
+    need_faithful,
+    need_room_to_copy,
+    per_channel,
+    shift_of,
+    times,
+    wide,
+)
 
 CONV = "c = (Conv | ConvTranspose)(x, const(w), opt(const(b)))"
 
@@ -22,10 +30,10 @@ def scale_outputs(c: Value, w: Array, scale: Array) -> Array:
     need(w.size > 0, "there are no weights")
     need_room_to_copy(c.inputs[1])
     if c.op_type == "Conv":
-        scaled = w.reshape(len(w), -1) * scale[:, None]
+        scaled = times(w.reshape(len(w), -1), scale[:, None])
     else:
         grouped = w.reshape(c.group, len(w) // c.group, w.shape[1], -1)  # [group, in, out, kernel]
-        scaled = grouped * scale.reshape(c.group, 1, -1, 1)
+        scaled = times(grouped, scale.reshape(c.group, 1, -1, 1))
     return need_faithful(scaled.reshape(w.shape), w.dtype)
 
 
@@ -34,7 +42,7 @@ def along_inputs(y: Value, w: Array, k: Array) -> Array:
     need(w.size > 0, "there are no weights")
     factors = per_channel(k, w.shape[1] * y.group, w.ndim)
     grouped = w.reshape(y.group, len(w) // y.group, w.shape[1], -1)  # [group, out, in, kernel]
-    return (grouped * factors.reshape(y.group, 1, -1, 1)).reshape(w.shape)
+    return times(grouped, factors.reshape(y.group, 1, -1, 1)).reshape(w.shape)
 
 
 def bias_of(b: Array | None) -> Any:

@@ -12,6 +12,7 @@ from rules.helpers import (
     per_channel,
     reshape_target,
     shift_of,
+    times,
     wide,
 )
 
@@ -19,7 +20,7 @@ from rules.helpers import (
 def scale_columns(g: Value, w: Array, scale: Array) -> Array:
     """Weights that give each column of the product `g` `scale` times as much."""
     need_room_to_copy(g.inputs[1])
-    return need_faithful(w * (scale[:, None] if g.attrs.get("transB") else scale), w.dtype)
+    return need_faithful(times(w, scale[:, None] if g.attrs.get("transB") else scale), w.dtype)
 
 
 def added_by(g: Value, b: Array | None) -> Array:

@@ -5,7 +5,15 @@ from typing import Any
 import numpy as np
 
 from engine import Array, Draft, Shape, Value, fits_into, need, op, rule
-from rules.helpers import factor_of, need_faithful, per_channel, positive_axes, shift_of, wide
+from rules.helpers import (
+    factor_of,
+    need_faithful,
+    per_channel,
+    positive_axes,
+    shift_of,
+    times,
+    wide,
+)
 
 # tf2onnx writes a mean over all axes from the third on as GlobalAveragePool.
 MOMENTS = """
@@ -137,5 +145,5 @@ def fuse_affine_into_norm(
     scales = y.op_type in ("Mul", "Div")
     scale = per_channel(factor_of(y, k), len(gain), x.rank) if scales else wide(1)
     shift = 0 if scales else per_channel(shift_of(y, k), len(gain), x.rank)
-    new = [need_faithful(each, x.dtype) for each in (gain * scale, bias * scale + shift)]
+    new = [need_faithful(each, x.dtype) for each in (times(gain, scale), bias * scale + shift)]
     return n.op(x, *(each.astype(x.dtype) for each in new), *moments or (), **n.attrs)
