@@ -6,6 +6,7 @@ import onnx
 import pytest
 
 from tests.debugging import CONVS, TRANSPOSES, onnxstep
+from tests.judge import load_case
 
 FUSE = "fuse_batch_norm_into_conv"
 
@@ -84,7 +85,7 @@ def test_bad_input_exits_with_2_and_a_hint(arguments, message):
 
 
 def test_terminal_escapes_in_names_stay_text(tmp_path):
-    model = onnx.parser.parse_model(CONVS.read_text())
+    model, _ = load_case(CONVS)
     model.graph.node[-1].name = "\x1b[2J[bold]"
     onnx.save(model, tmp_path / "model.onnx")
     out = onnxstep("explain", tmp_path / "model.onnx", "--rule", FUSE).out

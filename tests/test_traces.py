@@ -18,6 +18,7 @@ from rules import select
 from rules.catalogue import RULES
 from sample_models import SAMPLES
 from tests.debugging import CONVS, NEGATIVE_ZERO, STORED_MODEL, STORED_TRACE, TRANSPOSES
+from tests.judge import load_case
 
 
 def saved(stepper, path, **more):
@@ -142,10 +143,7 @@ def test_the_model_is_recognised_however_it_was_saved(tmp_path):
 
 def test_another_weight_or_attribute_makes_another_model():
     trace = saved(Stepper(load(CONVS), [], check=False), CONVS)
-    reweighted, attributed = (
-        onnx.parser.parse_model(CONVS.read_text()),
-        onnx.parser.parse_model(CONVS.read_text()),
-    )
+    reweighted, attributed = load_case(CONVS)[0], load_case(CONVS)[0]
     reweighted.graph.initializer[0].float_data[3] += 1
     attributed.graph.node[1].attribute.append(onnx.helper.make_attribute("epsilon", 0.5))
     for model in (reweighted, attributed):

@@ -13,8 +13,10 @@ from engine.model.graph import Graph
 def convert_and_check(graph: Graph, opset: int, inputs: InputSettings) -> Graph:
     """Raises BadInput if the outputs differ. Random ops would draw other numbers in any case."""
     converted = convert_opset(graph, opset)
+    if converted is graph:
+        return graph
     model = baseline.whole_model(converted)
-    if converted is not graph and not model.is_random:
+    if not model.is_random:
         outcome = baseline.prepare(graph, inputs)().judge(model)
         if outcome.verdict is Verdict.DIFFERS:
             conversion = f"Converting from opset {graph.opset} to {opset}"

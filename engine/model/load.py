@@ -15,7 +15,7 @@ from google.protobuf.message import DecodeError
 from engine import limits
 from engine.errors import BadInput, brief
 from engine.model.external import FindFile, TensorReader, among, beside
-from engine.model.graph import Graph, Scope
+from engine.model.graph import Graph, Scope, plain_domain
 from engine.model.importer import Importer, each_node
 from engine.model.opsets import check_node
 from engine.model.tensor import Array
@@ -116,7 +116,7 @@ def _check_header(model: onnx.ModelProto) -> None:
         raise BadInput("The model names no opset: it is truncated, or older than IR version 3.")
     newest = onnx.defs.onnx_opset_version()
     for opset in model.opset_import:
-        if opset.domain in ("", "ai.onnx") and not limits.MIN_OPSET <= opset.version <= newest:
+        if not plain_domain(opset.domain) and not limits.MIN_OPSET <= opset.version <= newest:
             raise BadInput(
                 f"The model uses opset {opset.version}; "
                 f"opsets {limits.MIN_OPSET} to {newest} can be opened."

@@ -4,6 +4,7 @@ import onnx
 import pytest
 
 from tests.debugging import CONVS, TRANSPOSES, choose
+from tests.judge import load_case
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -40,7 +41,7 @@ def test_from_a_clicked_conv_to_the_match_that_lets_it_fuse(tab):
 
 
 def test_a_rule_lists_its_near_misses_by_cause_and_names_stay_text(tab, tmp_path):
-    model, name = onnx.parser.parse_model(CONVS.read_text()), "![](a.png) <b>__bn__</b>"
+    model, name = load_case(CONVS)[0], "![](a.png) <b>__bn__</b>"
     model.graph.node[-1].name = name
     onnx.save(model, tmp_path / "convs.onnx")
     question, answer = asking_about(tab, tmp_path / "convs.onnx")
