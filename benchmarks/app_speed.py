@@ -33,7 +33,7 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.sync.client import ClientConnection, connect
 
 from engine import InputSettings, load
-from engine.check.input_guesses import Guesser
+from engine.check import Guesser
 from sample_models import SAMPLES
 
 ROOT = Path(__file__).parents[1]

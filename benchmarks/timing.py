@@ -33,7 +33,7 @@ def cost_of(command: Sequence[object]) -> Cost:
 
 
 def optimize_command(source: Path, target: Path, *options: str) -> list[object]:
-    return [sys.executable, "-m", "ui.cli", "optimize", source, target, *options]
+    return [sys.executable, "-m", "onnxstep", "optimize", source, target, *options]
 
 
 def print_table(title: str, head: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import ModuleType
 
 from engine import BadInput, Rule
-from engine.toolkit import nearest
+from engine.pattern import nearest
 from rules import combine, fold, lower, unsound
 from rules.fuse import activations, convs, matrices, norms, pads
 from rules.simplify import arithmetic, casts, cleanup, conditions, control_flow, pieces, reshapes

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from engine import Array, Draft, Value, need, op, rule
-from engine.toolkit import (
+from engine.model import divide
+from engine.rewrite import (
     captured,
     compute,
-    divide,
     earlier_equal,
     earlier_size,
     growth_limit,

@@ -7,7 +7,8 @@ import ml_dtypes
 import numpy as np
 
 from engine import Array, Shape, Value, fits_into, is_float, need, same
-from engine.toolkit import DType, growth_limit, is_positive
+from engine.model import DType, is_positive
+from engine.rewrite import growth_limit
 
 PACKED_TYPES = ("int2", "int4", "uint2", "uint4", "float4_", "float6_")  # as their names begin
 

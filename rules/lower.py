@@ -7,7 +7,7 @@ import numpy as np
 from onnx import TensorProto
 
 from engine import Draft, Value, need, op, rule
-from engine.toolkit import DType, numpy_type
+from engine.model import DType, numpy_type
 from rules.helpers import need_free_broadcast, wide
 
 MAX_WIDENED_BYTES = 2**20

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from engine import Stepper, optimize
+from engine.files.load import from_proto
 from engine.model.export import to_proto
-from engine.model.load import from_proto
-from engine.run import Reason
+from engine.stepping.run import Reason
 from rules import select
 from tests import judge
 

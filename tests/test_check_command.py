@@ -5,8 +5,8 @@ import pytest
 
 from engine import InputSettings, Stepper, Verdict, load
 from engine.check.input_settings import read_npz
-from rules.files import load_rule_files
-from ui.cli import main
+from onnxstep.catalogue.rule_files import load_rule_files
+from onnxstep.cli.main import main
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ import onnx
 import pytest
 
 from engine import BadInput, InputSettings, Stepper, Verdict, limits, op, optimize, rule
-from engine.blame import blame, error_growth
 from engine.check.compare import compare
 from engine.check.input_settings import read_npz
-from engine.run import Reason, run
+from engine.stepping.blame import blame, error_growth
+from engine.stepping.run import Reason, run
 from rules import select
 from tests.tiny_models import graph
 

@@ -8,10 +8,10 @@ from engine.costs import latency, timing_functions
 from engine.costs.branches import branch_ends, fork
 from engine.costs.latency import Timing, measure
 from engine.costs.ledger import NO_FORMULA, NO_SHAPE, Cost, Ledger
+from engine.files.load import from_proto, parse
+from engine.files.save import to_bytes
 from engine.model.export import to_proto
-from engine.model.load import from_proto, parse
-from engine.model.save import to_bytes
-from engine.run import run
+from engine.stepping.run import run
 from rules import select
 from sample_models import SAMPLES
 

@@ -5,8 +5,8 @@ import pytest
 from engine import Stepper, Verdict, op, rule
 from engine.counterexample import search
 from engine.equation import parse_equations
+from onnxstep.wording.checking import check_rule
 from rules.catalogue import FAMILIES
-from ui.checking import check_rule
 
 SOUND = [each for family, rules in FAMILIES.items() if family != "unsound" for each in rules]
 

@@ -7,8 +7,8 @@ import pytest
 
 from engine import Stepper, Verdict
 from engine.equation import EquationError, parse_equations
-from engine.model.load import parse
-from engine.pattern.attempt import Status
+from engine.files.load import parse
+from engine.pattern.checks import Status
 from engine.pattern.parse import PatternError, parse_pattern
 
 MODEL = """<ir_version: 8, opset_import: ["" : 18]>

@@ -4,8 +4,8 @@ import pytest
 
 from engine import Stepper, Verdict, optimize
 from engine.equation import parse_equations
+from engine.files.load import from_proto
 from engine.model.export import to_proto
-from engine.model.load import from_proto
 from rules import select
 from tests import judge
 from tests.tiny_models import graph, model

@@ -7,10 +7,10 @@ import pytest
 from engine import BadInput, Stepper, load
 from engine.counterexample import search
 from engine.equation import parse_equations
-from engine.model.save import to_bytes
-from engine.run import run
+from engine.files.save import to_bytes
+from engine.stepping.run import run
+from onnxstep.catalogue.examples import example
 from rules.catalogue import RULES, SETS
-from rules.examples import example
 from ui.teaching import exercise
 from ui.teaching.exercise import exercise_files, judge_repair, read_exercise
 from ui.teaching.player import Player

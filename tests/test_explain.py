@@ -6,12 +6,12 @@ from engine import BadInput, Stepper, load, optimize
 from engine.equation import parse_equations
 from engine.explain import Explainer, State, find_node
 from engine.explain.marks import marked
-from engine.model.load import parse
-from engine.model.save import to_bytes
-from engine.run import run
+from engine.files.load import parse
+from engine.files.save import to_bytes
+from engine.stepping.run import run
+from onnxstep.catalogue.examples import example, near_miss
 from rules import select
 from rules.catalogue import RULES
-from rules.examples import example, near_miss
 from sample_models import SAMPLES
 from tests.debugging import CONVS, NEGATIVE_ZERO, TRANSPOSES
 

@@ -11,10 +11,10 @@ from engine import BadInput, Stepper, Verdict, optimize
 from engine.check.baseline import whole_model
 from engine.check.compare import Outcome
 from engine.check.reference import doubted
-from engine.model.convert import convert_opset
+from engine.files.convert import convert_opset
+from engine.files.load import from_proto
 from engine.model.export import to_proto
-from engine.model.load import from_proto
-from engine.rewrite.builder import op
+from engine.pattern.builder import op
 from engine.rewrite.rule import rule
 from rules import select
 from tests import judge

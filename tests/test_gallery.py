@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from engine import Verdict
-from rules import gallery
+from onnxstep.catalogue import gallery
+from onnxstep.catalogue.reference import reference
+from onnxstep.cli.rules import rules
 from rules.catalogue import RULES
-from rules.reference import reference
-from ui.commands.rules import rules
 
 
 def found(query):
@@ -19,7 +19,7 @@ def found(query):
 
 def test_the_docs_list_the_rules_as_they_are():
     page = (Path(__file__).parents[1] / "docs" / "rules.md").read_text(encoding="utf-8")
-    assert page == reference(), "run: python -m rules.reference > docs/rules.md"
+    assert page == reference(), "run: python -m onnxstep.catalogue.reference > docs/rules.md"
 
 
 @pytest.mark.parametrize("name", RULES)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from engine import Stepper, optimize
+from engine.files.load import from_proto
 from engine.model.export import to_proto
-from engine.model.load import from_proto
-from engine.run import run
+from engine.stepping.run import run
 from rules import select
 from tests.judge import _session, census
 from tests.tiny_models import model, ops_after

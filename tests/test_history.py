@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from engine import BadInput, Stepper, op, optimize, rule
-from engine.model.save import to_bytes
-from engine.run import Breakpoints, Reason, run
-from engine.stepper import RuleFault
+from engine.files.save import to_bytes
+from engine.stepping.run import Breakpoints, Reason, run
+from engine.stepping.stepper import RuleFault
 from rules import select
 from tests.tiny_models import graph
 

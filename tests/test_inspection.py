@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from engine.inspection import inspect_node, search_nodes, statistics
+from engine.explain.inspection import inspect_node, search_nodes, statistics
 from tests import tiny_models
 
 

@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 from engine import Stepper, Verdict
-from engine.model.save import to_bytes
+from engine.files.save import to_bytes
 from rules import select
 from tests.tiny_models import graph
 

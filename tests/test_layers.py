@@ -21,6 +21,6 @@ def test_no_layer_imports_one_above_it(layer, above):
 
 
 def test_the_command_line_imports_no_heavy_library_that_it_may_not_need():
-    code = "import sys, ui.cli; print(*sys.modules)"
+    code = "import sys, onnxstep.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
     assert not {"streamlit", "altair", "onnxruntime", "onnxscript", "pygraphviz"} & set(loaded)

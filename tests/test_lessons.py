@@ -9,7 +9,7 @@ import pytest
 
 from engine import BadInput
 from engine.costs.ledger import Ledger
-from engine.run import Reason
+from engine.stepping.run import Reason
 from rules import select
 from ui.teaching.lesson import Verb
 from ui.teaching.lesson_file import lesson_files, read_lesson

@@ -12,10 +12,10 @@ from onnx import helper, numpy_helper
 
 from engine import BadInput, InputSettings, Stepper, Verdict, limits, load, optimize, save
 from engine.check.conversion import convert_and_check
-from engine.model.convert import convert_opset
+from engine.files.convert import convert_opset
+from engine.files.load import from_proto, load_upload, parse
+from engine.files.save import to_bytes
 from engine.model.export import to_proto
-from engine.model.load import from_proto, load_upload, parse
-from engine.model.save import to_bytes
 from rules import select
 from tests import judge
 from tests.tiny_models import model

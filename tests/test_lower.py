@@ -4,7 +4,7 @@ import pytest
 from onnx import TensorProto
 
 from engine import Stepper, Verdict, optimize
-from engine.model.load import from_proto
+from engine.files.load import from_proto
 from rules import select
 from tests.tiny_models import model, ops_after, variant
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from engine import Rule, Stepper, limits, need, op, rule
-from engine.pattern.attempt import Status
+from engine.pattern.checks import Status
 from engine.pattern.outline import may_fit, outline
 from engine.pattern.parse import parse_pattern
 from engine.pattern.value import show
+from onnxstep.catalogue.examples import example, near_miss
 from rules.catalogue import RULES
-from rules.examples import example, near_miss
 from tests.tiny_models import graph
 
 INPUTS = "float[N,4] x, float[N,4] z, int64[1] given"

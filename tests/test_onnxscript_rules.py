@@ -6,11 +6,11 @@ import onnx
 import pytest
 
 from engine import Stepper, Verdict, load, optimize
+from engine.files.load import from_proto, parse
+from engine.files.save import to_bytes
 from engine.model.export import to_proto
-from engine.model.load import from_proto, parse
-from engine.model.save import to_bytes
-from engine.stepper import RuleFault
-from rules.files import load_rule_files
+from engine.stepping.stepper import RuleFault
+from onnxstep.catalogue.rule_files import load_rule_files
 from sample_models import SAMPLES
 
 rewriter = pytest.importorskip("onnxscript.rewriter")
@@ -147,7 +147,8 @@ def test_a_raising_check_is_reported_with_its_line(rules_of):
 
 def test_onnxscript_is_not_imported_for_other_rule_files(tmp_path):
     (path := tmp_path / "r.py").write_text("mine = rule('y = Neg(x)')(lambda x: x)")
-    code = f"import sys, ui.cli, rules.files as f; f.load_rule_files([{str(path)!r}])"
+    code = "import sys, onnxstep.cli.main, onnxstep.catalogue.rule_files as f"
+    code += f"; f.load_rule_files([{str(path)!r}])"
     code += "; sys.exit('onnxscript' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=CASES.parents[1])
 

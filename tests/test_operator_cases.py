@@ -12,9 +12,9 @@ from onnx import numpy_helper
 
 from engine import Stepper, limits
 from engine.errors import brief
+from engine.files.load import from_proto
 from engine.model.export import to_proto
-from engine.model.load import from_proto
-from engine.run import Reason, run
+from engine.stepping.run import Reason, run
 from rules import select
 from tests.judge import _session
 

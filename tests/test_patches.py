@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from engine import Stepper, op, rule
+from engine.files.load import from_proto
 from engine.model.export import to_proto
-from engine.model.load import from_proto
 from tests import judge
 from tests.tiny_models import graph, model, ops_after
 

@@ -17,12 +17,12 @@ from engine.draw import (
     step_picture,
     window_picture,
 )
-from engine.model.load import from_proto, parse
-from engine.model.save import to_bytes
+from engine.files.load import from_proto, parse
+from engine.files.save import to_bytes
 from engine.runtime.worker import Pool
+from onnxstep.catalogue.examples import example, near_miss
 from rules import select
 from rules.catalogue import RULES
-from rules.examples import example, near_miss
 from sample_models import SAMPLES
 from tests import tiny_models
 from tests.random_graphs import random_model

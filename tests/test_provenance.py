@@ -3,8 +3,8 @@
 import pytest
 
 from engine import Stepper, load
-from engine.provenance import provenance
-from engine.run import run
+from engine.explain.provenance import provenance
+from engine.stepping.run import run
 from rules import select
 from sample_models import SAMPLES
 

@@ -7,9 +7,9 @@ from functools import cache
 import pytest
 
 from engine import Stepper
+from engine.files.load import from_proto
 from engine.model.export import to_proto
-from engine.model.load import from_proto
-from engine.run import Reason, run
+from engine.stepping.run import Reason, run
 from rules import select
 from tests import random_graphs
 from tests.random_graphs.compare import assert_facts_hold, assert_same_results

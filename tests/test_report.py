@@ -9,11 +9,11 @@ import pytest
 
 from engine import Stepper, load, optimize
 from engine.equation import parse_equations
-from engine.model.save import to_bytes
+from engine.files.save import to_bytes
+from onnxstep.report import write_report
 from rules import select
 from sample_models import SAMPLES
 from tests import tiny_models
-from ui.report import write_report
 
 WRONG = "wrong: Relu(x) => Abs(x)"
 
@@ -75,5 +75,5 @@ def test_the_same_history_gives_the_same_report():
 
 
 def test_a_report_needs_no_streamlit():
-    check = "import sys, ui.report; sys.exit('streamlit' in sys.modules)"
+    check = "import sys, onnxstep.report; sys.exit('streamlit' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

@@ -11,12 +11,12 @@ import onnx
 import pytest
 
 from engine import BadInput, Stepper, Verdict, load, optimize
-from engine.blame import error_growth
 from engine.equation import parse_equations
-from engine.model.load import parse
+from engine.files.load import parse
 from engine.reproduction import reproduction
+from engine.stepping.blame import error_growth
+from onnxstep.catalogue.examples import example
 from rules import select
-from rules.examples import example
 from sample_models import SAMPLES
 from tests.debugging import NEGATIVE_ZERO
 

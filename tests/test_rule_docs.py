@@ -10,7 +10,7 @@ import pytest
 from engine.equation import parse_equations
 from engine.equation.functions import FUNCTIONS
 from engine.pattern.parse import parse_pattern
-from ui.cli import main
+from onnxstep.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 TUTORIAL = (ROOT / "docs" / "writing-rules.md").read_text("utf-8")

@@ -9,12 +9,12 @@ from pathlib import Path
 import onnx.parser
 import pytest
 
-import rules.examples
+import rules
 from engine import Stepper
+from engine.files.load import from_proto
 from engine.model.export import to_proto
-from engine.model.load import from_proto
+from onnxstep.catalogue.examples import attempts, example, near_miss
 from rules.catalogue import FAMILIES, RULES
-from rules.examples import attempts, example, near_miss
 from tests import judge, variants
 
 SOUND = [name for name, rule in RULES.items() if rule not in FAMILIES["unsound"]]
@@ -96,7 +96,7 @@ def test_the_variants_are_not_just_skipped(variant, share):
 
 
 def test_every_file_belongs_to_a_rule():
-    files = Path(rules.examples.__file__).parent.glob("*.onnxtxt")
+    files = Path(rules.__file__).with_name("examples").glob("*.onnxtxt")
     assert {path.name.partition(".")[0] for path in files} == set(RULES)
 
 

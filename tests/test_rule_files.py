@@ -3,11 +3,11 @@ import re
 import pytest
 
 from engine import BadInput, Stepper, Verdict
-from engine.model.load import parse
-from engine.model.save import to_bytes
-from engine.stepper import RuleFault
+from engine.files.load import parse
+from engine.files.save import to_bytes
+from engine.stepping.stepper import RuleFault
+from onnxstep.catalogue.rule_files import WatchedRuleFiles, load_rule_files
 from rules import select
-from rules.files import WatchedRuleFiles, load_rule_files
 
 MODEL = """<ir_version: 8, opset_import: ["" : 18]>
 g (float[2,3] x) => (float[2,3] y) <float two = {2}> { y = Mul(x, two) }"""

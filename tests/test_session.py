@@ -19,9 +19,9 @@ from engine import BadInput, InputSettings, Stepper, Verdict, limits
 from engine.draw import step_picture
 from engine.draw.typeset import HALF_PAGE
 from engine.equation import parse_equations
+from engine.files.load import from_proto, parse
 from engine.model.export import to_proto
-from engine.model.load import from_proto, parse
-from engine.run import Breakpoints
+from engine.stepping.run import Breakpoints
 from sample_models import SAMPLES
 from ui.sidebar import download
 from ui.state import source
@@ -202,7 +202,7 @@ def test_the_installed_app_has_the_settings_of_the_checkout():
 
 
 def test_the_command_refuses_a_missing_model_before_it_serves():
-    command = [sys.executable, "-m", "ui.cli", "app", "missing.onnx"]
+    command = [sys.executable, "-m", "onnxstep", "app", "missing.onnx"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert done.returncode == 2 and "Cannot read missing.onnx" in done.stderr
 

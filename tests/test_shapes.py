@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from engine.errors import BadInput
-from engine.model.load import from_proto
-from engine.shapes import dims
-from engine.shapes.broadcast import broadcast
-from engine.shapes.dims import UNKNOWN
-from engine.shapes.fact import fits_into
+from engine.files.load import from_proto
+from engine.model import dims
+from engine.model.broadcast import broadcast
+from engine.model.dims import UNKNOWN
+from engine.model.fact import fits_into
 from tests.random_graphs.compare import assert_facts_hold
 from tests.tiny_models import graph, model
 

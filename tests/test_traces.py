@@ -11,8 +11,8 @@ import pytest
 
 from engine import BadInput, InputSettings, Stepper, Verdict, load, optimize
 from engine.equation import parse_equations
-from engine.model.load import from_proto
-from engine.model.save import to_bytes
+from engine.files.load import from_proto
+from engine.files.save import to_bytes
 from engine.trace import identify, parse_trace, read_trace, record, replay, trace_bytes
 from rules import select
 from rules.catalogue import RULES

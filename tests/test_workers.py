@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from engine import InputSettings, Stepper, Verdict, limits, optimize
-from engine.model.save import to_bytes
-from engine.run import Reason, run
+from engine.files.save import to_bytes
 from engine.runtime.runner import POOL
+from engine.stepping.run import Reason, run
 from rules import select
 from tests.tiny_models import graph
 

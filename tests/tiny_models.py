@@ -8,9 +8,9 @@ import onnx.parser
 from onnx import numpy_helper
 
 from engine import Stepper
+from engine.files.load import from_proto
 from engine.model.export import to_proto
-from engine.model.load import from_proto
-from engine.run import Reason, run
+from engine.stepping.run import Reason, run
 from rules import select
 from tests import judge, variants
 

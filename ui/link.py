@@ -8,7 +8,7 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from engine import BadInput
 from engine.equation import parse_equations
-from engine.run import step_limit
+from engine.stepping import step_limit
 from ui import address
 from ui.options import options
 from ui.state import source

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from engine import BadInput, InputSettings
-from engine.check.input_settings import read_npz
-from rules.files import WatchedRuleFiles
+from engine.check import read_npz
+from onnxstep.catalogue.rule_files import WatchedRuleFiles
 from ui.state.session import DEFAULT_RULES
 
 

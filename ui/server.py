@@ -17,8 +17,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from engine.draw.layout import POOL as GRAPHVIZ
-from engine.runtime.runner import POOL as ONNXRUNTIME
+from engine.draw import POOL as GRAPHVIZ
+from engine.runtime import POOL as ONNXRUNTIME
 from ui import parts
 from ui.large_downloads import plain_and_in_pieces
 from ui.state import memory

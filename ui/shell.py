@@ -6,13 +6,12 @@ from pathlib import Path
 import streamlit as st
 
 from engine import BadInput
+from onnxstep.markup import assets
 from ui import address, link, parts, text
 from ui.options import options
 from ui.state import memory, source
 from ui.state.running import Notice
 from ui.state.session import Session
-
-_STYLE_SHEETS = ("markup.css", "style.css")
 
 
 def main() -> None:
@@ -74,5 +73,5 @@ def _new_session(follow_link: bool) -> Session:
 
 @cache
 def _style() -> str:
-    sheets = (Path(__file__).with_name(name).read_text(encoding="utf-8") for name in _STYLE_SHEETS)
-    return f"<style>{''.join(sheets)}</style>"
+    own = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
+    return f"<style>{assets.read('markup.css')}{own}</style>"

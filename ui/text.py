@@ -8,15 +8,15 @@ from collections.abc import Iterable, Sequence
 
 import streamlit as st
 
-from ui.markup import VERDICT_SIGNS as VERDICT_SIGNS
-from ui.markup import Html as Html
-from ui.markup import badge as badge
-from ui.markup import code as code
-from ui.markup import count as count
-from ui.markup import escape as escape
-from ui.markup import table_of as table_of
-from ui.markup import tag as tag
-from ui.terminal import printable
+from onnxstep.markup.elements import VERDICT_SIGNS as VERDICT_SIGNS
+from onnxstep.markup.elements import Html as Html
+from onnxstep.markup.elements import badge as badge
+from onnxstep.markup.elements import code as code
+from onnxstep.markup.elements import count as count
+from onnxstep.markup.elements import escape as escape
+from onnxstep.markup.elements import table_of as table_of
+from onnxstep.markup.elements import tag as tag
+from onnxstep.wording.terminal import printable
 
 
 def label(text: object) -> str:

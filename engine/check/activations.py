@@ -12,11 +12,8 @@ from typing import Any
 import numpy as np
 
 from engine.check.input_guesses import InputSet
-from engine.model.graph import Graph, Node, Scope
-from engine.model.op_classes import is_random
-from engine.runtime import runner
-from engine.runtime.fragment import Fragment
-from engine.runtime.runner import Failure
+from engine.model import Graph, Node, Scope, is_random
+from engine.runtime import Failure, Fragment, runner
 
 _KEEP_LAST = 12  # values just before the wanted ones are likely to be asked for next
 _SMALL_BYTES = 1024

@@ -12,11 +12,8 @@ from engine.check import reference
 from engine.check.compare import Difference, Outcome, Verdict, compare, conclude, unchecked
 from engine.check.input_guesses import Guesser, InputSet
 from engine.check.input_settings import InputSettings
-from engine.model.graph import Graph
-from engine.model.tensor import Array, is_float
-from engine.runtime import runner
-from engine.runtime.fragment import Fragment
-from engine.runtime.runner import Failure, Result
+from engine.model import Array, Graph, is_float
+from engine.runtime import Failure, Fragment, Result, runner
 
 NOISE_MARGIN = 10  # outputs may move this many times as far as one ulp on the inputs moves them
 _TOO_NOISY = 0.1  # of an output's scale

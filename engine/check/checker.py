@@ -15,11 +15,9 @@ from engine.check.compare import Outcome, Verdict, compare, conclude, scale_of, 
 from engine.check.input_settings import InputSettings
 from engine.check.probes import overflowed, probes
 from engine.check.sides import sides
-from engine.model.graph import Graph
-from engine.rewrite.patch import Patch
-from engine.runtime import runner
-from engine.runtime.fragment import Fragment
-from engine.runtime.runner import Failure, Result
+from engine.model import Graph
+from engine.rewrite import Patch
+from engine.runtime import Failure, Fragment, Result, runner
 
 Cases = dict[str, dict[str, Any]]  # input sets by label
 

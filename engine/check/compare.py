@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.model.tensor import Array, is_float
+from engine.model import Array, is_float
 
 # (relative to the element, relative to the tensor's scale). Other types must be equal.
 TOLERANCES = {

@@ -6,8 +6,8 @@ from engine.check import baseline
 from engine.check.compare import Verdict
 from engine.check.input_settings import InputSettings
 from engine.errors import BadInput
-from engine.model.convert import convert_opset
-from engine.model.graph import Graph
+from engine.files import convert_opset
+from engine.model import Graph
 
 
 def convert_and_check(graph: Graph, opset: int, inputs: InputSettings) -> Graph:

@@ -10,8 +10,7 @@ import onnx
 
 from engine import limits
 from engine.errors import BadInput
-from engine.model.tensor import Array
-from engine.shapes.fact import declared_fact
+from engine.model import Array, declared_fact
 
 WORDS = np.array(["cat", "Dog", "a b", "é"], object)
 _LENGTH = 3

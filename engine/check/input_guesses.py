@@ -13,10 +13,7 @@ from engine import limits
 from engine.check.input_containers import WORDS, random_container
 from engine.check.input_settings import InputSettings, dim_name, fixed_dims
 from engine.errors import BadInput
-from engine.model.graph import Graph, Node
-from engine.model.op_classes import RESHAPING
-from engine.model.tensor import Array, is_float
-from engine.shapes.fact import Fact
+from engine.model import RESHAPING, Array, Fact, Graph, Node, is_float
 
 _LONG_SIZES = (32, 64, 128, 224, 256, 288, 320, 384, 416, 512, 576, 640, 1024, 3000, 4096, 16000)
 _MOST_GUESSED_ELEMENTS = 2**23

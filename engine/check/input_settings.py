@@ -14,10 +14,8 @@ import numpy as np
 
 from engine import limits
 from engine.errors import BadInput, brief
-from engine.model.graph import Graph
-from engine.model.tensor import Array
-from engine.pattern.parse import nearest
-from engine.shapes.fact import Shape
+from engine.model import Array, Graph, Shape
+from engine.pattern import nearest
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from engine.check.sides import data_inputs
-from engine.model.op_classes import ELEMENTWISE
-from engine.model.tensor import is_float
-from engine.runtime.fragment import Fragment
+from engine.model import ELEMENTWISE, is_float
+from engine.runtime import Fragment
 
 LARGE = "probe: large values"
 _PERIOD = 4099  # a prime, so that no two rows of a tensor start alike

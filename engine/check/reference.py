@@ -1,8 +1,8 @@
 """onnx.reference stands in where onnxruntime has no kernel. It gets a few ops wrong."""
 
 from engine.check.compare import Outcome, Verdict, unchecked
-from engine.model.graph import Node
-from engine.runtime.fragment import Fragment
+from engine.model import Node
+from engine.runtime import Fragment
 
 NOTE = "run by onnx.reference, as onnxruntime has no kernel"
 STEADIER = "run by onnx.reference, as onnxruntime's InstanceNormalization is inexact on flat rows"

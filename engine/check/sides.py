@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from engine.model.graph import Graph, Node
-from engine.rewrite.patch import Patch
-from engine.runtime.fragment import Fragment
+from engine.model import Graph, Node
+from engine.rewrite import Patch
+from engine.runtime import Fragment
 
 _MOST_WIDENINGS = 8
 

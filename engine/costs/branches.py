@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from engine.history import Step
-from engine.stepper import Stepper
+from engine.stepping import Step, Stepper
 
 
 class Fork(NamedTuple):

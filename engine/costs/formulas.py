@@ -8,8 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from math import prod
 
-from engine.model.graph import Node
-from engine.model.op_classes import BINARY, REDUCE, RESHAPING, UNARY
+from engine.model import BINARY, REDUCE, RESHAPING, UNARY, Node
 
 ShapeOf = Callable[[str], tuple[int, ...]]
 BytesOf = Callable[[str], int]

@@ -14,10 +14,9 @@ import numpy as np
 from engine import limits
 from engine.costs.sizes import typical_inputs
 from engine.errors import BadInput, brief
-from engine.history import Step
-from engine.model.save import save
-from engine.runtime.worker import Pool, WorkerError, WorkerLost
-from engine.stepper import Stepper
+from engine.files import save
+from engine.runtime import Pool, WorkerError, WorkerLost
+from engine.stepping import Step, Stepper
 
 # One worker, so that two measurements never compete with each other.
 POOL = Pool(Path(__file__).with_name("timing_functions.py"), size=1)

@@ -10,13 +10,11 @@ from typing import NamedTuple
 
 from engine.costs import formulas
 from engine.costs.sizes import Sizes, SizeUnknown, shape_probe, typical_inputs
-from engine.history import Step
-from engine.model.graph import Node
-from engine.rewrite.patch import Patch
+from engine.model import Fact, Node
+from engine.rewrite import Patch
 from engine.runtime import runner
-from engine.shapes.fact import Fact
-from engine.shapes.infer import Changes
-from engine.stepper import Stepper
+from engine.shapes import Changes
+from engine.stepping import Step, Stepper
 
 NO_FORMULA = "No formula"
 NO_SHAPE = "Unknown shapes"

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from engine.check.input_guesses import Guesser, InputSet
-from engine.model.graph import Graph, Node
-from engine.runtime.fragment import Fragment
-from engine.shapes.dims import Size, Symbol
-from engine.shapes.fact import Fact
-from engine.stepper import Stepper
+from engine.check import Guesser, InputSet
+from engine.model import Fact, Graph, Node, Size, Symbol
+from engine.runtime import Fragment
+from engine.stepping import Stepper
 
 
 class SizeUnknown(Exception):

@@ -18,10 +18,9 @@ from engine.counterexample.instance import Hints, Instance, Misfit
 from engine.counterexample.node_maker import NodeMaker, Wish
 from engine.counterexample.recipes import ANY_OP, RECIPES, same_shapes
 from engine.counterexample.sketch import Made, Sketch
-from engine.equation.functions import DTYPES
-from engine.model.tensor import DType
-from engine.pattern import tree
-from engine.pattern.tree import Part, Pattern
+from engine.equation import DTYPES
+from engine.model import DType
+from engine.pattern import Part, Pattern, tree
 
 T = TypeVar("T")
 

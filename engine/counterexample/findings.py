@@ -10,12 +10,10 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from engine.check.input_settings import InputSettings
-from engine.model.graph import Graph
-from engine.model.load import from_proto
-from engine.model.tensor import Array
-from engine.pattern.attempt import Attempt
-from engine.rewrite.rule import Rule
+from engine.check import InputSettings
+from engine.files import from_proto
+from engine.model import Array, Graph
+from engine.rewrite import Attempt, Rule
 
 
 @dataclass

@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import onnx
 
-from engine.equation.functions import DTYPES
-from engine.model.opsets import versions
-from engine.model.tensor import Array
-from engine.pattern.parse import standard_ops
+from engine.equation import DTYPES
+from engine.model import Array, versions
+from engine.pattern import standard_ops
 
 MAX_ELEMENTS = 4096
 

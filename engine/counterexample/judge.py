@@ -13,21 +13,17 @@ from typing import Any
 import numpy as np
 import onnx
 
-from engine.check.compare import Verdict, compare, scale_of
+from engine.check import Verdict, compare, scale_of
 from engine.counterexample import values
 from engine.counterexample.findings import Counterexample
 from engine.counterexample.instance import Instance
 from engine.counterexample.precision import in_double
 from engine.errors import BadInput
-from engine.model.export import to_proto
-from engine.model.graph import Graph
-from engine.model.load import from_proto
-from engine.model.tensor import Array, is_float
+from engine.files import from_proto
+from engine.model import Array, Graph, is_float, to_proto
 from engine.pattern import tree
-from engine.pattern.attempt import Attempt
-from engine.runtime import runner
-from engine.runtime.fragment import Fragment
-from engine.runtime.runner import Failure, Result
+from engine.rewrite import Attempt
+from engine.runtime import Failure, Fragment, Result, runner
 
 Inputs = dict[str, Array]
 

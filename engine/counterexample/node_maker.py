@@ -10,8 +10,7 @@ from onnx import TensorProto
 
 from engine.counterexample.instance import MAX_ELEMENTS, Misfit
 from engine.counterexample.sketch import Made
-from engine.model import opsets
-from engine.model.tensor import Array, DType, onnx_type
+from engine.model import Array, DType, onnx_type, opsets
 from engine.pattern import tree
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from engine.model.tensor import onnx_type
+from engine.model import onnx_type
 
 NARROW_FLOATS = (np.float32, np.float16, ml_dtypes.bfloat16)
 

@@ -20,11 +20,9 @@ from engine.counterexample.instance import Hints, Instance, Misfit
 from engine.counterexample.judge import NoEvidence, Trial
 from engine.counterexample.variation import variation
 from engine.errors import BadInput
-from engine.model.export import to_proto
-from engine.model.graph import Graph
-from engine.model.load import from_proto
-from engine.pattern.attempt import Attempt
-from engine.rewrite.rule import Rule
+from engine.files import from_proto
+from engine.model import Graph, to_proto
+from engine.rewrite import Attempt, Rule
 
 INSTANCES = 200
 DRAWS_PER_INSTANCE = 10

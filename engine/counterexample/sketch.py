@@ -13,14 +13,20 @@ from engine.counterexample.choices import Choices
 from engine.counterexample.instance import MAX_ELEMENTS, Instance, Misfit
 from engine.counterexample.values import MOVING
 from engine.errors import Decline, InvalidRewrite
-from engine.model.export import write_node
-from engine.model.graph import Graph, Scope
-from engine.model.op_classes import BINARY, UNARY
-from engine.model.tensor import Array, DType, onnx_type
-from engine.pattern.value import Site, Value
-from engine.rewrite.builder import op
-from engine.rewrite.plan import Plan
-from engine.shapes.fact import Fact, type_proto
+from engine.model import (
+    BINARY,
+    UNARY,
+    Array,
+    DType,
+    Fact,
+    Graph,
+    Scope,
+    onnx_type,
+    type_proto,
+    write_node,
+)
+from engine.pattern import Site, Value, op
+from engine.rewrite import Plan
 
 # What other ops, such as ReduceMax, make of an empty tensor depends on the runtime.
 _TAKE_EMPTY = (MOVING | UNARY | BINARY) - {"Pad"}

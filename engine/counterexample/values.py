@@ -10,8 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from engine.counterexample.instance import Instance
-from engine.model.op_classes import RESHAPING
-from engine.model.tensor import Array, DType, is_float
+from engine.model import RESHAPING, Array, DType, is_float
 
 LARGE, INFINITE = "large values", "infinities"
 EDGE_NUMBERS = (2, 1, 0, -1, 0.5, 3, -2, -0.25, 6, 1e-10, 1e-5, 100, -1e-10, 0, 1)

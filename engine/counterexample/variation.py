@@ -10,7 +10,7 @@ from engine.counterexample.choices import Choices
 from engine.counterexample.instance import Instance, Misfit
 from engine.counterexample.precision import retype
 from engine.counterexample.values import STYLES, drawn
-from engine.model.tensor import numpy_type
+from engine.model import numpy_type
 
 _ERRORS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError)
 

@@ -3,16 +3,29 @@
 Threads that share a graph hold its stepper's lock while they draw it.
 """
 
+from engine.draw import peek
+from engine.draw.labels import operand_name
+from engine.draw.layout import POOL
 from engine.draw.pattern import pattern_picture
 from engine.draw.picture import Picture
+from engine.draw.selection import shown_at
 from engine.draw.step import preview_picture, step_picture
+from engine.draw.style import page_css
+from engine.draw.typeset import HALF_PAGE, Pane
 from engine.draw.window import near_miss_picture, window_picture
 
 __all__ = [
+    "HALF_PAGE",
+    "POOL",
+    "Pane",
     "Picture",
     "near_miss_picture",
+    "operand_name",
+    "page_css",
     "pattern_picture",
+    "peek",
     "preview_picture",
+    "shown_at",
     "step_picture",
     "window_picture",
 ]

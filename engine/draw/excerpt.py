@@ -8,8 +8,7 @@ from collections.abc import Collection, Container, Iterable, Mapping
 
 from engine.draw import labels
 from engine.draw.scene import Arrow, Box, Detail, Form, Frame, Role, Scene
-from engine.model.graph import Graph, Node, Scope
-from engine.model.op_classes import COMMUTATIVE
+from engine.model import COMMUTATIVE, Graph, Node, Scope
 
 _MOST_VALUES = 4  # under one box
 _MOST_ARROWS = 8  # into one box

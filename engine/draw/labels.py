@@ -9,10 +9,17 @@ import numpy as np
 from onnx.helper import get_all_tensor_dtypes
 
 from engine.draw.scene import Detail
-from engine.model import opsets
-from engine.model.graph import Graph, Node
-from engine.model.tensor import Array, Tensor, is_float, numpy_type
-from engine.shapes.fact import Fact, fact_of_array
+from engine.model import (
+    Array,
+    Fact,
+    Graph,
+    Node,
+    Tensor,
+    fact_of_array,
+    is_float,
+    numpy_type,
+    opsets,
+)
 
 _MOST_ELEMENTS = 8
 _ROUND_LETTERS = 4

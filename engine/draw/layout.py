@@ -16,7 +16,7 @@ import graphviz
 from engine.draw.scene import Frame, Scene, depths
 from engine.draw.text import width
 from engine.draw.typeset import SCROLLED, SMALL, STYLES, Block, Pane, Style, footprint, typeset
-from engine.runtime.worker import Pool
+from engine.runtime import Pool
 
 POOL = Pool(Path(__file__).with_name("graphviz_functions.py"), size=2)
 _SECONDS = 10.0

@@ -8,11 +8,8 @@ from collections.abc import Iterable
 from engine.draw.labels import counted
 from engine.draw.picture import Picture, paint
 from engine.draw.scene import Arrow, Box, Detail, Form, Role, Scene
-from engine.model.op_classes import COMMUTATIVE
-from engine.pattern import tree
-from engine.pattern.attempt import Check
-from engine.pattern.tree import Part, Pattern
-from engine.pattern.value import show
+from engine.model import COMMUTATIVE
+from engine.pattern import Check, Part, Pattern, show, tree
 
 _MOST_OPS = 6  # a pattern with more than this is drawn in one of its forms, not in all
 

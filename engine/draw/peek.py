@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from engine.errors import BadInput
-from engine.model.graph import Graph
-from engine.pattern.attempt import Attempt
-from engine.rewrite.patch import Patch
+from engine.model import Graph
+from engine.rewrite import Attempt, Patch
 
 
 def undone(graph: Graph, patch: Patch) -> AbstractContextManager[None]:

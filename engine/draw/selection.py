@@ -6,7 +6,7 @@ import heapq
 from collections.abc import Collection, Container, Iterable, Iterator
 from itertools import chain, islice
 
-from engine.model.graph import Graph, Node
+from engine.model import Graph, Node
 
 _MOST_NEIGHBOURS = 8  # above, and as many below
 _MOST_READERS = 3  # of one value, as neighbours

@@ -12,9 +12,8 @@ from engine.draw.picture import Picture, paint
 from engine.draw.scene import Arrow, Box, Form, Role, Scene
 from engine.draw.selection import neighbours
 from engine.draw.typeset import HALF_PAGE, Pane
-from engine.model.graph import Graph, Node, Position
-from engine.pattern.attempt import Attempt
-from engine.rewrite.patch import Patch
+from engine.model import Graph, Node, Position
+from engine.rewrite import Attempt, Patch
 
 _MOST_NODES = 16  # on one side; the middle of a larger patch shares one box
 _MOST_BRANCHES = 5  # the same, for nodes that stand side by side

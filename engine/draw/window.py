@@ -9,8 +9,8 @@ from engine.draw.picture import Picture, paint
 from engine.draw.scene import Detail, Role
 from engine.draw.selection import neighbours, shown_at, window
 from engine.draw.typeset import HALF_PAGE, WHOLE_PAGE, Pane
-from engine.model.graph import Graph, Node
-from engine.pattern.attempt import Attempt
+from engine.model import Graph, Node
+from engine.rewrite import Attempt
 
 WINDOW_NODES = 150
 _MOST_MATCHED = 20

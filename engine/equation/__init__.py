@@ -1,6 +1,7 @@
 """Equations: rules with no Python, `name: PATTERN => REPLACEMENT if CONDITION`."""
 
 from engine.equation.equation import Equation, parse_equations
+from engine.equation.functions import DTYPES
 from engine.equation.text import EquationError
 
-__all__ = ["Equation", "EquationError", "parse_equations"]
+__all__ = ["DTYPES", "Equation", "EquationError", "parse_equations"]

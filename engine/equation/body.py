@@ -12,12 +12,8 @@ from engine.equation.functions import DTYPES, FUNCTIONS
 from engine.equation.validate import op_kind
 from engine.errors import CannotTell, Decline, InvalidRewrite
 from engine.model import opsets
-from engine.pattern.attempt import Check, Source
-from engine.pattern.budget import Budget
-from engine.pattern.evaluator import Evaluator, everywhere
-from engine.pattern.value import Value, show
-from engine.rewrite.builder import op
-from engine.rewrite.guard import operand_values, record, sentence, status_of
+from engine.pattern import Budget, Check, Evaluator, Source, Value, everywhere, op, show
+from engine.rewrite import operand_values, record, sentence, status_of
 
 MAX_OUTPUTS = 256
 _WORK_PER_OP = 50

@@ -11,13 +11,9 @@ from engine.equation.body import Body
 from engine.equation.functions import DTYPES
 from engine.equation.text import Piece, Pieces, split_equations
 from engine.equation.validate import Validator
-from engine.model.graph import Graph, Node
-from engine.model.tensor import onnx_type
-from engine.pattern import tree
-from engine.pattern.attempt import Attempt, Source
-from engine.pattern.budget import Budget
-from engine.pattern.parse import error_at, parse_pattern, parse_syntax
-from engine.rewrite.rule import Rule
+from engine.model import Graph, Node, onnx_type
+from engine.pattern import Budget, Source, error_at, parse_pattern, parse_syntax, tree
+from engine.rewrite import Attempt, Rule
 
 TYPED = "<equations>"
 _RESULT = "the result"

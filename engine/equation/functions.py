@@ -9,12 +9,8 @@ import ml_dtypes
 import numpy as np
 
 from engine.errors import CannotTell, Decline, InvalidRewrite
-from engine.model.tensor import DType, is_float
-from engine.pattern.budget import MAX_WORK
-from engine.pattern.evaluator import any_of, everywhere
-from engine.pattern.value import Value
-from engine.shapes.dims import Dim
-from engine.shapes.fact import Shape, all_of, broadcast_shapes, fits_into
+from engine.model import Dim, DType, Shape, all_of, broadcast_shapes, fits_into, is_float
+from engine.pattern import MAX_WORK, Value, any_of, everywhere
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 DTYPES: dict[str, DType] = {

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from engine.pattern.parse import PatternError
+from engine.pattern import PatternError
 
 MAX_TEXT_CHARS = 100_000
 MAX_EQUATIONS = 200

@@ -6,11 +6,18 @@ import ast
 from collections.abc import Mapping
 
 from engine.equation.functions import DTYPES, FUNCTIONS
-from engine.model import opsets
-from engine.model.op_classes import OP_CLASSES
-from engine.pattern import tree
-from engine.pattern.evaluator import ARITHMETIC, ARRAY_ATTRIBUTES, VALUE_ATTRIBUTES
-from engine.pattern.parse import PatternError, error_at, nearest, parse_pattern, standard_ops
+from engine.model import OP_CLASSES, opsets
+from engine.pattern import (
+    ARITHMETIC,
+    ARRAY_ATTRIBUTES,
+    VALUE_ATTRIBUTES,
+    PatternError,
+    error_at,
+    nearest,
+    parse_pattern,
+    standard_ops,
+    tree,
+)
 
 _OP_FOR_SIGN = {ast.Add: "Add", ast.Sub: "Sub", ast.Mult: "Mul", ast.Div: "Div", ast.Pow: "Pow"}
 _PLAIN = (ast.List, ast.Tuple, ast.Starred, ast.Subscript, ast.Slice, ast.BoolOp, ast.IfExp)

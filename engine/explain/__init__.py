@@ -1,7 +1,34 @@
 """Why a rule does not fire: at one node, or anywhere in the model."""
 
 from engine.explain.explainer import Explainer
-from engine.explain.finding import Cause, Finding, State, Survey
+from engine.explain.finding import Finding, State, Survey
+from engine.explain.inspection import (
+    NodeDetails,
+    Operand,
+    Result,
+    Statistics,
+    inspect_node,
+    search_nodes,
+    statistics,
+)
+from engine.explain.marks import marked
 from engine.explain.names import find_node
+from engine.explain.provenance import Provenance, provenance
 
-__all__ = ["Cause", "Explainer", "Finding", "State", "Survey", "find_node"]
+__all__ = [
+    "Explainer",
+    "Finding",
+    "NodeDetails",
+    "Operand",
+    "Provenance",
+    "Result",
+    "State",
+    "Statistics",
+    "Survey",
+    "find_node",
+    "inspect_node",
+    "marked",
+    "provenance",
+    "search_nodes",
+    "statistics",
+]

@@ -11,12 +11,9 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 
-from engine.model.graph import Graph, Node
-from engine.model.op_classes import COMMUTATIVE
-from engine.pattern import tree
-from engine.pattern.attempt import Attempt, Check, Status
-from engine.pattern.tree import Part
-from engine.rewrite.rule import Rule
+from engine.model import COMMUTATIVE, Graph, Node
+from engine.pattern import Check, Part, Status, tree
+from engine.rewrite import Attempt, Rule
 
 _MOST_NEIGHBOURS = 64
 _READERS_NAMED = 3

@@ -6,18 +6,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from engine.errors import BadInput
-from engine.excursion import Excursion
 from engine.explain.around import attempt_around, attempt_blocked_by, distance, nearby
 from engine.explain.finding import Cause, Finding, State, Survey
 from engine.explain.lost import Lost, lost_anywhere, lost_at_node
+from engine.explain.provenance import provenance
 from engine.explain.what_if import WhatIf
-from engine.history import Step
-from engine.model.graph import Node
-from engine.pattern import tree
-from engine.pattern.attempt import Attempt, Check, Status
-from engine.provenance import provenance
-from engine.rewrite.rule import Rule
-from engine.stepper import Stepper
+from engine.model import Node
+from engine.pattern import Check, Status, tree
+from engine.rewrite import Attempt, Rule
+from engine.stepping import Excursion, Step, Stepper
 
 _WATCHED_NEIGHBOURS = 8
 _FIRST = (State.FAULT, State.MATCHES, State.LEFT_OUT, State.APPLIED, State.CONSUMED)

@@ -5,10 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 
-from engine.history import Step
-from engine.model.graph import Node
-from engine.pattern.attempt import Attempt
-from engine.rewrite.rule import Rule
+from engine.model import Node
+from engine.rewrite import Attempt, Rule
+from engine.stepping import Step
 
 
 class State(StrEnum):

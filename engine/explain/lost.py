@@ -5,14 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from engine.excursion import Excursion
 from engine.explain.around import attempt_around
 from engine.explain.what_if import attempt_after
-from engine.history import Step
-from engine.model.graph import Graph, Node
-from engine.pattern.attempt import Attempt
-from engine.rewrite.rule import Rule
-from engine.stepper import Stepper
+from engine.model import Graph, Node
+from engine.rewrite import Attempt, Rule
+from engine.stepping import Excursion, Step, Stepper
 
 
 @dataclass(frozen=True)

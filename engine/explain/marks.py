@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from engine.pattern import tree
-from engine.pattern.attempt import Attempt, Check
-from engine.pattern.tree import Part
+from engine.pattern import Check, Part, tree
+from engine.rewrite import Attempt
 
 _CONDITION = re.compile(r"(?:needs|cannot tell whether) (.*?)(?:, but |: | \(|$)")
 _GUARD = re.compile(r'\bneed\(([^"]*)')

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from engine.errors import BadInput
-from engine.model.graph import Node
-from engine.pattern.parse import nearest
-from engine.stepper import Stepper
+from engine.model import Node
+from engine.pattern import nearest
+from engine.stepping import Stepper
 
 _MOST_SUGGESTED = 3
 

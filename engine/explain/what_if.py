@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from engine.excursion import Excursion
 from engine.explain.around import attempt_around, nearby, readers_of
-from engine.model.graph import Graph, Node
-from engine.pattern.attempt import Attempt
-from engine.rewrite.patch import Patch
-from engine.rewrite.rule import Rule
-from engine.stepper import Stepper
+from engine.model import Graph, Node
+from engine.rewrite import Attempt, Patch, Rule
+from engine.stepping import Excursion, Stepper
 
 _LONGEST_CHAIN = 12
 _MOST_UPSTREAM = 16

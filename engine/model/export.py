@@ -9,11 +9,11 @@ import onnx
 from onnx import AttributeProto, TensorProto, helper
 
 from engine.model import attributes
+from engine.model.fact import NOTHING_KNOWN, type_proto
 from engine.model.graph import Graph, Node, Scope, plain_domain
 from engine.model.importer import each_node
 from engine.model.opsets import schema_of
 from engine.model.tensor import Tensor, onnx_type
-from engine.shapes.fact import NOTHING_KNOWN, type_proto
 
 WriteTensor = Callable[[Tensor, TensorProto], None]
 

@@ -13,10 +13,10 @@ from typing import Any
 
 import onnx
 
+from engine.model.fact import NOTHING_KNOWN, Fact
 from engine.model.node_index import NodeIndex
 from engine.model.opsets import stated_attributes
 from engine.model.tensor import Tensor
-from engine.shapes.fact import NOTHING_KNOWN, Fact
 
 Position = tuple[int, ...]
 COMMUTATIVE = frozenset(

@@ -14,9 +14,9 @@ from onnx import AttributeProto, numpy_helper
 from engine import limits
 from engine.errors import BadInput
 from engine.model import attributes
+from engine.model.fact import Fact, declared_fact
 from engine.model.graph import Graph, Node, Scope, plain_domain
 from engine.model.tensor import Array, Tensor
-from engine.shapes.fact import Fact, declared_fact
 
 Names = MutableMapping[str, str]  # the name in the proto -> the name in the graph
 Weight = onnx.TensorProto | onnx.SparseTensorProto

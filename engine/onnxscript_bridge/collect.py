@@ -10,7 +10,7 @@ from typing import Any
 from onnxscript.rewriter import RewriteRule, RewriteRuleSet
 
 from engine.onnxscript_bridge.rule import OnnxscriptRule
-from engine.rewrite.rule import Rule
+from engine.rewrite import Rule
 
 
 def onnxscript_rules(names: Mapping[str, Any]) -> list[Rule]:

@@ -10,9 +10,7 @@ from typing import Any
 
 from onnxscript.rewriter import _pattern_ir as theirs
 
-from engine.pattern import tree
-from engine.pattern.tree import Part, Pattern
-from engine.pattern.value import show
+from engine.pattern import Part, Pattern, show, tree
 
 
 def translate(pattern: theirs.GraphPattern) -> tuple[Pattern, list[str]]:

@@ -14,8 +14,8 @@ from typing import Any
 import onnx_ir as ir
 from onnxscript.rewriter import _basics, _matcher, _pattern_ir, _rewrite_rule
 
-from engine.pattern.attempt import Check, Source, Status
-from engine.rewrite.guard import clause_at_fault, operand_values, sentence
+from engine.pattern import Check, Source, Status
+from engine.rewrite import clause_at_fault, operand_values, sentence
 
 _MACHINERY = {module.__file__ for module in (_basics, _matcher, _pattern_ir, _rewrite_rule)}
 _WAYS_TO_FAIL = {_basics.MatchResult.fail.__code__, _basics.MatchFailureError.__init__.__code__}

@@ -13,17 +13,12 @@ from typing import Any, NamedTuple
 from onnxscript.rewriter import RewriteRule
 
 from engine.errors import BadInput, Decline
-from engine.model.graph import Node
+from engine.model import Node
 from engine.onnxscript_bridge.pattern import translate
 from engine.onnxscript_bridge.refusal import Refusal
 from engine.onnxscript_bridge.window import Window
-from engine.pattern.attempt import Check, Source, Status
-from engine.pattern.matcher import State
-from engine.pattern.value import Site
-from engine.rewrite.builder import Draft
-from engine.rewrite.guard import record
-from engine.rewrite.patch import Patch
-from engine.rewrite.rule import Rule
+from engine.pattern import Check, Draft, Site, Source, State, Status
+from engine.rewrite import Patch, Rule, record
 
 _ONE_AT_A_TIME = threading.Lock()  # rules and their matchers keep state on `self`
 

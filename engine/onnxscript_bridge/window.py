@@ -9,11 +9,8 @@ from typing import Any
 import onnx
 import onnx_ir as ir
 
-from engine.model import attributes
-from engine.model.graph import Node
-from engine.model.tensor import Array, Tensor, onnx_type
-from engine.pattern.value import Site
-from engine.rewrite.builder import Draft, splice
+from engine.model import Array, Node, Tensor, attributes, onnx_type
+from engine.pattern import Draft, Site, splice
 
 _LEVELS_ABOVE = 2  # a check may look at what produces a matched node's inputs
 _MOST_READERS = 64

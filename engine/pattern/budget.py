@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from engine.errors import Decline, InvalidRewrite
+from engine.model import Dim
 from engine.pattern.value import show
-from engine.shapes.dims import Dim
 
 MAX_WORK = 20_000  # one unit is a step of syntax, or an item of a list
 MAX_GROWN_ELEMENTS = 16_384  # of an array that is larger than those it is computed from

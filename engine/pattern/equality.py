@@ -7,7 +7,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from engine.model.tensor import is_float
+from engine.model import is_float
 
 
 def equal(a: Any, b: Any) -> bool:

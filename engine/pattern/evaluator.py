@@ -14,11 +14,9 @@ from typing import Any
 import numpy as np
 
 from engine.errors import CannotTell, Decline, InvalidRewrite
-from engine.model.tensor import numpy_type
+from engine.model import UNKNOWN, Dim, Shape, all_of, numpy_type
 from engine.pattern.budget import MAX_INTEGER_BITS, Budget
 from engine.pattern.value import Value, show
-from engine.shapes.dims import UNKNOWN, Dim
-from engine.shapes.fact import Shape, all_of
 
 VALUE_ATTRIBUTES = {"shape", "rank", "size", "dtype", "elements", "opset"}
 VALUE_ATTRIBUTES |= {"op_type", "attrs", "settings", "outputs"}  # of the node that makes it

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from engine.errors import Decline
-from engine.model.graph import Node
+from engine.model import Node
 from engine.pattern import tree
-from engine.pattern.attempt import Check, Status
+from engine.pattern.checks import Check, Status
 from engine.pattern.equality import equal
 from engine.pattern.evaluator import evaluate
 from engine.pattern.matcher import Matcher

@@ -7,11 +7,9 @@ from typing import Any
 
 from engine import limits
 from engine.errors import CannotTell, Decline
-from engine.model import opsets
-from engine.model.graph import Node
-from engine.model.op_classes import COMMUTATIVE
+from engine.model import COMMUTATIVE, Node, opsets
 from engine.pattern import tree, wording
-from engine.pattern.attempt import Check, Status
+from engine.pattern.checks import Check, Status
 from engine.pattern.equality import equal, is_literal, is_number
 from engine.pattern.state import NOTHING_MATCHED, State
 from engine.pattern.tree import Part

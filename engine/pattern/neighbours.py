@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from engine import limits
-from engine.model.graph import Node
+from engine.model import Node
 from engine.pattern import tree
 from engine.pattern.tree import Part
 from engine.pattern.value import Site, Value

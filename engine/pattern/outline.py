@@ -8,8 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from engine.model.graph import Graph, Node
-from engine.model.op_classes import COMMUTATIVE
+from engine.model import COMMUTATIVE, Graph, Node
 from engine.pattern import tree
 from engine.pattern.tree import Pattern
 

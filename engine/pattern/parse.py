@@ -10,7 +10,7 @@ from typing import Any
 import onnx
 
 from engine import limits
-from engine.model.op_classes import OP_CLASSES
+from engine.model import OP_CLASSES
 from engine.pattern import tree
 from engine.pattern.schemas import check_against_schemas
 from engine.pattern.syntax import PatternError, error_at, nearest, parse_syntax

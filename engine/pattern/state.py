@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from engine.model.graph import Node
-from engine.pattern.attempt import Check, Status
+from engine.model import Node
+from engine.pattern.checks import Check, Status
 from engine.pattern.tree import Part
 
 _PASSED = Status.PASSED

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from engine.model.graph import Node
+from engine.model import Node
 from engine.pattern.value import FILL_ORIGINS
 
 ANYTHING = "*"

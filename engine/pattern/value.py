@@ -3,19 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from engine.errors import CannotTell
-from engine.model import opsets
-from engine.model.graph import Graph, Node
-from engine.model.op_classes import RESHAPING
-from engine.model.tensor import Array, DType, Tensor
-from engine.shapes.fact import Shape
-
-if TYPE_CHECKING:
-    from engine.rewrite.builder import OpMaker
+from engine.model import RESHAPING, Array, DType, Graph, Node, Shape, Tensor, opsets
+from engine.pattern.builder import OpMaker
 
 _SPATIAL_DEFAULTS = {"strides": [1], "dilations": [1], "pads": [0, 0], "output_padding": [0]}
 _FILL_KEEPERS = RESHAPING | {"Expand", "Gather", "Identity", "Slice", "Split", "Tile", "Transpose"}
@@ -127,8 +121,6 @@ class Value:
     @property
     def op(self) -> OpMaker:
         """Builds another node of the same op, as in `y.op(x, **y.attrs)`."""
-        from engine.rewrite.builder import OpMaker  # the builder imports this module
-
         return OpMaker(self.op_type)
 
     @property

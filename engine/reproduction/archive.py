@@ -12,12 +12,11 @@ from typing import Any
 import numpy as np
 
 from engine import limits
-from engine.check.compare import TOLERANCES
+from engine.check import TOLERANCES
 from engine.errors import BadInput
-from engine.history import Step
 from engine.reproduction.cut import cut_out
 from engine.reproduction.models import model_of
-from engine.stepper import Stepper
+from engine.stepping import Step, Stepper
 
 _SCRIPT = Path(__file__).with_name("run.py")
 

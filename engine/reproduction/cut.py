@@ -7,17 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from engine.check.activations import Unavailable
-from engine.check.checker import Cases, Checker
-from engine.check.compare import Verdict
-from engine.check.probes import probes
-from engine.check.sides import sides
+from engine.check import Cases, Checker, Unavailable, Verdict, probes, sides
 from engine.errors import BadInput
-from engine.excursion import Excursion
-from engine.history import Step
-from engine.model.graph import Graph, Node
-from engine.runtime.fragment import Fragment
-from engine.stepper import Stepper
+from engine.model import Graph, Node
+from engine.runtime import Fragment
+from engine.stepping import Excursion, Step, Stepper
 
 
 @dataclass(frozen=True)

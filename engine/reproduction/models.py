@@ -9,9 +9,9 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from engine.model.tensor import onnx_type
+from engine.model import onnx_type
 from engine.reproduction.cut import Cut
-from engine.runtime.fragment import Fragment
+from engine.runtime import Fragment
 
 
 def model_of(side: Fragment, cut: Cut, title: str) -> onnx.ModelProto:

@@ -1,0 +1,46 @@
+"""Rules, their guards, and patches: the only code that changes a graph."""
+
+from engine.rewrite.attempt import Attempt
+from engine.rewrite.guard import clause_at_fault, need, operand_values, record, sentence, status_of
+from engine.rewrite.patch import Patch, travel
+from engine.rewrite.plan import Plan
+from engine.rewrite.rule import Rule, rule
+from engine.rewrite.services import (
+    called_function,
+    captured,
+    compute,
+    earlier_equal,
+    earlier_size,
+    earlier_twin,
+    growth_limit,
+    inline_body,
+    inline_call,
+    is_random,
+    is_standard,
+)
+
+__all__ = [
+    "Attempt",
+    "Patch",
+    "Plan",
+    "Rule",
+    "called_function",
+    "captured",
+    "clause_at_fault",
+    "compute",
+    "earlier_equal",
+    "earlier_size",
+    "earlier_twin",
+    "growth_limit",
+    "inline_body",
+    "inline_call",
+    "is_random",
+    "is_standard",
+    "need",
+    "operand_values",
+    "record",
+    "rule",
+    "sentence",
+    "status_of",
+    "travel",
+]

@@ -8,10 +8,8 @@ import numpy as np
 from onnx import AttributeProto
 
 from engine.errors import Decline, InvalidRewrite, brief
-from engine.model.tensor import Array, DType, Tensor, is_float, onnx_type
-from engine.pattern.value import Value
-from engine.rewrite.builder import Draft
-from engine.shapes.dims import Dim
+from engine.model import Array, Dim, DType, Tensor, is_float, onnx_type
+from engine.pattern import Draft, Value
 
 _ATTRIBUTE_MAKERS: dict[int, Any] = {
     AttributeProto.INT: lambda value: int(np.array(value).astype(np.int64, casting="same_kind")),

@@ -15,9 +15,8 @@ from typing import Any
 import numpy as np
 
 from engine.errors import Decline
-from engine.pattern.attempt import Check, Source, Status
-from engine.pattern.value import show
-from engine.shapes.dims import UNKNOWN
+from engine.model import UNKNOWN
+from engine.pattern import Check, Source, Status, show
 
 recorded_checks: ContextVar[list[Check]] = ContextVar("recorded_checks")
 

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from engine.model.graph import Graph, Node, Scope
-from engine.shapes.infer import Changes, infer_changes
+from engine.model import Graph, Node, Scope
+from engine.shapes import Changes, infer_changes
 
 _HEAVY_BYTES = 2**22
 

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from engine.errors import Decline, InvalidRewrite
-from engine.model.graph import Node
-from engine.model.op_classes import function_of, is_standard
-from engine.rewrite.builder import op
+from engine.model import Node, function_of, is_standard
+from engine.pattern import op
 from engine.rewrite.patch import Patch
 from engine.rewrite.placement import place
 from engine.rewrite.plan import Plan, renamed

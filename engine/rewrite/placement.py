@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable
 from dataclasses import replace
 
 from engine.errors import Decline
-from engine.model.graph import Graph, Node
+from engine.model import Graph, Node
 
 
 def place(

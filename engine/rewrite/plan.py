@@ -10,17 +10,21 @@ import numpy as np
 from onnx import TensorProto
 
 from engine.errors import BadInput, CannotTell, Decline, InvalidRewrite, brief
-from engine.model import opsets
-from engine.model.graph import Node, Scope
-from engine.model.importer import Importer
-from engine.model.tensor import DType, Tensor, onnx_type
-from engine.pattern.attempt import Source
-from engine.pattern.parse import nearest, standard_ops
-from engine.pattern.value import Site, Value
-from engine.rewrite.builder import Call, Draft, Splice
+from engine.model import (
+    NOTHING_KNOWN,
+    DType,
+    Fact,
+    Importer,
+    Node,
+    Scope,
+    Tensor,
+    fact_of_array,
+    onnx_type,
+    opsets,
+)
+from engine.pattern import Call, Draft, Site, Source, Splice, Value, nearest, standard_ops
 from engine.rewrite.conversions import as_array, as_attribute
-from engine.shapes.fact import NOTHING_KNOWN, Fact, fact_of_array
-from engine.shapes.node_facts import node_facts
+from engine.shapes import node_facts
 
 
 class Plan:

@@ -11,20 +11,27 @@ from typing import Any
 import numpy as np
 
 from engine.errors import BadInput, CannotTell, Decline, InvalidRewrite, brief
-from engine.model.graph import Graph, Node
-from engine.pattern import tree
-from engine.pattern.attempt import Attempt, Check, Source, Status
-from engine.pattern.matcher import Matcher
-from engine.pattern.parse import nearest, parse_pattern
-from engine.pattern.search import search
-from engine.pattern.state import State
-from engine.pattern.value import Site, Value
-from engine.rewrite.builder import Draft
+from engine.model import Graph, Node
+from engine.pattern import (
+    Check,
+    Draft,
+    Matcher,
+    Site,
+    Source,
+    State,
+    Status,
+    Value,
+    nearest,
+    parse_pattern,
+    search,
+    tree,
+)
+from engine.rewrite.attempt import Attempt
 from engine.rewrite.guard import GuardFailed, recorded_checks
 from engine.rewrite.patch import Patch
 from engine.rewrite.patch_maker import PatchMaker, StillRead
 from engine.rewrite.plan import Plan
-from engine.shapes.node_facts import why_it_cannot_run
+from engine.shapes import why_it_cannot_run
 
 _ENGINE = str(Path(__file__).parents[1])
 

@@ -13,18 +13,22 @@ from onnx import AttributeProto
 
 from engine import limits
 from engine.errors import CannotTell, Decline
-from engine.model import op_classes, opsets
-from engine.model.export import write_node
-from engine.model.graph import Graph, Node, plain_domain
-from engine.model.importer import each_node
-from engine.model.node_index import NodeIndex
-from engine.model.tensor import Array
-from engine.pattern.value import Value
-from engine.rewrite.builder import Draft, splice
-from engine.runtime import runner
-from engine.runtime.fragment import Fragment
-from engine.shapes.dims import Size
-from engine.shapes.fact import Fact, Shape
+from engine.model import (
+    Array,
+    Fact,
+    Graph,
+    Node,
+    NodeIndex,
+    Shape,
+    Size,
+    each_node,
+    op_classes,
+    opsets,
+    plain_domain,
+    write_node,
+)
+from engine.pattern import Draft, Value, splice
+from engine.runtime import Fragment, runner
 
 
 def _node(values: Sequence[Value | None]) -> tuple[Value, Graph, Node]:

@@ -15,17 +15,22 @@ import numpy as np
 import onnx
 from onnx import AttributeProto
 
-from engine.model.export import (
+from engine.model import (
+    MAX_CONTENT,
+    Array,
+    Graph,
+    Node,
+    Scope,
+    Tensor,
     called_functions,
+    is_random,
+    onnx_type,
     pass_outer_values_through,
     scan_output_types,
     state_ranks,
+    type_proto,
     write_node,
 )
-from engine.model.graph import Graph, Node, Scope
-from engine.model.op_classes import is_random
-from engine.model.tensor import Array, Tensor, onnx_type
-from engine.shapes.fact import MAX_CONTENT, type_proto
 
 # onnxruntime's time grows with the square of the number of inputs.
 _MANY_CONSTANTS = 500

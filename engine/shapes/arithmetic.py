@@ -9,10 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from engine.model.tensor import DType, is_float, numpy_type
-from engine.shapes import dims
-from engine.shapes.dims import UNKNOWN, Size
-from engine.shapes.fact import MAX_CONTENT, Fact, Shape, broadcast_shapes
+from engine.model import (
+    MAX_CONTENT,
+    UNKNOWN,
+    DType,
+    Fact,
+    Shape,
+    Size,
+    broadcast_shapes,
+    dims,
+    is_float,
+    numpy_type,
+)
 from engine.shapes.operands import NotKnown, Operands
 
 _BOOL = np.dtype(bool)

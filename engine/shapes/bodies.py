@@ -6,9 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from engine.model.graph import Graph, Node, Scope
-from engine.shapes import dims
-from engine.shapes.fact import NOTHING_KNOWN, Fact, Shape, declared_fact
+from engine.model import NOTHING_KNOWN, Fact, Graph, Node, Scope, Shape, declared_fact, dims
 
 InferBody = Callable[[Scope, list[Fact]], list[Fact]]
 

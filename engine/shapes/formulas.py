@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from engine.model import op_classes
+from engine.model import Fact, op_classes
 from engine.shapes import arithmetic, layers, layout
-from engine.shapes.fact import Fact
 from engine.shapes.operands import Operands
 
 Formula = Callable[[Operands], Fact | list[Fact]]

@@ -9,9 +9,8 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterable
 
-from engine.model.graph import Graph, Node, Scope
+from engine.model import Fact, Graph, Node, Scope, declared_fact, fact_of_array
 from engine.shapes import bodies
-from engine.shapes.fact import Fact, declared_fact, fact_of_array
 from engine.shapes.node_facts import node_facts
 
 Changes = dict[str, Fact | None]  # None: the value does not exist

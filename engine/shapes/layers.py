@@ -6,10 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine.shapes import dims
-from engine.shapes.broadcast import broadcast
-from engine.shapes.dims import Size
-from engine.shapes.fact import Fact, broadcast_shapes
+from engine.model import Fact, Size, broadcast, broadcast_shapes, dims
 from engine.shapes.operands import NotKnown, Operands
 
 

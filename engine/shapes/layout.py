@@ -6,9 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine.shapes import dims
-from engine.shapes.dims import Size, same
-from engine.shapes.fact import MAX_CONTENT, Fact, Shape, broadcast_shapes
+from engine.model import MAX_CONTENT, Fact, Shape, Size, broadcast_shapes, dims, same
 from engine.shapes.operands import NotKnown, Operands
 
 _INT64 = np.dtype("int64")

@@ -8,18 +8,20 @@ from collections.abc import Callable
 import onnx
 
 from engine.errors import brief
-from engine.model import opsets
-from engine.model.export import write_node
-from engine.model.graph import Graph, Node
-from engine.model.tensor import Tensor, onnx_type
-from engine.shapes import dims
-from engine.shapes.fact import (
+from engine.model import (
     MAX_CONTENT,
     NOTHING_KNOWN,
     Fact,
+    Graph,
+    Node,
     Shape,
+    Tensor,
     declared_fact,
+    dims,
+    onnx_type,
+    opsets,
     type_proto,
+    write_node,
 )
 from engine.shapes.formulas import FORMULAS
 from engine.shapes.operands import NotKnown, Operands

@@ -8,12 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.model import opsets
-from engine.model.graph import Node
-from engine.model.tensor import Array, DType, Tensor
-from engine.shapes import dims
-from engine.shapes.dims import Size
-from engine.shapes.fact import MAX_CONTENT, Fact, Shape
+from engine.model import MAX_CONTENT, Array, DType, Fact, Node, Shape, Size, Tensor, dims, opsets
 
 
 class NotKnown(Exception):

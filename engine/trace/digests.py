@@ -9,10 +9,7 @@ from typing import Any
 
 import onnx
 
-from engine.model import attributes
-from engine.model.export import to_proto
-from engine.model.graph import Graph, Node
-from engine.model.tensor import Tensor, onnx_type
+from engine.model import Graph, Node, Tensor, attributes, onnx_type, to_proto
 from engine.trace.format import ModelIdentity
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from engine import limits
-from engine.check.compare import Verdict
+from engine.check import Verdict
 from engine.errors import BadInput, brief
 from engine.trace.fields import Damaged, Fields
 from engine.trace.format import FORMAT, VERSION, ModelIdentity, RecordedStep, Trace

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from engine.check.compare import Verdict
-from engine.check.input_settings import InputSettings
+from engine.check import InputSettings, Verdict
 
 FORMAT = "onnxstep trace"
 VERSION = 1  # rises only when an older release would misread a file

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import onnx
 
-from engine.check.input_settings import InputSettings
-from engine.model.tensor import Array, numpy_type
+from engine.check import InputSettings
+from engine.model import Array, numpy_type
 from engine.trace.fields import Damaged, Fields
 
 _NUMERIC = set(onnx.helper.get_all_tensor_dtypes()) - {onnx.TensorProto.STRING}

@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from engine.check.compare import Verdict
-from engine.history import Step
-from engine.model.save import atomic_file
-from engine.rewrite.patch import Patch
-from engine.rewrite.rule import Rule
-from engine.stepper import Stepper
+from engine.check import Verdict
+from engine.files import atomic_file
+from engine.rewrite import Patch, Rule
+from engine.stepping import Step, Stepper
 from engine.trace.digests import result_digest
 from engine.trace.file import trace_bytes
 from engine.trace.format import ModelIdentity, RecordedStep, Trace

@@ -5,14 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from engine.blame import blame
-from engine.check.compare import Verdict
+from engine.check import Verdict
 from engine.errors import BadInput
-from engine.history import Step
-from engine.model.graph import Graph
-from engine.pattern.attempt import Attempt
-from engine.rewrite.rule import Rule
-from engine.stepper import Stepper
+from engine.model import Graph
+from engine.rewrite import Attempt, Rule
+from engine.stepping import Step, Stepper, blame
 from engine.trace.digests import identify, result_digest
 from engine.trace.format import ModelIdentity, RecordedStep, Trace
 from engine.trace.record import values_made
@@ -49,7 +46,7 @@ def replay(
     for step in path:
         rules.rule_of(step)
     if trace.opset is not None:
-        from engine.model.convert import convert_opset  # slow to import
+        from engine.files import convert_opset  # slow to import
 
         graph = convert_opset(graph, trace.opset)
     player = _Player(Stepper(graph, rules.switched_on(), trace.inputs, check), rules)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from engine.equation import parse_equations
 from engine.errors import BadInput
-from engine.rewrite.rule import Rule
+from engine.rewrite import Rule
 from engine.trace.format import RecordedStep, Trace
 from engine.trace.record import equation_of
 

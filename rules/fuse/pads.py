@@ -3,7 +3,7 @@
 import numpy as np
 
 from engine import Array, Draft, Value, need, op, rule
-from engine.toolkit import lower_bound
+from engine.model import lower_bound
 from rules.helpers import positive_axes
 
 Ints = tuple[int, ...]

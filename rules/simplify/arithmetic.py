@@ -3,7 +3,7 @@
 from typing import Any
 
 from engine import Draft, Shape, Value, broadcast_shapes, fits_into, is_float, need, op, rule, same
-from engine.toolkit import product
+from engine.model import product
 from rules.helpers import (
     factor_of,
     in_place_of,

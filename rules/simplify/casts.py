@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 
 from engine import Array, Draft, Value, need, op, rule
-from engine.toolkit import DType
+from engine.model import DType
 
 
 def is_plain_float(dtype: DType) -> bool:

@@ -1,7 +1,7 @@
 """Nodes that are unread, idle or repeated."""
 
 from engine import Draft, Value, need, rule
-from engine.toolkit import called_function, earlier_twin, is_random, is_standard
+from engine.rewrite import called_function, earlier_twin, is_random, is_standard
 
 WEIGHT_BYTES = 1024  # a smaller constant is not worth a step
 

@@ -1,7 +1,7 @@
 """Branches and calls whose target is known."""
 
 from engine import Array, Draft, Value, need, rule
-from engine.toolkit import called_function, inline_body, inline_call
+from engine.rewrite import called_function, inline_body, inline_call
 
 
 @rule("[*ys] = If(const(condition))")

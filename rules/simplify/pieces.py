@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from engine import Array, Draft, Value, need, op, rule, same
-from engine.toolkit import Size, sliced_indices
+from engine.model import Size
+from engine.shapes import sliced_indices
 from rules.helpers import positive_axes
 
 Ints = tuple[int, ...]

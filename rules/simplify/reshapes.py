@@ -1,7 +1,7 @@
 """Ops that change a tensor's shape and nothing else."""
 
 from engine import Array, Draft, Value, fits_into, need, op, rule, same
-from engine.toolkit import is_positive
+from engine.model import is_positive
 from rules.helpers import positive_axes, reshape_target
 
 Axes = tuple[int, ...]

@@ -1,7 +1,7 @@
 """Transposes that vanish."""
 
 from engine import Draft, Shape, Value, is_float, need, op, rule, same
-from engine.toolkit import Size
+from engine.model import Size
 from rules.helpers import need_movable, reshape_target
 from rules.transposes.perms import Perm, transposed
 

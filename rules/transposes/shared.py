@@ -3,7 +3,7 @@
 from typing import Any
 
 from engine import Draft, Value, need, op, rule
-from engine.toolkit import ELEMENTWISE
+from engine.model import ELEMENTWISE
 from rules.helpers import need_movable, need_room_to_copy
 from rules.transposes.axes import padded_first, reduced_first
 from rules.transposes.perms import Perm, transposed, untransposed

@@ -31,7 +31,7 @@ def test_it_opens_a_model_with_rule_files(start_server, open_tab, tmp_path):
     (tmp_path / "mine.py").write_text(FAULTY)
     server = start_server(
         *("my model.onnx", "--rule-file", "mine.py"),
-        command=[sys.executable, "-m", "ui.cli", "app"],
+        command=[sys.executable, "-m", "onnxstep", "app"],
         cwd=tmp_path,
     )
     sockets = psutil.Process(server.process.pid).net_connections()

@@ -5,11 +5,11 @@ from playwright.sync_api import expect
 
 from engine import Stepper, load, optimize
 from engine.equation import parse_equations
-from engine.model.load import from_proto
+from engine.files.load import from_proto
+from onnxstep.report import write_report
 from rules import select
 from sample_models import SAMPLES
 from tests import tiny_models
-from ui.report import write_report
 
 ODD_NAME = "</template><img src=x> $title"
 
@@ -71,7 +71,7 @@ def test_every_step_is_paged_through_with_buttons_and_keys(open_report):
 
 
 def test_a_long_report_is_packed_and_still_opens(open_report, monkeypatch):
-    monkeypatch.setattr("ui.report._PLAIN_BYTES", 0)
+    monkeypatch.setattr("onnxstep.report._PLAIN_BYTES", 0)
     body = "t0 = Relu(x);" + "".join(f"t{i + 1} = Identity(t{i});" for i in range(100))
     graph = tiny_models.graph("float[2] x", body + "y = Neg(t100)")
     report = reported(graph, select("drop_identity"), check=False)

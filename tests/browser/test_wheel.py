@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PACKAGES = ("engine", "rules", "ui", "sample_models")
+PACKAGES = ("onnxstep", "engine", "rules", "ui", "sample_models")
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,7 @@ def test_the_wheel_holds_every_file_of_the_packages(installed):
 
 
 def test_optimize_works_from_another_folder(installed, tmp_path):
-    code = "import ui.cli; print(ui.cli.__file__); ui.cli.main()"
+    code = "from onnxstep.cli import main; print(main.__file__); main.main()"
     sample = installed / "sample_models" / "resnet_block.onnx"
     printed = subprocess.check_output(
         [sys.executable, "-c", code, "optimize", sample, "out.onnx"],
@@ -52,7 +52,7 @@ def test_optimize_works_from_another_folder(installed, tmp_path):
 
 
 def test_the_app_works_from_another_folder(installed, tmp_path, start_server, open_tab):
-    command = [sys.executable, "-m", "ui.cli", "app"]
+    command = [sys.executable, "-m", "onnxstep", "app"]
     server = start_server(command=command, cwd=tmp_path, env={"PYTHONPATH": str(installed)})
     tab = open_tab(server=server)
     tab.press("Next")

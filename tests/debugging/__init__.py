@@ -10,7 +10,7 @@ from unittest import mock
 
 import pytest
 
-from ui import cli
+from onnxstep.cli import main as cli
 
 FOLDER = Path(__file__).parent
 CONVS = FOLDER / "convs.onnxtxt"

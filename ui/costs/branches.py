@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import streamlit as st
 
-from engine.costs.branches import Fork, fork
+from engine.costs import Fork, fork
 from engine.draw import window_picture
-from engine.history import Step
+from engine.stepping import Step
 from ui import text
 from ui.costs import estimates
 from ui.graph_view import show_picture

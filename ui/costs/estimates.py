@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import streamlit as st
 
 from engine import Stepper
-from engine.costs.ledger import Cost, Ledger
-from engine.history import Step
+from engine.costs import Cost, Ledger
+from engine.stepping import Step
 from ui import text
 from ui.state.preparing import baseline_of
 from ui.state.session import Session

@@ -7,8 +7,8 @@ from functools import partial
 
 import streamlit as st
 
-from engine.costs.latency import Spread, Timing, measure
-from engine.history import Step
+from engine.costs import Spread, Timing, measure
+from engine.stepping import Step
 from ui import text
 from ui.costs.estimates import ledger_of
 from ui.state.session import Session

@@ -5,11 +5,12 @@ from pathlib import Path
 import streamlit as st
 
 from engine.draw import Picture, near_miss_picture, pattern_picture
-from engine.excursion import Excursion
-from engine.explain import Explainer, Finding, State
-from engine.explain.marks import marked
-from engine.pattern.attempt import Attempt, Status
-from ui import explaining, text
+from engine.explain import Explainer, Finding, State, marked
+from engine.pattern import Status
+from engine.rewrite import Attempt
+from engine.stepping import Excursion
+from onnxstep.wording import explaining
+from ui import text
 from ui.debugging.widgets import jump, latest
 from ui.graph_view import show_picture
 from ui.state.session import Session

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import streamlit as st
 
 from engine import Verdict
-from engine.check.compare import Difference
-from engine.model.graph import Node
-from ui.terminal import printable
+from engine.check import Difference
+from engine.model import Node
+from onnxstep.wording.terminal import printable
 
 _COLOURS = {Verdict.IDENTICAL: "#009e73", Verdict.ROUNDING: "#0072b2", Verdict.DIFFERS: "#d55e00"}
 _SHAPES = ("circle", "square", "triangle-up")

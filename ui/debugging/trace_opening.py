@@ -5,9 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from engine import BadInput
-from engine.trace import parse_trace, replay
-from engine.trace.format import Trace
-from engine.trace.replay import Replayed
+from engine.trace import Replayed, Trace, parse_trace, replay
 from rules.catalogue import RULES
 from ui import text
 from ui.state.running import Notice

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from engine.history import Step
-from engine.model.graph import Node
+from engine.model import Node
+from engine.stepping import Step
 from ui.state.session import Session
 from ui.widgets.changes import for_this_model
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from engine.draw import Picture
-from ui.graph_view import assets
+from onnxstep.markup import assets
 
 
 def show_picture(
@@ -59,4 +60,5 @@ def _component() -> Callable[..., Any]:
 
 @cache
 def _sources() -> tuple[str, str]:
-    return assets.panes_script() + assets.read("component.js"), assets.panes_css()
+    component = Path(__file__).with_name("component.js").read_text(encoding="utf-8")
+    return assets.panes_script() + component, assets.panes_css()

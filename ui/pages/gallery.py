@@ -7,11 +7,11 @@ import streamlit as st
 
 from engine import Rule
 from engine.draw import Picture, near_miss_picture, pattern_picture, step_picture
-from engine.explain.marks import marked
-from engine.toolkit import nearest
-from rules import gallery
+from engine.explain import marked
+from engine.pattern import nearest
+from onnxstep.catalogue import gallery
+from onnxstep.catalogue.examples import Example
 from rules.catalogue import RULES, family_of
-from rules.examples import Example
 from ui import address, text
 from ui.graph_view import show_picture
 from ui.state.session import Session

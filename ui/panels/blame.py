@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 import streamlit as st
 
 from engine import Stepper, Verdict
-from engine.blame import blame, error_growth
-from engine.check.compare import Difference, Outcome
-from engine.history import Step
-from engine.model.graph import Node
+from engine.check import Difference, Outcome
+from engine.model import Node
 from engine.reproduction import reproduction
+from engine.stepping import Step, blame, error_growth
 from ui import text
 from ui.debugging.growth import show_growth
 from ui.debugging.widgets import jump, latest

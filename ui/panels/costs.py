@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from engine.costs.branches import branch_ends, fork
-from engine.history import Step
+from engine.costs import branch_ends, fork
+from engine.stepping import Step
 from ui import text
 from ui.costs import branches, estimates
 from ui.costs.latency import measure_button, show_latency

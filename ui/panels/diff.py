@@ -4,7 +4,8 @@ from functools import partial
 
 import streamlit as st
 
-from ui import step_markup, text
+from onnxstep.markup import steps as step_markup
+from ui import text
 from ui.state.running import check_outputs
 from ui.state.session import Session
 from ui.views import charts

@@ -11,13 +11,14 @@ from engine.counterexample import Findings
 from engine.draw import pattern_picture
 from engine.equation import EquationError, parse_equations
 from engine.explain import Explainer, Finding, Survey
-from ui import explaining, text
-from ui.checking import check_rule
+from onnxstep.wording import explaining
+from onnxstep.wording.checking import check_rule
+from onnxstep.wording.terminal import printable
+from ui import text
 from ui.debugging import widgets
 from ui.debugging.finding import show_finding
 from ui.graph_view import show_picture
 from ui.state.session import Session
-from ui.terminal import printable
 from ui.views.counterexample_view import is_open, open_in_stepper, show_findings
 
 TITLE = "Write a rule"

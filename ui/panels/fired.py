@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from ui import step_markup, text
+from onnxstep.markup import steps as step_markup
+from ui import text
 from ui.state.session import Session
 from ui.state.shown import shown_attempt
 

@@ -10,10 +10,9 @@ from onnx import TensorProto
 
 from engine.draw import peek
 from engine.errors import brief
-from engine.inspection import NodeDetails, Operand, Result, Statistics, inspect_node, statistics
-from engine.model.graph import Node
-from engine.model.tensor import Array, Tensor, is_float
-from engine.pattern.value import show
+from engine.explain import NodeDetails, Operand, Result, Statistics, inspect_node, statistics
+from engine.model import Array, Node, Tensor, is_float
+from engine.pattern import show
 from ui import text
 from ui.state.session import Session
 from ui.state.shown import shown_attempt

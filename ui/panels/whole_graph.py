@@ -8,11 +8,10 @@ from functools import partial
 
 import streamlit as st
 
-from engine.draw import Picture, window_picture
-from engine.draw.selection import shown_at
-from engine.inspection import search_nodes
-from engine.model.graph import Node
-from engine.pattern.attempt import Attempt
+from engine.draw import Picture, shown_at, window_picture
+from engine.explain import search_nodes
+from engine.model import Node
+from engine.rewrite import Attempt
 from ui import text
 from ui.graph_view import show_picture
 from ui.state.open_matches import open_attempts

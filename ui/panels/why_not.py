@@ -7,12 +7,13 @@ import streamlit as st
 
 from engine import BadInput, Rule
 from engine.explain import Explainer, Finding, State, find_node
-from engine.model.graph import Node
-from ui import explaining, text
+from engine.model import Node
+from onnxstep.wording import explaining
+from onnxstep.wording.terminal import printable
+from ui import text
 from ui.debugging import widgets
 from ui.debugging.finding import dated_summary, show_finding
 from ui.state.session import Session
-from ui.terminal import printable
 from ui.widgets.changes import when_changed
 
 TITLE = "Why not?"

@@ -9,10 +9,10 @@ import streamlit as st
 
 from engine import BadInput, Verdict
 from engine.explain import find_node
+from onnxstep.wording.terminal import printable
 from ui import text
 from ui.debugging.widgets import listed_nodes, selected_node
 from ui.state.session import Session
-from ui.terminal import printable
 from ui.widgets.changes import for_this_model, when_changed
 
 TITLE = "Breakpoints"

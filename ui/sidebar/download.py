@@ -10,14 +10,14 @@ from pathlib import Path
 import streamlit as st
 
 from engine import Stepper, save
-from engine.history import Step
-from engine.model.graph import Graph
-from engine.model.save import needs_external_data, to_bytes
+from engine.files import needs_external_data, to_bytes
+from engine.model import Graph
+from engine.stepping import Step
 from ui import text
-from ui.report.button import report_button
 from ui.state.background import Background
 from ui.state.session import Session
 from ui.state.shown import shown_picture
+from ui.views.report_button import report_button
 from ui.widgets.download import download_button
 
 TITLE = "Download"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from engine import Verdict
-from engine.history import Step
+from engine.stepping import Step
 from ui import text
 from ui.state.session import Session
 from ui.widgets.picker import Row, picker

@@ -5,7 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from engine import BadInput, InputSettings
-from engine.check.input_settings import free_dims, read_npz
+from engine.check import free_dims, read_npz
 from ui import text
 from ui.state.preparing import baseline_of
 from ui.state.session import Session

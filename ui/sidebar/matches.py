@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import partial
 
-from engine.pattern.attempt import Attempt
+from engine.rewrite import Attempt
 from ui import text
 from ui.state.open_matches import open_attempts
 from ui.state.session import Session

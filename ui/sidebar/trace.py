@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 import streamlit as st
 
-from engine.excursion import Excursion
+from engine.stepping import Excursion
 from engine.trace import ModelIdentity, identify, record, trace_bytes
 from rules.catalogue import RULES
 from ui import parts, text

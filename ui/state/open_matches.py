@@ -4,7 +4,7 @@ import time
 from functools import partial
 
 from engine import Stepper
-from engine.pattern.attempt import Attempt
+from engine.rewrite import Attempt
 from ui.state.background import Background
 from ui.state.session import Session
 

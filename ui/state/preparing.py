@@ -8,12 +8,9 @@ from concurrent.futures import Future
 from functools import partial
 
 from engine import BadInput, Stepper
-from engine.check.baseline import Baseline
-from engine.check.checker import Checker
-from engine.draw import Picture
-from engine.draw.typeset import Pane
-from engine.excursion import Excursion
-from engine.history import Step
+from engine.check import Baseline, Checker
+from engine.draw import Pane, Picture
+from engine.stepping import Excursion, Step
 from ui.state.session import Session
 from ui.state.shown import kept_picture, picture_of, preview_of
 

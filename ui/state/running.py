@@ -5,13 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from engine import BadInput, Stepper, Verdict
-from engine.blame import blame
-from engine.check.baseline import whole_model
-from engine.check.compare import Outcome
-from engine.history import Step
-from engine.pattern.attempt import Attempt
-from engine.run import Breakpoints, Reason, Stop, run
-from engine.stepper import RuleFault
+from engine.check import Outcome, whole_model
+from engine.rewrite import Attempt
+from engine.stepping import Breakpoints, Reason, RuleFault, Step, Stop, blame, run
 from ui.state.background import Background
 
 

@@ -6,8 +6,8 @@ import copy
 from collections.abc import Sequence
 
 from engine import BadInput, InputSettings, Rule, Stepper
-from engine.history import Step
-from engine.model.graph import Graph
+from engine.model import Graph
+from engine.stepping import Step
 from rules.catalogue import RULES, SETS, select
 from ui.state.running import Notice, trouble
 from ui.state.source import Source

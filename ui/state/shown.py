@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 
-from engine.draw import Picture, preview_picture, step_picture, window_picture
-from engine.draw.typeset import HALF_PAGE, Pane
-from engine.history import Step
-from engine.pattern.attempt import Attempt
+from engine.draw import HALF_PAGE, Pane, Picture, preview_picture, step_picture, window_picture
+from engine.rewrite import Attempt
+from engine.stepping import Step
 from ui.state.session import Session
 
 _KEPT_PICTURES = 32

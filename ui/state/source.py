@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
 from engine import BadInput, InputSettings, load
-from engine.model.graph import Graph
-from engine.model.load import TEXT_SUFFIXES, load_upload
+from engine.files import TEXT_SUFFIXES, load_upload
+from engine.model import Graph
 from sample_models import SAMPLES
 
 _MODEL_SUFFIXES = (".onnx", *TEXT_SUFFIXES)
@@ -38,7 +38,7 @@ class Source:
         graph = load(self.path) if self.path else load_upload(self.name, self.uploads)
         if self.opset is None:
             return graph
-        from engine.check.conversion import convert_and_check
+        from engine.check import convert_and_check
 
         return convert_and_check(graph, self.opset, inputs or InputSettings())
 

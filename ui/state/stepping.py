@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from engine import BadInput, InputSettings, Stepper
-from engine.history import Step
-from engine.pattern.attempt import Attempt
-from engine.run import Breakpoints
+from engine.rewrite import Attempt
+from engine.stepping import Breakpoints, Step
 from ui.state.background import Background
 from ui.state.running import Notice, Run, trouble
 

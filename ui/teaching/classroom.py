@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 import streamlit as st
 
 from engine import BadInput
-from engine.toolkit import nearest
+from engine.pattern import nearest
 from ui import address, text
 from ui.state.session import Session
 from ui.state.source import Source

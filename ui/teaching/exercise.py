@@ -9,9 +9,9 @@ from pathlib import Path
 from engine import BadInput, Rule, Stepper, Verdict, load
 from engine.counterexample import Findings, search
 from engine.equation import parse_equations
-from engine.history import Step
+from engine.stepping import Step
+from onnxstep.catalogue.examples import attempts, example
 from rules.catalogue import RULES
-from rules.examples import attempts, example
 from ui.teaching.lesson import Action, Choice, Lesson, Part, Repair, Verb
 from ui.teaching.lesson_file import lesson_name
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine import BadInput
-from engine.toolkit import nearest
+from engine.pattern import nearest
 from sample_models import SAMPLES
 from ui.teaching.lesson import Action, Choice, Lesson, Part, Verb
 

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from engine import BadInput, Rule, Stepper, load
-from engine.explain.names import find_node
-from engine.history import Step
-from engine.pattern.attempt import Attempt
-from engine.run import Stop, run
+from engine.explain import find_node
+from engine.rewrite import Attempt
+from engine.stepping import Step, Stop, run
 from rules import select
 from ui.teaching.lesson import Action, Lesson, Verb
 

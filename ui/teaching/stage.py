@@ -8,8 +8,8 @@ import streamlit as st
 
 from engine import Rule, Verdict
 from engine.draw import near_miss_picture, window_picture
-from engine.pattern.attempt import Attempt
-from engine.run import Reason
+from engine.rewrite import Attempt
+from engine.stepping import Reason
 from ui import parts, text
 from ui.costs import branches, estimates
 from ui.graph_view import show_picture

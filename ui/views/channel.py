@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
 
-from engine.draw.typeset import HALF_PAGE, Pane
+from engine.draw import HALF_PAGE, Pane
+from onnxstep.wording.terminal import printable
 from ui.state.preparing import baseline_of, prepare_beyond
 from ui.state.running import Notice
 from ui.state.session import Session
-from ui.terminal import printable
 from ui.views import frames
 
 _QUICK_RUN_SECONDS = 0.3

@@ -9,8 +9,8 @@ from typing import Any
 import streamlit as st
 
 from engine import Verdict
-from engine.check.compare import Outcome
-from engine.history import Step
+from engine.check import Outcome
+from engine.stepping import Step
 from ui import text
 
 _MOST_POINTS = 400

@@ -1,8 +1,8 @@
 """The result of a counterexample search, with its numbers."""
 
 from engine.counterexample import Counterexample, Findings
+from onnxstep.wording.checking import number_rows
 from ui import text
-from ui.checking import number_rows
 from ui.state.session import Session
 
 

@@ -7,17 +7,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from engine.draw import Picture
-from engine.draw.typeset import Pane
-from engine.history import Step
-from engine.pattern.attempt import Attempt
-from engine.stepper import RuleFault
+from engine.draw import Pane, Picture
+from engine.rewrite import Attempt
+from engine.stepping import RuleFault, Step
+from onnxstep.wording.terminal import printable
 from ui import text
 from ui.state.preparing import foreseen
 from ui.state.running import evidence, trouble
 from ui.state.session import Session
 from ui.state.shown import kept_picture, shown_attempt, shown_picture
-from ui.terminal import printable
 
 Frame = dict[str, Any]
 

@@ -2,10 +2,11 @@
 
 import streamlit as st
 
-from engine.history import Step
-from engine.model.graph import Node
-from engine.provenance import provenance
-from ui import explaining, text
+from engine.explain import provenance
+from engine.model import Node
+from engine.stepping import Step
+from onnxstep.wording import explaining
+from ui import text
 from ui.debugging.widgets import jump
 from ui.state.session import Session
 

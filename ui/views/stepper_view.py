@@ -8,9 +8,9 @@ from typing import Any
 
 import streamlit as st
 
-from engine.draw.typeset import HALF_PAGE, Pane
+from engine.draw import HALF_PAGE, Pane
+from onnxstep.markup import assets
 from ui import parts, widgets
-from ui.graph_view import assets
 from ui.state.session import Session
 from ui.views.channel import channel_of
 

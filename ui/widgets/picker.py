@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from ui.terminal import printable
+from onnxstep.wording.terminal import printable
 from ui.widgets import mount
 
 

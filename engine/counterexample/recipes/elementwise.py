@@ -10,8 +10,7 @@ import numpy as np
 from engine.counterexample.instance import Misfit
 from engine.counterexample.node_maker import NodeMaker
 from engine.counterexample.values import drawn
-from engine.model.op_classes import BINARY
-from engine.model.tensor import onnx_type
+from engine.model import BINARY, onnx_type
 
 Recipes = dict[Any, Callable[[NodeMaker], None]]
 

@@ -11,7 +11,7 @@ from engine.counterexample.instance import Misfit
 from engine.counterexample.node_maker import NodeMaker
 from engine.counterexample.recipes.elementwise import Recipes, broadcasting, smaller
 from engine.counterexample.values import drawn
-from engine.model.op_classes import REDUCE
+from engine.model import REDUCE
 
 INT64 = np.dtype(np.int64)
 

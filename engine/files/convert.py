@@ -1,0 +1,111 @@
+"""Convert a model to another opset, with onnx's version converter."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import onnx
+import onnx.inliner
+import onnx.version_converter
+
+from engine import limits
+from engine.errors import BadInput, brief
+from engine.files.external import TensorReader
+from engine.files.load import from_proto
+from engine.model import (
+    Array,
+    Graph,
+    Node,
+    Tensor,
+    same,
+    setting,
+    to_proto,
+    write_external,
+    write_inline,
+)
+
+_LARGE_BYTES = 4096
+
+
+class _SetAside(TensorReader):
+    """Big weights skip the converter, which would copy them and fails over 2 GB."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.arrays: dict[str, Array] = {}
+
+    def write(self, tensor: Tensor, proto: onnx.TensorProto) -> None:
+        if tensor.array.nbytes < _LARGE_BYTES:
+            write_inline(tensor, proto)
+            return
+        location = str(len(self.arrays))
+        self.arrays[location] = tensor.array
+        write_external(tensor, proto, location=location)
+
+    def __call__(self, proto: onnx.TensorProto) -> Array:
+        if proto.external_data:
+            return self.arrays[proto.external_data[0].value]
+        return super().__call__(proto)
+
+
+def convert_opset(graph: Graph, opset: int) -> Graph:
+    """A new graph at `opset`. Calls of the model's own functions are inlined."""
+    if opset == graph.opset:
+        return graph
+    failure = f"The model cannot be converted from opset {graph.opset} to {opset}"
+    newest = onnx.defs.onnx_opset_version()
+    if not limits.MIN_OPSET <= opset <= newest:
+        raise BadInput(f"{failure}: choose an opset from {limits.MIN_OPSET} to {newest}.")
+    weights = _SetAside()
+    model = to_proto(graph, weights.write)
+    try:
+        if model.functions:  # the converter would drop them
+            model = onnx.inliner.inline_local_functions(model)
+            graph = from_proto(model, weights)
+        converted = onnx.version_converter.convert_version(model, opset)
+    except Exception as error:  # the converter's errors share no base class
+        cause = re.sub(r"^.*Assertion `.*?` failed: ", "", brief(error, 2000))
+        raise BadInput(f"{failure}: {brief(cause)}") from error
+    for node in graph.walk():
+        if change := _converters_fault(graph, node, opset):
+            raise BadInput(f"{failure}: at node {node.label}, onnx's converter {change}.")
+    _restore_interface(converted.graph, model.graph)
+    needed = onnx.helper.find_min_ir_version_for([onnx.helper.make_opsetid("", opset)])
+    if model.ir_version < 4 <= needed:  # from IR 4 on, these inputs could be overridden
+        fixed = {each.name for each in converted.graph.initializer}
+        inputs = [each for each in converted.graph.input if each.name not in fixed]
+        del converted.graph.input[:]
+        converted.graph.input.extend(inputs)
+    converted.ir_version = max(model.ir_version, needed)
+    return from_proto(converted, weights)
+
+
+def _converters_fault(graph: Graph, node: Node, opset: int) -> str | None:
+    """How the converter would change, without a word, what `node` computes."""
+
+    def given(name: str) -> Any:
+        return setting(node, name, graph.opsets, graph.constant)
+
+    if node.kind in ("Softmax", "LogSoftmax") and opset < 13 <= graph.opset:
+        shape = graph.fact(node.inputs[0]).shape
+        if given("axis") not in (-1, len(shape) - 1 if shape else -1):
+            return "would normalise over the following axes too"
+    if node.kind == "Resize" and graph.opset == 10 < opset and given("mode") == "nearest":
+        scales = given("scales")
+        if isinstance(scales, tuple) and any(0 < s < 1 and (1 / s) % 1 for s in scales):
+            return "would pick other elements where it shrinks"
+    if node.kind == "GroupNormalization" and graph.opset < 21 <= opset:
+        channels = (graph.fact(node.inputs[0]).shape or ())[1:2]
+        if not (channels and same(channels[0], given("num_groups"))):
+            return "would leave one scale a group where each channel needs one"
+    return None
+
+
+def _restore_interface(converted: onnx.GraphProto, original: onnx.GraphProto) -> None:
+    """The converter drops denotations and metadata, and makes up names for unknown dims."""
+    for infos, before in ((converted.input, original.input), (converted.output, original.output)):
+        declared = {info.name: info for info in before if info.type.WhichOneof("value")}
+        for info in infos:
+            if info.name in declared:
+                info.CopyFrom(declared[info.name])

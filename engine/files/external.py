@@ -1,0 +1,88 @@
+"""Read tensors, taking external data only from the model's folder or from its upload."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+from google.protobuf.message import Message
+from onnx import TensorProto, numpy_helper
+
+from engine.errors import BadInput, brief
+from engine.model import Array, numpy_type
+
+OWN_FILE = "\0"  # the location of weights in the model's own file; no other can have this name
+_SHARE_FROM_BYTES = 2**16
+
+FindFile = Callable[[str], Array]  # from a location to its bytes
+
+
+class MissingData(BadInput):
+    def __init__(self, location: str, advice: str) -> None:
+        where = f'the external data file "{location}", which is missing'
+        super().__init__(f"The model keeps weights in {where}. {advice}")
+
+
+def beside(model: Path, location: str) -> Array:
+    """The file is mapped, not read, so a model may be larger than memory."""
+    path = (model.parent / location).resolve()
+    # In Hugging Face's cache, the model and its data are both links into another folder.
+    if not any(map(path.is_relative_to, (model.parent.resolve(), model.resolve().parent))):
+        raise BadInput(f'The external data file "{location}" is outside the model\'s folder.')
+    if not path.is_file():
+        raise MissingData(location, "Put it beside the model.")
+    return np.memmap(path, np.uint8, "r")
+
+
+def among(uploads: Mapping[str, bytes], location: str) -> Array:
+    """Uploads lose their folders, so only the last part of `location` counts."""
+    if (data := uploads.get(PureWindowsPath(location).name)) is None:
+        raise MissingData(location, "Upload it with the model.")
+    return np.frombuffer(data, np.uint8)
+
+
+def _nowhere(location: str) -> Array:
+    raise MissingData(location, "Open the model from its file.")
+
+
+class TensorReader:
+    """A big tensor is a view of its file's bytes, not a copy."""
+
+    def __init__(self, find_file: FindFile | None = None, own_file: Array | None = None) -> None:
+        self._find_file = find_file or _nowhere
+        self._files = {} if own_file is None else {OWN_FILE: own_file}
+
+    def __call__(self, proto: TensorProto) -> Array:
+        try:
+            if proto.data_location == TensorProto.EXTERNAL:
+                return self._external(proto)
+            return numpy_helper.to_array(proto)
+        except (ValueError, TypeError, KeyError, OSError) as error:
+            raise BadInput(f'The tensor "{proto.name}" cannot be read: {brief(error)}') from error
+
+    def embed(self, message: Message) -> None:
+        """Put the data of every external tensor within `message` into it."""
+        if isinstance(message, TensorProto) and message.data_location == TensorProto.EXTERNAL:
+            message.CopyFrom(numpy_helper.from_array(self(message), message.name))
+        for field, value in message.ListFields():
+            if field.message_type:
+                for part in [value] if isinstance(value, Message) else value:
+                    self.embed(part)
+
+    def _external(self, proto: TensorProto) -> Array:
+        entries = {entry.key: entry.value for entry in proto.external_data}
+        location = entries.get("location", "")
+        if location not in self._files:
+            self._files[location] = self._find_file(location)
+        file, dtype = self._files[location], numpy_type(proto.data_type)
+        plain_bytes = math.prod(proto.dims) * dtype.itemsize
+        start, length = int(entries.get("offset", 0)), int(entries.get("length", plain_bytes))
+        data = np.asarray(file[start : start + length])
+        if start < 0 or ("length" in entries and len(data) < length):
+            raise BadInput(f'The external data file "{location}" is too short for "{proto.name}".')
+        if dtype.kind in "fiub" and length >= _SHARE_FROM_BYTES:
+            return data.view(dtype).reshape(tuple(proto.dims))
+        inline = TensorProto(dims=proto.dims, data_type=proto.data_type, raw_data=data.tobytes())
+        return numpy_helper.to_array(inline)

@@ -1,0 +1,136 @@
+"""Open a model, or say why it cannot be opened."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.parser
+from google.protobuf.message import DecodeError
+
+from engine import limits
+from engine.errors import BadInput, brief
+from engine.files.external import FindFile, TensorReader, among, beside
+from engine.files.wire import skeleton
+from engine.model import Array, Graph, Importer, Scope, check_node, each_node, plain_domain
+from engine.shapes import infer_all
+
+TEXT_SUFFIXES = (".onnxtxt", ".onnxtext", ".txt")
+
+_IMPOSTORS = {
+    rb"version https://git-lfs": "a Git LFS pointer, not the model. Fetch it with `git lfs pull`",
+    rb"PK\x03\x04": "a zip archive, such as a PyTorch checkpoint. Export it to ONNX first",
+    rb"\x80[\x02-\x05]": "a pickle, such as a PyTorch checkpoint. Export it to ONNX first",
+    rb"....ORTM": "in onnxruntime's .ort format. Open the .onnx file that it was made from",
+    rb"....TFL3": "a TensorFlow Lite model. Convert it to ONNX first",
+    rb"\x89HDF": "an HDF5 file, such as a Keras model. Convert it to ONNX first",
+    rb'....\0\0\0\0\{"': "a safetensors file, which has weights but no graph",
+    rb"(?i)\s*<(!doctype|html)": "a web page, not the model. Download the raw file",
+}
+_TEXT_MODEL = re.compile(rb"(\xef\xbb\xbf)?\s*(#|<\s*\w+\s*:)")
+
+
+def load(path: str | Path) -> Graph:
+    """Open a binary or text model. External data must lie in its folder."""
+    path = Path(path)
+    try:
+        _check_size(path.name, path.stat().st_size)
+        data = np.fromfile(path, np.uint8)  # not mapped: it may be exported anew while it is open
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from error
+    return _open(path.name, data, partial(beside, path))
+
+
+def load_upload(name: str, files: Mapping[str, bytes]) -> Graph:
+    """Open the model `name`. External data must be among `files`."""
+    _check_size(name, len(files[name]))
+    return _open(name, np.frombuffer(files[name], np.uint8), partial(among, files))
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > limits.MAX_FILE_BYTES:
+        raise BadInput(f"{name} is over 2 GB. Save its weights as external data.")
+
+
+def _open(name: str, data: Array, find_file: FindFile) -> Graph:
+    model = _parse(name, data.data)
+    try:
+        return from_proto(model, TensorReader(find_file, own_file=data))
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        # protobuf parses anything that is well nested, whatever its fields then hold.
+        raise BadInput(f"{name} is damaged: {brief(error)}") from error
+
+
+def _parse(name: str, data: memoryview) -> onnx.ModelProto:
+    if not data:
+        raise BadInput(f"{name} is empty.")
+    for magic, what in _IMPOSTORS.items():
+        if re.match(magic, data, re.DOTALL):
+            raise BadInput(f"{name} is {what}.")
+    if name.lower().endswith(TEXT_SUFFIXES) or _TEXT_MODEL.match(data):
+        return _parse_text(bytes(data), name)
+    try:
+        return onnx.ModelProto.FromString(skeleton(data))
+    except DecodeError as error:
+        raise BadInput(f"{name} is truncated, damaged or not an ONNX model.") from error
+
+
+def parse(text: str) -> Graph:
+    """Open a model written in ONNX's text syntax."""
+    return from_proto(_parse_text(text.encode(), "The text"))
+
+
+def from_proto(model: onnx.ModelProto, read_tensor: TensorReader | None = None) -> Graph:
+    _check_header(model)
+    header = onnx.ModelProto(
+        **{field.name: value for field, value in model.ListFields() if field.name != "graph"}
+    )
+    read_tensor = read_tensor or TensorReader()
+    for function in header.functions:  # they are kept as protos, and saved as they are
+        read_tensor.embed(function)
+    scope = Scope(onnx.GraphProto())
+    importer = Importer(Graph(header, scope), read_tensor)
+    importer.fill(scope, model.graph, {})
+    graph = Graph(header, scope)
+    for node in importer.nodes:
+        check_node(node, graph.opsets)
+    graph.next_id, graph.loaded_names = importer.next_id, importer.names
+    graph.declared = importer.declared
+    graph.loaded_bytes = sum(node.tensor.array.nbytes for node in importer.nodes if node.tensor)
+    graph.exchange((), importer.nodes)
+    infer_all(graph)
+    return graph
+
+
+def _check_header(model: onnx.ModelProto) -> None:
+    if not model.graph.output:
+        raise BadInput("The file has no graph with outputs: it is truncated or not an ONNX model.")
+    if not model.opset_import:
+        raise BadInput("The model names no opset: it is truncated, or older than IR version 3.")
+    newest = onnx.defs.onnx_opset_version()
+    for opset in model.opset_import:
+        if not plain_domain(opset.domain) and not limits.MIN_OPSET <= opset.version <= newest:
+            raise BadInput(
+                f"The model uses opset {opset.version}; "
+                f"opsets {limits.MIN_OPSET} to {newest} can be opened."
+            )
+    count = len(model.graph.node)
+    if count > limits.MAX_NODES or sum(1 for _ in each_node(model.graph.node)) > limits.MAX_NODES:
+        raise BadInput(f"The model has more than {limits.MAX_NODES:,} nodes.")
+
+
+def _parse_text(data: bytes, name: str) -> onnx.ModelProto:
+    if len(data) > limits.MAX_TEXT_BYTES:
+        raise BadInput(f"{name} is over {limits.MAX_TEXT_BYTES >> 20} MB, the limit for ONNX text.")
+    try:
+        return onnx.parser.parse_model(data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise BadInput(f"{name} is not UTF-8 text. Save it as UTF-8.") from error
+    except (onnx.parser.ParseError, DecodeError, ValueError, IndexError, RuntimeError) as error:
+        detail = error.args[0]
+        detail = detail.decode(errors="replace") if isinstance(detail, bytes) else detail
+        raise BadInput(f"{name} is not valid ONNX text: {brief(detail)}") from error

@@ -1,0 +1,26 @@
+"""The stepper, its open matches, its history, and runs."""
+
+from engine.stepping import optimizer
+from engine.stepping.blame import blame, error_growth
+from engine.stepping.excursion import Excursion
+from engine.stepping.history import Step
+from engine.stepping.optimizer import Optimized, optimize
+from engine.stepping.run import Breakpoints, Reason, Stop, run, step_limit
+from engine.stepping.stepper import RuleFault, Stepper
+
+__all__ = [
+    "Breakpoints",
+    "Excursion",
+    "Optimized",
+    "Reason",
+    "RuleFault",
+    "Step",
+    "Stepper",
+    "Stop",
+    "blame",
+    "error_growth",
+    "optimize",
+    "optimizer",
+    "run",
+    "step_limit",
+]

@@ -1,0 +1,55 @@
+"""The history is a tree of steps. Going back and choosing otherwise grows a new branch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from engine.check import Outcome, Verdict
+from engine.rewrite import Attempt, Patch
+
+
+@dataclass(eq=False, repr=False)
+class Step:
+    """The state after one patch. The first step has none: it is the original model."""
+
+    id: int  # its index in Stepper.steps
+    parent: Step | None
+    attempt: Attempt | None
+    outcome: Outcome
+    node_count: int
+    number: int = 0  # how many patches lead here
+    children: list[Step] = field(default_factory=list)
+    ahead: Step | None = None  # the child that going forward leads to
+    outputs: Outcome | None = None  # of the whole model, once that was checked
+
+    @property
+    def patch(self) -> Patch:
+        assert self.attempt and self.attempt.patch, "the original model has no patch"
+        return self.attempt.patch
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.outcome.verdict
+
+    def path(self) -> list[Step]:
+        """From the original model to this step."""
+        steps = [self]
+        while steps[-1].parent:
+            steps.append(steps[-1].parent)
+        return steps[::-1]
+
+    def way_to(self, target: Step) -> tuple[list[Step], list[Step]]:
+        """The steps to undo, and then the steps to redo, to get from here to `target`."""
+        here, back, ahead = self, [], []
+        while here is not target:
+            if target.parent and target.number >= here.number:
+                ahead.append(target)
+                target = target.parent
+            else:
+                assert here.parent
+                back.append(here)
+                here = here.parent
+        return back, ahead[::-1]
+
+    def __repr__(self) -> str:
+        return f"step {self.number}: {self.attempt or 'the original model'}"

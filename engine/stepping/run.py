@@ -1,0 +1,116 @@
+"""Take step after step, until there is a named reason to stop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from enum import StrEnum
+
+from engine import limits
+from engine.check import Verdict
+from engine.errors import BadInput
+from engine.pattern import nearest
+from engine.rewrite import Attempt
+from engine.stepping.cycles import CircleWatch
+from engine.stepping.history import Step
+from engine.stepping.stepper import Stepper
+
+
+class Reason(StrEnum):
+    NOTHING_LEFT = "nothing left"
+    BREAKPOINT = "breakpoint"
+    DIFFERS = "a step differs"
+    CIRCLE = "rules undo each other"
+    STEP_LIMIT = "step limit"
+    STOPPED = "stopped"
+
+
+@dataclass(frozen=True)
+class Stop:
+    reason: Reason
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}" if self.detail else self.reason
+
+
+@dataclass(frozen=True)
+class Breakpoints:
+    """A run stops just after a step of one of `rules`, on one of `nodes`, or with a `verdict`.
+
+    A node goes by its name, or by the name of an output.
+    """
+
+    rules: Collection[str] = ()
+    nodes: Collection[str] = ()
+    verdicts: Collection[str] = ()
+
+    @classmethod
+    def named(cls, names: Collection[str], stepper: Stepper) -> Breakpoints:
+        """From names of any of the three kinds. Raises BadInput for one that names nothing."""
+        rules, verdicts = {rule.name for rule in stepper.rules}, set(Verdict)
+        nodes = {n for node in stepper.graph.nodes.values() for n in (node.name, *node.outputs)}
+        for name in set(names) - rules - nodes - verdicts:
+            hint = nearest(name, [*rules, *nodes, *verdicts])
+            raise BadInput(f'"{name}" is no selected rule, node or verdict.{hint}')
+        return cls(*(kind.intersection(names) for kind in (rules, nodes, verdicts)))
+
+    def hit(self, step: Step) -> str | None:
+        assert step.attempt
+        if step.attempt.rule.name in self.rules:
+            return f"the rule {step.attempt.rule.name}"
+        if step.verdict in self.verdicts:
+            return f"the verdict {step.verdict}"
+        nodes = (*step.patch.matched, *step.patch.removed, *step.patch.added) if self.nodes else ()
+        names = (name for node in nodes for name in (node.name, *node.outputs))
+        return next((f"the node {name}" for name in names if name in self.nodes), None)
+
+
+def step_limit(stepper: Stepper) -> int:
+    functions = sum(len(each.node) for each in stepper.graph.functions.values())
+    size = max(stepper.steps[0].node_count, stepper.graph.node_count) + functions
+    return limits.MIN_STEP_LIMIT + limits.STEPS_PER_NODE * size
+
+
+def run(
+    stepper: Stepper,
+    breakpoints: Breakpoints | None = None,
+    limit: int | None = None,
+    on_step: Callable[[Step], object] | None = None,
+    should_stop: Callable[[], bool] | None = None,
+    on_differs: Callable[[Step], object] | None = None,
+) -> Stop:
+    """Run from the current step. The lock is free between steps, so others may look on.
+
+    With `on_differs`, a step that differs is reported to it and left out, and the run goes on.
+    """
+    circles = CircleWatch(stepper)
+    count, most = 0, limit
+    while not (should_stop and should_stop()):
+        with stepper.lock:
+            match: Attempt | None = stepper.next_match()
+            if match is None:
+                return Stop(Reason.NOTHING_LEFT)
+            most = most or step_limit(stepper)
+            if count >= most:
+                return Stop(Reason.STEP_LIMIT, f"{most:,} steps")
+            step, count = stepper.apply(match), count + 1
+            if step.verdict is Verdict.DIFFERS and on_differs:
+                stepper.back()
+                stepper.leave_out(match)
+                on_differs(step)
+                if breakpoints and Verdict.DIFFERS in breakpoints.verdicts:
+                    return Stop(Reason.BREAKPOINT, f"the verdict {Verdict.DIFFERS}")
+                continue
+            if on_step:
+                on_step(step)
+            if step.verdict is Verdict.DIFFERS:
+                return Stop(Reason.DIFFERS, step.outcome.reason)
+            if breakpoints and (hit := breakpoints.hit(step)):
+                return Stop(Reason.BREAKPOINT, hit)
+            if earlier := circles.seen_before(step):
+                steps = step.path()[earlier.number + 1 :]
+                rules = dict.fromkeys(each.attempt.rule.name for each in steps if each.attempt)
+                detail = f"{', '.join(rules)} led back to the model of step {earlier.number}"
+                return Stop(Reason.CIRCLE, detail)
+    return Stop(Reason.STOPPED)

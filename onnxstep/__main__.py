@@ -1,0 +1,5 @@
+"""`python -m onnxstep`"""
+
+from onnxstep.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The command line. Each file but main.py and the shared ones is one command."""

@@ -1,0 +1,35 @@
+"""The command line. Exit 0 when done, 1 for a finding, 2 for bad input."""
+
+import io
+import sys
+
+import typer
+
+from engine import BadInput
+from onnxstep.cli.app import app
+from onnxstep.cli.check import check
+from onnxstep.cli.explain import explain
+from onnxstep.cli.optimize import optimize
+from onnxstep.cli.replay import replay
+from onnxstep.cli.rules import rules
+from onnxstep.wording.terminal import warn
+
+cli = typer.Typer(
+    help="A debugger for ONNX graph rewrites.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (app, optimize, rules, explain, check, replay):
+    cli.command()(command)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        cli(prog_name="onnxstep")
+    except BadInput as error:
+        warn(f"error: {error}")
+        sys.exit(2)

@@ -1,0 +1,98 @@
+"""`onnxstep optimize`"""
+
+import gc
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from engine import BadInput, InputSettings, Stepper, Verdict, load, save
+from engine.check import convert_and_check, parse_shape, read_npz
+from engine.files import atomic_file, convert_opset
+from engine.runtime import POOL
+from engine.stepping import Breakpoints, optimizer
+from engine.trace import identify, write_trace
+from onnxstep.catalogue.rule_files import load_rule_files
+from onnxstep.cli.options import Opset, Output, RuleFiles
+from onnxstep.cli.summary import name_idle_rules, progress, summarise
+from onnxstep.wording.terminal import say, warn
+from rules import select
+from rules.catalogue import RULES
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # a history makes many objects and frees few
+
+
+def optimize(
+    model: Annotated[Path, typer.Argument(metavar="IN", help="An .onnx file, or ONNX text.")],
+    out: Output,
+    rules: Annotated[
+        str | None,
+        typer.Option(help="Rule and set names, comma-separated. [default: default,user]"),
+    ] = None,
+    rule_files: RuleFiles = None,
+    input_shapes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--input-shape", metavar="NAME:1,3,48", help="Check at this shape. Repeatable."
+        ),
+    ] = None,
+    inputs: Annotated[
+        Path | None, typer.Option(metavar="F.npz", help="Check on these inputs.")
+    ] = None,
+    no_check: Annotated[bool, typer.Option("--no-check", help="Trust the rules.")] = False,
+    opset: Opset = None,
+    stop_at: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Stop at this rule, node or verdict. Repeatable."),
+    ] = None,
+    trace: Annotated[Path | None, typer.Option(metavar="F.json", help="Save every step.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="F.html", help="Write a page to share.")
+    ] = None,
+) -> None:
+    """Apply the rules until none matches. A step that differs is left out, and reported."""
+    if not no_check:
+        POOL.warm_up()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    for path in filter(None, (trace, report)):
+        if path.resolve() in (model.resolve(), out.resolve()):
+            raise BadInput(f"Cannot write {path}: that would overwrite a model.")
+    for path in filter(None, (out, trace, report)):
+        if path.is_dir() or not path.parent.is_dir():
+            cause = "it is a folder" if path.is_dir() else "its folder does not exist"
+            raise BadInput(f"Cannot write {path}: {cause}.")
+    user_rules = load_rule_files(rule_files or [])
+    chosen = select(rules or "default,user", user_rules)
+    if not chosen:
+        raise BadInput(f'--rules "{rules}" selects no rule.')
+    if user_rules and not set(user_rules) & set(chosen):
+        warn(f'warning: --rules "{rules}" leaves out the rule files. Add the set user to run them.')
+    shapes = dict(map(parse_shape, input_shapes or []))
+    settings = InputSettings(shapes=shapes, arrays=read_npz(inputs) if inputs else {})
+    graph = load(model)
+    identity = identify(graph, model.name) if trace else None
+    if opset is not None:
+        graph = (
+            convert_opset(graph, opset) if no_check else convert_and_check(graph, opset, settings)
+        )
+    stepper = Stepper(graph, chosen, settings, check=not no_check)
+    breakpoints = Breakpoints.named(stop_at or [], stepper)
+    not_the_users = [*RULES.values(), *(r for r in chosen if getattr(r, "is_foreign", False))]
+    with progress(stepper) as on_step:
+        result = optimizer.optimize(
+            stepper, on_step, breakpoints=breakpoints, forgive=not_the_users
+        )
+    summarise(stepper, result)
+    name_idle_rules(stepper, result, [each for each in user_rules if each in chosen])
+    if result.outputs.verdict is Verdict.DIFFERS:
+        warn("The outputs differ and no step could be blamed, so nothing was written.")
+        raise typer.Exit(1)
+    save(graph, out)
+    if trace and identity:
+        write_trace(trace, stepper, identity, RULES, opset=opset)
+    if report:
+        from onnxstep.report import write_report  # Graphviz is slow to import
+
+        with atomic_file(report) as file:
+            file.write(write_report(stepper, model.name).encode())
+    say(f"Wrote {', '.join(str(path) for path in (out, trace, report) if path)}")

@@ -1,0 +1,1 @@
+"""HTML, styles and scripts that the app, the report and notebooks share."""

@@ -1,0 +1,51 @@
+"""One offline HTML file in which every step can be paged through."""
+
+from __future__ import annotations
+
+import base64
+import gzip
+from pathlib import Path
+from string import Template
+
+from engine import Stepper
+from engine.draw import step_picture
+from onnxstep.markup import assets
+from onnxstep.markup.elements import Html, escape
+from onnxstep.report import contents, pages
+
+_PLAIN_BYTES = 2**21  # more than this is packed, to about a tenth
+
+
+def write_report(stepper: Stepper, title: str) -> str:
+    """The current branch, and the steps that were left out because they differ.
+
+    The stepper stays where it is.
+    """
+    with stepper.visiting(stepper.current):
+        entries = contents.entries(stepper)
+        written = []
+        for entry in entries:
+            stepper.goto(entry.step)
+            written.append(pages.step(entry, step_picture(stepper.graph, entry.step.patch)))
+        stepper.goto(contents.last_step(stepper, entries))
+        summary = pages.summary(stepper, entries)
+    return Template(_read("page.html")).substitute(
+        title=escape(title),
+        css=assets.panes_css() + assets.read("markup.css") + _read("report.css"),
+        script=assets.panes_script() + _read("report.js"),
+        index=pages.index(entries),
+        summary=summary,
+        steps=_packed(written),
+    )
+
+
+def _packed(steps: list[Html]) -> str:
+    data = "\0".join(steps).encode()
+    if len(data) <= _PLAIN_BYTES:
+        return "\n".join(steps)
+    packed = base64.b64encode(gzip.compress(data, compresslevel=6, mtime=0)).decode()
+    return f'<script id="packed" type="application/gzip">{packed}</script>'
+
+
+def _read(name: str) -> str:
+    return (Path(__file__).parent / name).read_text(encoding="utf-8")

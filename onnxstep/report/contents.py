@@ -1,0 +1,34 @@
+"""Which steps a report has, and in what order."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+from typing import NamedTuple
+
+from engine import Stepper, Verdict
+from engine.rewrite import Attempt
+from engine.stepping import Step
+
+
+class Entry(NamedTuple):
+    step: Step
+    attempt: Attempt
+    left_out: bool
+
+
+def entries(stepper: Stepper) -> list[Entry]:
+    """A step that was left out comes just before the one that was taken in its place."""
+    here = stepper.current.number
+
+    def was_kept(step: Step) -> bool:
+        refused = step.attempt and step.attempt.place in stepper.agenda.left_out
+        return step.number <= here or not refused
+
+    kept = set(takewhile(was_kept, stepper.timeline()))
+    steps = [step for step in stepper.steps if step in kept or step.verdict is Verdict.DIFFERS]
+    steps.sort(key=lambda step: (step.number, step in kept))
+    return [Entry(step, step.attempt, step not in kept) for step in steps if step.attempt]
+
+
+def last_step(stepper: Stepper, entries: list[Entry]) -> Step:
+    return next((each.step for each in reversed(entries) if not each.left_out), stepper.steps[0])
