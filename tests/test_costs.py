@@ -5,7 +5,7 @@ import pytest
 
 from engine import BadInput, InputSettings, Stepper, load
 from engine.costs import latency, timing_functions
-from engine.costs.branches import branch_ends, fork
+from engine.costs.branches import branch_ends, parting
 from engine.costs.latency import Timing, measure
 from engine.costs.ledger import NO_FORMULA, NO_SHAPE, Cost, Ledger
 from engine.files.load import from_proto, parse
@@ -129,7 +129,7 @@ def test_two_branches_are_listed_from_where_they_part():
     stepper.back()
     right = [stepper.apply(stepper.matches()[-1]) for _ in range(2)]
     assert branch_ends(stepper) == [left, right[-1]]
-    assert fork(left, right[-1]) == (shared, [left], right)
+    assert parting(left, right[-1]) == (shared, [left], right)
 
 
 def test_latency_is_measured_with_the_optimiser_off_and_on():

@@ -6,8 +6,8 @@ import pytest
 
 from engine import BadInput, Stepper, op, optimize, rule
 from engine.files.save import to_bytes
+from engine.rewrite import RuleFault
 from engine.stepping.run import Breakpoints, Reason, run
-from engine.stepping.stepper import RuleFault
 from rules import select
 from tests.tiny_models import graph
 
@@ -90,7 +90,7 @@ def test_rules_that_undo_each_other_are_named():
 
     model = graph("float[2] x", "a = Mul(x, two); y = Relu(a)", "float two = {2}")
     stop = run(Stepper(model, [to_add, to_mul]))
-    assert stop.reason is Reason.CIRCLE
+    assert stop.reason is Reason.CYCLE
     assert "to_add" in stop.detail and "to_mul" in stop.detail
 
 

@@ -146,7 +146,7 @@ def test_order():
     assert (second.scene.verb, second.scene.abandoned) == (Verb.COMPARE, first.scene.end)
     assert select("combine_parallel_convs")[0].late
     third = played("order", 3)
-    assert "forever" in third.answer and third.scene.stop.reason is Reason.CIRCLE
+    assert "forever" in third.answer and third.scene.stop.reason is Reason.CYCLE
 
 
 LESSON = """\

@@ -9,7 +9,7 @@ from engine import Stepper, Verdict, load, optimize
 from engine.files.load import from_proto, parse
 from engine.files.save import to_bytes
 from engine.model.export import to_proto
-from engine.stepping.stepper import RuleFault
+from engine.rewrite import RuleFault
 from onnxstep.catalogue.rule_files import load_rule_files
 from sample_models import SAMPLES
 

@@ -5,7 +5,7 @@ import pytest
 from engine import BadInput, Stepper, Verdict
 from engine.files.load import parse
 from engine.files.save import to_bytes
-from engine.stepping.stepper import RuleFault
+from engine.rewrite import RuleFault
 from onnxstep.catalogue.rule_files import WatchedRuleFiles, load_rule_files
 from rules import select
 

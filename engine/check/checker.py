@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 from collections.abc import Iterable
 from typing import Any
@@ -31,6 +32,13 @@ class Checker:
         self._baseline: baseline.Baseline | None = None
         self._starting = threading.Lock()  # cached_property's lock is shared by all instances
         self._activations: list[Activations] = []
+
+    def on(self, graph: Graph) -> Checker:
+        """A checker with the same inputs and baseline, for a fork of the model at any step."""
+        twin = copy.copy(self)
+        twin.graph, twin._activations = graph, []
+        twin._make_baseline, twin._starting = lambda: self.baseline, threading.Lock()
+        return twin
 
     @property
     def baseline(self) -> baseline.Baseline:

@@ -1,7 +1,7 @@
 """Was it worth it? Estimated costs for every step, and measured latency on request."""
 
-from engine.costs.branches import Fork, branch_ends, fork
+from engine.costs.branches import Parting, branch_ends, parting
 from engine.costs.latency import Spread, Timing, measure
 from engine.costs.ledger import Cost, Ledger
 
-__all__ = ["Cost", "Fork", "Ledger", "Spread", "Timing", "branch_ends", "fork", "measure"]
+__all__ = ["Cost", "Ledger", "Parting", "Spread", "Timing", "branch_ends", "measure", "parting"]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from engine.stepping import Step, Stepper
 
 
-class Fork(NamedTuple):
+class Parting(NamedTuple):
     common: Step  # the last step that both have
     first: list[Step]
     second: list[Step]
@@ -18,7 +18,7 @@ def branch_ends(stepper: Stepper) -> list[Step]:
     return [step for step in stepper.steps if not step.children]
 
 
-def fork(first: Step, second: Step) -> Fork:
+def parting(first: Step, second: Step) -> Parting:
     left, right = first.path(), second.path()
     shared = sum(a is b for a, b in zip(left, right, strict=False))
-    return Fork(left[shared - 1], left[shared:], right[shared:])
+    return Parting(left[shared - 1], left[shared:], right[shared:])

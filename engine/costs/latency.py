@@ -69,13 +69,12 @@ def measure(stepper: Stepper, first: Step, second: Step, seconds: float = 1.5) -
     """With onnxruntime's optimiser off and then on, for about `seconds` each, on one thread."""
     with tempfile.TemporaryDirectory() as folder:
         paths = [str(Path(folder, name)) for name in ("first.onnx", "second.onnx")]
-        with stepper.lock:
-            if stepper.checker and stepper.checker.baseline.failure:
-                raise BadInput(stepper.checker.baseline.problem)
-            inputs, defaults = typical_inputs(stepper), stepper.graph.main.defaults
-            for step, path in zip((first, second), paths, strict=True):
-                with stepper.visiting(step):
-                    save(stepper.graph, path)
+        if stepper.checker and stepper.checker.baseline.failure:
+            raise BadInput(stepper.checker.baseline.problem)
+        inputs, defaults = typical_inputs(stepper), stepper.original.main.defaults
+        fork = stepper.fork_original()
+        for step, path in zip((first, second), paths, strict=True):
+            save(fork.goto(step), path)
         given = {*stepper.inputs.arrays, *stepper.inputs.ranges}
         feeds = {n: v for n, v in inputs.values.items() if n not in defaults or n in given}
         gigabytes = sum(file.stat().st_size for file in Path(folder).iterdir()) / 2**30

@@ -43,21 +43,19 @@ class _Entry(NamedTuple):
 class Ledger:
     """Once made, it follows the history on tables of its own, and never moves the stepper.
 
-    Making one runs the original model once if some dims depend on the data, with the lock free.
+    Making one runs the original model once if some dims depend on the data.
     The nodes in the bodies of If, Loop and Scan are counted once each.
     """
 
     def __init__(self, stepper: Stepper) -> None:
-        self.stepper, self._at, graph = stepper, stepper.steps[0], stepper.graph
-        with stepper.visiting(self._at):
-            self._inputs, self.sizes = stepper.inputs, Sizes(stepper)
-            self._facts: dict[str, Fact | None] = dict(graph.facts)
-            nodes = list(graph.nodes.values())
-            values = (name for node in graph.members(graph.main) for name in node.outputs)
-            unsized = [name for name in values if self.sizes.lacks_a_dim(graph.fact(name))]
-            probe = shape_probe(graph, unsized) if unsized else None
-        if probe:
-            with runner.held(probe) as run:
+        self.stepper, self._at, graph = stepper, stepper.steps[0], stepper.original
+        self._inputs, self.sizes = stepper.inputs, Sizes(stepper)
+        self._facts: dict[str, Fact | None] = dict(graph.facts)
+        nodes = list(graph.nodes.values())
+        values = (name for node in graph.members(graph.main) for name in node.outputs)
+        unsized = [name for name in values if self.sizes.lacks_a_dim(graph.fact(name))]
+        if unsized:
+            with runner.held(shape_probe(graph, unsized)) as run:
                 shapes = run(typical_inputs(stepper).values)
             if not isinstance(shapes, runner.Failure):
                 for name, shape in zip(unsized, shapes, strict=True):

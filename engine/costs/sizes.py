@@ -18,14 +18,14 @@ def typical_inputs(stepper: Stepper) -> InputSet:
     """The first input set that steps are checked on."""
     if stepper.checker:
         return stepper.checker.baseline.input_sets[0]
-    return next(Guesser(stepper.graph, stepper.inputs).guesses(0))
+    return next(Guesser(stepper.original, stepper.inputs).guesses(0))
 
 
 class Sizes:
     """A number for each symbol: those of the inputs first, then any that `learn` is told of."""
 
     def __init__(self, stepper: Stepper) -> None:
-        graph = stepper.graph
+        graph = stepper.original
         self.numbers: dict[str, int] = {}
         for name in graph.main.inputs:
             if self.lacks_a_dim(fact := graph.fact(name)):

@@ -1,9 +1,5 @@
-"""Pictures of graphs: nodes -> Scene (what to show) -> DOT -> Graphviz's layout -> SVG.
+"""Pictures of graphs: nodes -> Scene (what to show) -> DOT -> Graphviz's layout -> SVG."""
 
-Threads that share a graph hold its stepper's lock while they draw it.
-"""
-
-from engine.draw import peek
 from engine.draw.labels import operand_name
 from engine.draw.layout import POOL
 from engine.draw.pattern import pattern_picture
@@ -23,7 +19,6 @@ __all__ = [
     "operand_name",
     "page_css",
     "pattern_picture",
-    "peek",
     "preview_picture",
     "shown_at",
     "step_picture",

@@ -7,7 +7,6 @@ from itertools import chain
 
 from engine.draw.excerpt import Excerpt
 from engine.draw.pairing import shared_places
-from engine.draw.peek import applied, patch_for_now, undone
 from engine.draw.picture import Picture, paint
 from engine.draw.scene import Arrow, Box, Form, Role, Scene
 from engine.draw.selection import neighbours
@@ -22,18 +21,16 @@ _ROOMY = 3  # up to this many changed nodes, the neighbours have room for their 
 
 def step_picture(graph: Graph, patch: Patch, pane: Pane = HALF_PAGE) -> Picture:
     """`patch` is the last one that was applied to `graph`."""
-    with undone(graph, patch):
-        roles, before = _before(graph, patch)
+    roles, before = _before(patch.before(graph), patch)
     return _joined(before, _side(graph, patch, roles, patch.added), pane)
 
 
 def preview_picture(graph: Graph, match: Attempt, pane: Pane = HALF_PAGE) -> Picture:
     """What applying an open match would do."""
-    patch = patch_for_now(graph, match)
+    patch = match.renewed(graph).patch
+    assert patch
     roles, before = _before(graph, patch)
-    with applied(graph, patch):
-        after = _side(graph, patch, roles, patch.added)
-    return _joined(before, after, pane)
+    return _joined(before, _side(patch.after(graph), patch, roles, patch.added), pane)
 
 
 def _before(graph: Graph, patch: Patch) -> tuple[dict[int, Role], Scene]:

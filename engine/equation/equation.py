@@ -56,6 +56,9 @@ class Equation(Rule):
     def source_text(self) -> str:
         return self.equation
 
+    def _definition(self) -> object:
+        return [ast.dump(each) for each in (self.replacement, self.condition) if each]
+
     def attempt(self, graph: Graph, node: Node) -> Attempt:
         _budget.set(Budget())  # one for all the ways in which the pattern fits here
         return super().attempt(graph, node)

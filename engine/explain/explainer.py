@@ -11,10 +11,10 @@ from engine.explain.finding import Cause, Finding, State, Survey
 from engine.explain.lost import Lost, lost_anywhere, lost_at_node
 from engine.explain.provenance import provenance
 from engine.explain.what_if import WhatIf
-from engine.model import Node
+from engine.model import Graph, Node
 from engine.pattern import Check, Status, tree
 from engine.rewrite import Attempt, Rule
-from engine.stepping import Excursion, Step, Stepper
+from engine.stepping import Step, Stepper
 
 _WATCHED_NEIGHBOURS = 8
 _FIRST = (State.FAULT, State.MATCHES, State.LEFT_OUT, State.APPLIED, State.CONSUMED)
@@ -24,7 +24,7 @@ class Explainer:
     """Answers for the stepper's current step and rules. It changes nothing."""
 
     def __init__(self, stepper: Stepper) -> None:
-        self.stepper, self.graph, self.here = stepper, stepper.graph, stepper.current
+        self.stepper, self.graph, self.here = stepper, stepper.graph.fork(), stepper.current
         self._what_if = WhatIf(stepper)
         self._enablers: dict[Finding, list[Attempt]] = {}
 
@@ -55,7 +55,7 @@ class Explainer:
             rule in self.stepper.rules,
             [self._finding(each, each.node, self.here) for each in matches],
             [Cause(text, misses) for text, misses in by_cause.items()],
-            [step for step in steps if step.attempt and step.attempt.rule.name == rule.name],
+            [step for step in steps if step.origin.name == rule.name],
             [self._lost(lost, lost.match.node) for lost in lost_anywhere(self.stepper, rule)],
         )
 
@@ -75,12 +75,11 @@ class Explainer:
 
     def _findings(self, node: Node, rules: Sequence[Rule], insist: bool) -> list[Finding]:
         as_of = self._last_with(node)
-        with Excursion(self.stepper) as excursion:
-            excursion.visit(as_of)
-            node = self.graph.nodes[node.id]
-            tried = {rule: self._attempt(rule, node, insist) for rule in rules}
-            attempts = {rule: attempt.frozen() for rule, attempt in tried.items() if attempt}
-            around = nearby(self.graph, [node], _WATCHED_NEIGHBOURS)
+        graph = self.stepper.graph_at(as_of)
+        node = graph.nodes[node.id]
+        tried = {rule: _attempt(graph, rule, node, insist) for rule in rules}
+        attempts = {rule: attempt for rule, attempt in tried.items() if attempt}
+        around = nearby(graph, [node], _WATCHED_NEIGHBOURS)
         around += [check.node for each in attempts.values() for check in each.checks if check.node]
         findings = {rule: self._finding(each, node, as_of) for rule, each in attempts.items()}
         still_open = [r for r, each in attempts.items() if each.fired and as_of is self.here]
@@ -88,12 +87,6 @@ class Explainer:
         for rule, lost in lost_at_node(self.stepper, others, node, around).items():
             findings[rule] = self._lost(lost, node)
         return list(findings.values())
-
-    def _attempt(self, rule: Rule, node: Node, insist: bool) -> Attempt | None:
-        attempt = attempt_around(self.graph, rule, node)
-        if attempt or not insist:
-            return attempt
-        return attempt_blocked_by(self.graph, rule, node) or _no_place(rule, node)
 
     def _last_with(self, node: Node) -> Step:
         if node.id in self.graph.nodes:
@@ -108,9 +101,7 @@ class Explainer:
         if not attempt.fired:
             state = State.FAULT if attempt.is_error else State.MISSES
         elif attempt.place in self.stepper.agenda.left_out:
-            tries = (
-                s for s in self.stepper.steps if s.attempt and s.attempt.place == attempt.place
-            )
+            tries = (s for s in self.stepper.steps[1:] if s.origin.place == attempt.place)
             state, step = State.LEFT_OUT, next(tries, None)
         else:
             state = State.MATCHES if is_on else State.SWITCHED_OFF
@@ -118,8 +109,8 @@ class Explainer:
 
     def _lost(self, lost: Lost, node: Node) -> Finding:
         match, step = lost.match, lost.step
-        assert step.attempt and step.parent
-        state = State.APPLIED if step.attempt.place == match.place else State.CONSUMED
+        assert step.parent
+        state = State.APPLIED if step.origin.place == match.place else State.CONSUMED
         return Finding(state, match, node, step.parent, match.rule in self.stepper.rules, step)
 
     def _nearness(self, finding: Finding) -> tuple[object, ...]:
@@ -130,6 +121,13 @@ class Explainer:
         rank = _FIRST.index(finding.state) if finding.state in _FIRST else len(_FIRST)
         is_a_step_away = finding.is_on and self.enablers(finding)
         return rank, not is_a_step_away, takes_anything, matched, not finding.is_on, passed
+
+
+def _attempt(graph: Graph, rule: Rule, node: Node, insist: bool) -> Attempt | None:
+    attempt = attempt_around(graph, rule, node)
+    if attempt or not insist:
+        return attempt
+    return attempt_blocked_by(graph, rule, node) or _no_place(rule, node)
 
 
 def _no_place(rule: Rule, node: Node) -> Attempt:

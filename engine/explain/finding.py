@@ -41,7 +41,7 @@ class Finding:
         if step and self.state is State.APPLIED:
             return f"step {step.number} has applied it here"
         if step and self.state is State.CONSUMED:
-            return f"it matched until step {step.number}, {step.attempt}, consumed the match"
+            return f"it matched until step {step.number}, {step.origin}, consumed the match"
         if self.state is State.LEFT_OUT:
             because = f", because it differs: {step.outcome.reason}" if step else ""
             return f"it matches, but was left out{because}"

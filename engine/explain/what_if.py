@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from engine.explain.around import attempt_around, nearby, readers_of
 from engine.model import Graph, Node
 from engine.rewrite import Attempt, Patch, Rule
-from engine.stepping import Excursion, Stepper
+from engine.stepping import Stepper
 
 _LONGEST_CHAIN = 12
 _MOST_UPSTREAM = 16
@@ -18,7 +18,7 @@ class WhatIf:
     """Valid while the stepper stays at its step, with its rules."""
 
     def __init__(self, stepper: Stepper) -> None:
-        self.stepper, self.graph = stepper, stepper.graph
+        self.stepper, self.graph = stepper, stepper.graph.fork()
         self._open: dict[Node, list[Attempt]] = {}
 
     def enablers(self, miss: Attempt, asked: Node) -> list[Attempt]:
@@ -44,27 +44,25 @@ class WhatIf:
         """Rewrite whatever is in the way, again and again, as when a constant takes three folds."""
         chain: list[Attempt] = []
         attempt: Attempt | None = miss
-        with Excursion(self.stepper) as excursion:
-            while attempt and attempt.failure and len(chain) < _LONGEST_CHAIN:
-                obstacle = attempt.failure.node
-                if obstacle is None or obstacle in attempt.matched:
-                    return []
-                upstream = nearby(self.graph, [obstacle], _MOST_UPSTREAM, down=False)
-                matches = self._matches_at(upstream) if chain else self._open_at(upstream)
-                if (match := next(matches, None)) is None:
-                    return []
-                assert match.patch
-                excursion.suppose(match.patch)
-                chain.append(match)
-                attempt = attempt_after(self.graph, match.patch, miss.rule, node)
-            return chain if attempt and attempt.fired else []
+        graph = self.graph
+        while attempt and attempt.failure and len(chain) < _LONGEST_CHAIN:
+            obstacle = attempt.failure.node
+            if obstacle is None or obstacle in attempt.matched:
+                return []
+            upstream = nearby(graph, [obstacle], _MOST_UPSTREAM, down=False)
+            matches = self._matches_at(graph, upstream) if chain else self._open_at(upstream)
+            if (match := next(matches, None)) is None:
+                return []
+            assert match.patch
+            graph = match.patch.after(graph)
+            chain.append(match)
+            attempt = attempt_after(graph, match.patch, miss.rule, node)
+        return chain if attempt and attempt.fired else []
 
     def _fires_after(self, match: Attempt, rule: Rule, node: Node) -> bool:
         assert match.patch
-        with Excursion(self.stepper) as excursion:
-            excursion.suppose(match.patch)
-            attempt = attempt_after(self.graph, match.patch, rule, node)
-            return bool(attempt and attempt.fired)
+        attempt = attempt_after(match.patch.after(self.graph), match.patch, rule, node)
+        return bool(attempt and attempt.fired)
 
     def _surroundings(self, miss: Attempt) -> list[Node]:
         graph = self.graph
@@ -80,12 +78,12 @@ class WhatIf:
     def _open_at(self, nodes: Iterable[Node]) -> Iterator[Attempt]:
         for node in nodes:
             if node not in self._open:
-                self._open[node] = list(self._matches_at([node]))
+                self._open[node] = list(self._matches_at(self.graph, [node]))
             yield from self._open[node]
 
-    def _matches_at(self, nodes: Iterable[Node]) -> Iterator[Attempt]:
+    def _matches_at(self, graph: Graph, nodes: Iterable[Node]) -> Iterator[Attempt]:
         rules, left_out = self.stepper.rules, self.stepper.agenda.left_out
-        attempts = (r.attempt(self.graph, n) for n in nodes for r in rules if r.starts_at(n))
+        attempts = (r.attempt(graph, n) for n in nodes for r in rules if r.starts_at(n))
         return (each for each in attempts if each.fired and each.place not in left_out)
 
 

@@ -6,6 +6,8 @@ Value names are unique in the whole model, so the bodies of If, Loop and Scan sh
 
 from __future__ import annotations
 
+import copy
+import itertools
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +16,7 @@ from typing import Any
 import onnx
 
 from engine.model.fact import NOTHING_KNOWN, Fact
+from engine.model.groups import Groups
 from engine.model.node_index import NodeIndex
 from engine.model.opsets import stated_attributes
 from engine.model.tensor import Tensor
@@ -23,6 +26,7 @@ COMMUTATIVE = frozenset(
     {"Add", "Mul", "Sum", "Mean", "Max", "Min", "Equal"}
     | {"And", "Or", "Xor", "BitwiseAnd", "BitwiseOr", "BitwiseXor"}
 )
+_VERSIONS = itertools.count()
 _INSIDE = -(2**62)  # sorts a body before any node that was placed right behind its owner
 
 
@@ -94,15 +98,26 @@ class Graph:
         self.loaded_bytes = 0  # of the constants
         self.next_id = 0
         self.node_count = 0  # constants not counted
-        self.version = 0  # rises with every change, also with an undo
+        self.version = next(_VERSIONS)  # a fork has the same one, until either of them changes
         self._by_signature, self._by_sizes = NodeIndex(), NodeIndex()
         self._unsigned: set[int] = set()  # filed when the index is next used, not on every jump
         self._unsized: set[str] = set()
         self._producers: dict[str, Node] = {}
-        self._readers: dict[str, dict[int, Node]] = {}
-        self._members: dict[Scope, dict[int, Node]] = {}
+        self._readers: Groups[str, dict[int, Node]] = Groups(dict)
+        self._members: Groups[Scope, dict[int, Node]] = Groups(dict)
         self._outputs: Counter[str] = Counter(main.outputs)
         self._siblings: dict[tuple[str, str], list[Node]] = {}
+
+    def fork(self) -> Graph:
+        """A graph that changes independently of this one. The two share nodes and weights."""
+        twin = copy.copy(self)
+        twin.nodes, twin.facts = self.nodes.copy(), self.facts.copy()
+        twin._producers, twin._outputs = self._producers.copy(), self._outputs.copy()
+        twin._readers, twin._members = self._readers.fork(), self._members.fork()
+        twin._by_signature, twin._by_sizes = self._by_signature.fork(), self._by_sizes.fork()
+        twin._unsigned, twin._unsized = self._unsigned.copy(), self._unsized.copy()
+        twin._siblings = {}
+        return twin
 
     def producer(self, value: str) -> Node | None:
         return self._producers.get(value)
@@ -176,7 +191,7 @@ class Graph:
         return self._siblings[value, op_type]
 
     def exchange(self, removed: Sequence[Node], added: Sequence[Node]) -> None:
-        self.version += 1
+        self.version = next(_VERSIONS)
         for node in removed:
             self._remove(node)
         for node in added:
@@ -211,11 +226,11 @@ class Graph:
     def _add(self, node: Node) -> None:
         self.nodes[node.id] = node
         self.node_count += node.tensor is None
-        self._members.setdefault(node.scope, {})[node.id] = node
+        self._members.edit(node.scope)[node.id] = node
         for name in filter(None, node.outputs):
             self._producers[name] = node
         for name in filter(None, node.inputs):
-            self._readers.setdefault(name, {})[node.id] = node
+            self._readers.edit(name)[node.id] = node
             self._siblings.pop((name, node.op_type), None)
         for body in node.bodies.values():
             self._outputs.update(body.outputs)
@@ -242,11 +257,11 @@ class Graph:
         return (node.op_type, node.domain, node.tensor, stated, len(node.outputs), *operands)
 
 
-def _discard(table: dict[Any, dict[int, Node]], key: Hashable, node: Node) -> None:
-    entry = table[key]
+def _discard(table: Groups[Any, dict[int, Node]], key: Hashable, node: Node) -> None:
+    entry = table.edit(key)
     del entry[node.id]
     if not entry:
-        del table[key]
+        table.drop(key)
 
 
 def plain_domain(name: str) -> str:

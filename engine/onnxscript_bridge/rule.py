@@ -60,6 +60,9 @@ class OnnxscriptRule(Rule):
             bypass=not first.remove_nodes,
         )
 
+    def _definition(self) -> object:
+        return self._written_as
+
     def _own_code(self) -> list[Any]:
         return [each for each in self._written_as if getattr(each, "__name__", "") != "always_true"]
 

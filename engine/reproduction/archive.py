@@ -23,16 +23,17 @@ _SCRIPT = Path(__file__).with_name("run.py")
 
 def reproduction(stepper: Stepper, step: Step) -> bytes:
     """A zip of before.onnx, after.onnx, their inputs, and run.py, which compares the two."""
-    if step.parent is None or step.attempt is None:
+    if step.parent is None:
         raise BadInput("The original model is not a step, so there is nothing to reproduce.")
-    with stepper.visiting(step.parent):
-        cut = cut_out(stepper, step)
+    if stepper.checker is None:
+        raise BadInput("Checking is off, so there are no inputs to export.")
+    cut = cut_out(stepper.checker.on(stepper.graph_at(step.parent)), step)
     if sum(t.array.nbytes for t in cut.before.constants.values()) > limits.MAX_FILE_BYTES // 2:
         raise BadInput("This step cannot be exported: its nodes hold over 1 GB of weights.")
     labels = {f"inputs_{number}.npz": label for number, label in enumerate(cut.cases, 1)}
     about = {
-        "rule": step.attempt.rule.name,
-        "node": step.attempt.node.label,
+        "rule": step.origin.name,
+        "node": step.origin.node.label,
         "verdict": step.verdict,
         "reason": step.outcome.reason,
         "note": cut.note,

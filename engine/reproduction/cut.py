@@ -10,8 +10,9 @@ import numpy as np
 from engine.check import Cases, Checker, Unavailable, Verdict, probes, sides
 from engine.errors import BadInput
 from engine.model import Graph, Node
+from engine.rewrite import Patch
 from engine.runtime import Fragment
-from engine.stepping import Excursion, Step, Stepper
+from engine.stepping import Step
 
 
 @dataclass(frozen=True)
@@ -22,18 +23,16 @@ class Cut:
     note: str = ""
 
 
-def cut_out(stepper: Stepper, step: Step) -> Cut:
-    """Call this with the stepper just before `step`."""
-    checker, patch = stepper.checker, step.patch
-    if checker is None:
-        raise BadInput("Checking is off, so there are no inputs to export.")
+def cut_out(checker: Checker, step: Step) -> Cut:
+    """The checker's graph is the model just before `step`."""
+    graph, patch = checker.graph, step.patch
     blamed = step.verdict is Verdict.DIFFERS and checker.check(patch).verdict is not step.verdict
     if blamed or not patch.replaced:
-        before, after = _down_to_outputs(stepper, step)
-        scope = stepper.graph.main
+        before, after = _down_to_outputs(graph, patch)
+        scope = graph.main
         note = "The step passes where it applies, so the models go on to the outputs." * blamed
     else:
-        before, after = sides(stepper.graph, patch)
+        before, after = sides(graph, patch)
         scope, note = patch.scope, ""
     names = list(dict.fromkeys([*before.inputs, *after.inputs]))
     cases, reasons = {}, []
@@ -44,7 +43,7 @@ def cut_out(stepper: Stepper, step: Step) -> Cut:
             reasons.append(str(reason))
     if not cases:
         why = reasons[0] if reasons else "the model cannot be run"
-        ones = {name: _ones(stepper.graph, name, why) for name in names}
+        ones = {name: _ones(graph, name, why) for name in names}
         return Cut(before, after, {"ones": ones}, f"The inputs are made up, because {why}.")
     worst, edges = step.outcome.worst, probes(before, after, [*cases.values()][-1])
     if worst and step.verdict is Verdict.DIFFERS and worst.inputs in edges:
@@ -56,9 +55,8 @@ def _can_run(checker: Checker) -> bool:
     return not (checker.baseline.failure and checker.baseline.failure.fatal)
 
 
-def _down_to_outputs(stepper: Stepper, step: Step) -> tuple[Fragment, Fragment]:
+def _down_to_outputs(graph: Graph, patch: Patch) -> tuple[Fragment, Fragment]:
     """The step's nodes and all that depends on them. If they are dead, with one living output."""
-    graph, patch = stepper.graph, step.patch
     touched = {graph.lift(node, graph.main) for node in (*patch.matched, *patch.old_nodes)}
     changed = {name for name, _ in patch.replaced}
     nodes = []
@@ -74,9 +72,8 @@ def _down_to_outputs(stepper: Stepper, step: Step) -> tuple[Fragment, Fragment]:
         nodes += filter(None, [graph.producer(outputs[0])])
     ids = {node.id for node in (*nodes, *patch.added)}
     before = Fragment(graph, _with_bodies(graph, ids), outputs)
-    with Excursion(stepper) as excursion:
-        excursion.visit(step)
-        return before, Fragment(graph, _with_bodies(graph, ids), outputs)
+    patched = patch.after(graph)
+    return before, Fragment(patched, _with_bodies(patched, ids), outputs)
 
 
 def _with_bodies(graph: Graph, ids: set[int]) -> list[Node]:

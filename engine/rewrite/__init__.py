@@ -1,6 +1,6 @@
 """Rules, their guards, and patches: the only code that changes a graph."""
 
-from engine.rewrite.attempt import Attempt
+from engine.rewrite.attempt import Attempt, Place, RuleFault
 from engine.rewrite.guard import clause_at_fault, need, operand_values, record, sentence, status_of
 from engine.rewrite.patch import Patch, travel
 from engine.rewrite.plan import Plan
@@ -22,8 +22,10 @@ from engine.rewrite.services import (
 __all__ = [
     "Attempt",
     "Patch",
+    "Place",
     "Plan",
     "Rule",
+    "RuleFault",
     "called_function",
     "captured",
     "clause_at_fault",

@@ -4,14 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from engine.model import Node
+from engine.errors import BadInput
+from engine.model import Graph, Node
 from engine.pattern import Check, Status
 from engine.rewrite.patch import Patch
 
 if TYPE_CHECKING:
     from engine.rewrite.rule import Rule
+
+
+class Place(NamedTuple):
+    """One rule at one node, in a way that outlasts other steps but not an edit of the rule."""
+
+    rule: str
+    digest: str
+    outputs: tuple[str, ...]
 
 
 @dataclass(eq=False)
@@ -37,9 +46,20 @@ class Attempt:
         return not self.fired and self.checks[-1].status is Status.ERROR
 
     @property
-    def place(self) -> tuple[str, tuple[str, ...]]:
-        """Names this rule at this node, in a way that outlasts other steps."""
-        return self.rule.name, self.node.outputs
+    def place(self) -> Place:
+        return Place(self.rule.name, self.rule.digest, self.node.outputs)
+
+    def renewed(self, graph: Graph) -> Attempt:
+        """This match, with a patch for `graph`. Raises BadInput if it is no match there."""
+        if self.patch and self.patch.graph_version == graph.version:
+            return self
+        node = graph.nodes.get(self.node.id)
+        again = self.rule.attempt(graph, node) if node else None
+        if again and again.is_error:
+            raise RuleFault(again)
+        if not (again and again.fired):
+            raise BadInput(f"{self.rule.name} no longer matches at {self.node.label}.")
+        return again
 
     def frozen(self) -> Attempt:
         """With its words made now. They stay true when the graph moves on, and hold no arrays."""
@@ -52,3 +72,13 @@ class Attempt:
     def __str__(self) -> str:
         where = f"{self.rule.name} at {self.node.label}"
         return f"{where}: {self.failure.text}" if self.failure else where
+
+
+class RuleFault(BadInput):
+    """A rule raised, or built an invalid graph. Nothing was changed."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        source = attempt.checks[-1].source
+        where = f" ({source.file}, line {source.line}: {source.code})" if source else ""
+        super().__init__(f"The rule {attempt}{where}")
+        self.attempt = attempt

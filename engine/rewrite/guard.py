@@ -18,6 +18,8 @@ from engine.errors import Decline
 from engine.model import UNKNOWN
 from engine.pattern import Check, Source, Status, show
 
+_MOST_COPIED = 4_096
+
 recorded_checks: ContextVar[list[Check]] = ContextVar("recorded_checks")
 
 
@@ -28,7 +30,7 @@ class GuardFailed(Decline):
 def need(condition: Any, why: str = "") -> None:
     """Go on only if `condition` is true. Unknown counts as not true."""
     frame = sys._getframe(1)
-    code, offset, scope = frame.f_code, frame.f_lasti, {**frame.f_locals}
+    code, offset, scope = frame.f_code, frame.f_lasti, _as_they_are(frame.f_locals)
     module, loaded = frame.f_globals, linecache.cache.get(code.co_filename, ())
     status = status_of(condition)
 
@@ -53,6 +55,19 @@ def need(condition: Any, why: str = "") -> None:
 
     source = Source(code.co_filename, frame.f_lineno)
     record(Check(status, describe, why or source.code, source=source))
+
+
+def _as_they_are(variables: Mapping[str, Any]) -> dict[str, Any]:
+    """The rule may go on to change a list or an array that its guard has looked at."""
+    return {
+        name: value.copy() if _may_change(value) else value for name, value in variables.items()
+    }
+
+
+def _may_change(value: Any) -> bool:
+    if type(value) is np.ndarray:  # of a large one, only the shape is ever shown
+        return value.flags.writeable and value.size <= _MOST_COPIED
+    return type(value) in (list, dict, set)
 
 
 def status_of(condition: Any) -> Status:

@@ -60,6 +60,16 @@ class Patch:
         self.facts_after = {name: graph.facts.get(name) for name in self.facts_before}
         graph.index_sizes([*self.facts_after, *_values(new_nodes)])
 
+    def after(self, graph: Graph) -> Graph:
+        """A fork of `graph` with this patch applied."""
+        self.apply(fork := graph.fork())
+        return fork
+
+    def before(self, graph: Graph) -> Graph:
+        """A fork of `graph`, to which this patch was the last one applied, without it."""
+        self.undo(fork := graph.fork())
+        return fork
+
     def undo(self, graph: Graph) -> None:
         travel(graph, [self], [])
 

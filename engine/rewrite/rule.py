@@ -27,6 +27,7 @@ from engine.pattern import (
     tree,
 )
 from engine.rewrite.attempt import Attempt
+from engine.rewrite.digest import digest_of
 from engine.rewrite.guard import GuardFailed, recorded_checks
 from engine.rewrite.patch import Patch
 from engine.rewrite.patch_maker import PatchMaker, StillRead
@@ -68,6 +69,18 @@ class Rule:
             return inspect.getsource(self.body)
         except (OSError, TypeError):
             return self.pattern.text
+
+    @cached_property
+    def digest(self) -> str:
+        """Of what the rule says. With `name`, it is the rule's identity."""
+        return digest_of(self.pattern.text.split(), self.bypass, self.late, self._definition())
+
+    def _definition(self) -> object:
+        return self.body
+
+    def is_same_as(self, other: Rule) -> bool:
+        """True also for a rule that was loaded again, or whose comments were edited."""
+        return self is other or (self.name == other.name and self.digest == other.digest)
 
     def starts_at(self, node: Node) -> bool:
         """Whether the pattern's last op is of this node's kind."""

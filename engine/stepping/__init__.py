@@ -2,18 +2,19 @@
 
 from engine.stepping import optimizer
 from engine.stepping.blame import blame, error_growth
-from engine.stepping.excursion import Excursion
+from engine.stepping.fork import Fork
 from engine.stepping.history import Step
 from engine.stepping.optimizer import Optimized, optimize
+from engine.stepping.origin import Origin
 from engine.stepping.run import Breakpoints, Reason, Stop, run, step_limit
-from engine.stepping.stepper import RuleFault, Stepper
+from engine.stepping.stepper import Stepper
 
 __all__ = [
     "Breakpoints",
-    "Excursion",
+    "Fork",
     "Optimized",
+    "Origin",
     "Reason",
-    "RuleFault",
     "Step",
     "Stepper",
     "Stop",

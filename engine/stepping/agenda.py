@@ -18,7 +18,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from engine.model import Graph, Node, Position
 from engine.pattern import Outline, may_fit, outline
-from engine.rewrite import Attempt, Patch, Rule
+from engine.rewrite import Attempt, Patch, Place, Rule
 
 _CROWD = 64  # one reader more or less changes nothing for a value that has this many
 
@@ -30,7 +30,7 @@ class Agenda:
 
     def __init__(self, graph: Graph, rules: Sequence[Rule]) -> None:
         self.graph, self.rules = graph, tuple(rules)
-        self.left_out: set[Hashable] = set()  # places, see Attempt.place
+        self.left_out: set[Place] = set()
         self._rules_by_kind: dict[tuple[bool, str], list[Rule]] = {}
         self._rules_by_outline: dict[tuple[bool, Outline], list[Rule]] = {}
         self.reset()
@@ -167,7 +167,8 @@ class Agenda:
         for name in node.inputs:  # their producers decide the outline
             self._watchers[name].add((task, None))
         for rule in self._candidates(task[0], node):
-            if rule not in failed and (rule.name, node.outputs) not in self.left_out:
+            is_left_out = self.left_out and (rule.name, rule.digest, node.outputs) in self.left_out
+            if rule not in failed and not is_left_out:
                 attempt, watcher = rule.attempt(self.graph, node), (task, rule)
                 for key in attempt.depends_on:
                     self._watchers[key].add(watcher)

@@ -18,25 +18,19 @@ def blame(stepper: Stepper) -> Step | None:
     """Bisect for the step after which the outputs first differ, and mark it `differs`.
 
     None if the current outputs do not differ, or if the original does not even match itself.
-    The stepper stays where it is.
     """
-    here = stepper.current
     if stepper.checker is None or stepper.check_outputs().verdict is not Verdict.DIFFERS:
         return None
 
     def differs(step: Step) -> bool:
-        stepper.goto(step)
-        return stepper.check_outputs().verdict is Verdict.DIFFERS
+        return stepper.check_outputs(step).verdict is Verdict.DIFFERS
 
-    try:
-        path = here.path()
-        culprit = path[bisect_left(path, True, lo=1, key=differs)]
-        if culprit.number == 1:
-            stepper.goto(path[0])
-            if stepper.checker.check_outputs().verdict is Verdict.DIFFERS:
-                return None
-    finally:
-        stepper.goto(here)
+    path = stepper.current.path()
+    culprit = path[bisect_left(path, True, lo=1, key=differs)]
+    if culprit.number == 1:
+        original = stepper.checker.on(stepper.original)
+        if original.check_outputs().verdict is Verdict.DIFFERS:
+            return None
     if culprit.outputs and culprit.verdict is not Verdict.DIFFERS:
         reason = (
             f"it passes where it applies, but the model's outputs change: {culprit.outputs.reason}"
@@ -49,29 +43,23 @@ def error_growth(stepper: Stepper, step: Step) -> list[tuple[Node, Difference]]:
     """How `step` changes each value from its own place down to the outputs, in running order."""
     if stepper.checker is None or step.parent is None or stepper.checker.baseline.failure:
         return []
-    here, graph, baseline = stepper.current, stepper.graph, stepper.checker.baseline
+    baseline = stepper.checker.baseline
     worst = step.outputs and step.outputs.worst
     inputs = next(
         (s for s in baseline.input_sets if worst and s.label == worst.inputs),
         baseline.input_sets[0],
     )
-    try:
-        stepper.goto(step)
-        still_there = set(graph.facts)
-        stepper.goto(step.parent)
-        renamed = {old: new for old, new in step.patch.replaced if old not in still_there}
-        nodes = [
-            node
-            for node in _downstream(graph, step)
-            if renamed.get(node.outputs[0], node.outputs[0]) in still_there
-        ]
-        nodes = nodes[: -1 : len(nodes) // _MOST_POINTS + 1] + nodes[-1:]
-        names = [node.outputs[0] for node in nodes]
-        before = Fragment(graph, graph.walk(), names)
-        stepper.goto(step)
-        after = Fragment(graph, graph.walk(), [renamed.get(name, name) for name in names])
-    finally:
-        stepper.goto(here)
+    old_graph, new_graph = stepper.graph_at(step.parent), stepper.graph_at(step)
+    renamed = {old: new for old, new in step.patch.replaced if old not in new_graph.facts}
+    nodes = [
+        node
+        for node in _downstream(old_graph, step)
+        if renamed.get(node.outputs[0], node.outputs[0]) in new_graph.facts
+    ]
+    nodes = nodes[: -1 : len(nodes) // _MOST_POINTS + 1] + nodes[-1:]
+    names = [node.outputs[0] for node in nodes]
+    before = Fragment(old_graph, old_graph.walk(), names)
+    after = Fragment(new_graph, new_graph.walk(), [renamed.get(name, name) for name in names])
     results = []
     for model in (before, after):
         with runner.held(model, reference=baseline.reference) as run:

@@ -8,10 +8,10 @@ from engine.model import Graph, Node, stated_attributes
 from engine.stepping.history import Step
 from engine.stepping.stepper import Stepper
 
-_RECENT = 4  # a circle comes by again, so only the last steps with a fingerprint need a look
+_RECENT = 4  # a cycle comes by again, so only the last steps with a fingerprint need a look
 
 
-class CircleWatch:
+class CycleWatch:
     """A cheap fingerprint is kept up to date; only when it repeats are whole graphs compared."""
 
     def __init__(self, stepper: Stepper) -> None:
@@ -39,10 +39,7 @@ class CircleWatch:
 
     def _structure(self, step: Step) -> int:
         if step not in self.structures:
-            here = self.stepper.current
-            self.stepper.goto(step)
-            self.structures[step] = structure(self.stepper.graph)
-            self.stepper.goto(here)
+            self.structures[step] = structure(self.stepper.graph_at(step))
         return self.structures[step]
 
 

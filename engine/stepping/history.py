@@ -6,15 +6,16 @@ from dataclasses import dataclass, field
 
 from engine.check import Outcome, Verdict
 from engine.rewrite import Attempt, Patch
+from engine.stepping.origin import Origin
 
 
 @dataclass(eq=False, repr=False)
 class Step:
-    """The state after one patch. The first step has none: it is the original model."""
+    """A patch, its origin and its verdict. The first step is the original model: no change."""
 
     id: int  # its index in Stepper.steps
     parent: Step | None
-    attempt: Attempt | None
+    change: tuple[Patch, Origin] | None
     outcome: Outcome
     node_count: int
     number: int = 0  # how many patches lead here
@@ -24,8 +25,25 @@ class Step:
 
     @property
     def patch(self) -> Patch:
-        assert self.attempt and self.attempt.patch, "the original model has no patch"
-        return self.attempt.patch
+        assert self.change, "the original model has no patch"
+        return self.change[0]
+
+    @property
+    def origin(self) -> Origin:
+        assert self.change, "the original model has no origin"
+        return self.change[1]
+
+    @property
+    def attempt(self) -> Attempt | None:
+        """The rule's match, for programs written before steps had an `origin`."""
+        if not (self.change and (origin := self.origin).rule):
+            return None
+        matched = tuple(self.patch.matched)
+        return Attempt(origin.rule, origin.node, origin.checks, matched, self.patch, origin.notes)
+
+    @property
+    def nodes_gained(self) -> int:
+        return self.node_count - (self.parent or self).node_count
 
     @property
     def verdict(self) -> Verdict:
@@ -52,4 +70,4 @@ class Step:
         return back, ahead[::-1]
 
     def __repr__(self) -> str:
-        return f"step {self.number}: {self.attempt or 'the original model'}"
+        return f"step {self.number}: {self.origin if self.change else 'the original model'}"

@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from engine.check import Outcome, Verdict
-from engine.rewrite import Rule
+from engine.rewrite import Rule, RuleFault
 from engine.stepping.blame import blame
 from engine.stepping.history import Step
 from engine.stepping.run import Breakpoints, Stop, run
-from engine.stepping.stepper import RuleFault, Stepper
+from engine.stepping.stepper import Stepper
 
 _MOST_BISECTIONS = 100
 
@@ -46,9 +46,9 @@ def optimize(
         outputs = stepper.check_outputs()
         at_fault = outputs.verdict is Verdict.DIFFERS and bisections < _MOST_BISECTIONS
         culprit = blame(stepper) if at_fault else None
-        if not (culprit and culprit.parent and culprit.attempt):
+        if not (culprit and culprit.parent):
             return Optimized(stop, outputs, left_out, faults)
         bisections += 1
         stepper.goto(culprit.parent)
-        stepper.leave_out(culprit.attempt)
+        stepper.leave_out(culprit.origin)
         left_out.append(culprit)

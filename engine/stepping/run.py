@@ -11,7 +11,7 @@ from engine.check import Verdict
 from engine.errors import BadInput
 from engine.pattern import nearest
 from engine.rewrite import Attempt
-from engine.stepping.cycles import CircleWatch
+from engine.stepping.cycles import CycleWatch
 from engine.stepping.history import Step
 from engine.stepping.stepper import Stepper
 
@@ -20,7 +20,7 @@ class Reason(StrEnum):
     NOTHING_LEFT = "nothing left"
     BREAKPOINT = "breakpoint"
     DIFFERS = "a step differs"
-    CIRCLE = "rules undo each other"
+    CYCLE = "rules undo each other"
     STEP_LIMIT = "step limit"
     STOPPED = "stopped"
 
@@ -56,9 +56,8 @@ class Breakpoints:
         return cls(*(kind.intersection(names) for kind in (rules, nodes, verdicts)))
 
     def hit(self, step: Step) -> str | None:
-        assert step.attempt
-        if step.attempt.rule.name in self.rules:
-            return f"the rule {step.attempt.rule.name}"
+        if step.origin.name in self.rules:
+            return f"the rule {step.origin.name}"
         if step.verdict in self.verdicts:
             return f"the verdict {step.verdict}"
         nodes = (*step.patch.matched, *step.patch.removed, *step.patch.added) if self.nodes else ()
@@ -80,18 +79,18 @@ def run(
     should_stop: Callable[[], bool] | None = None,
     on_differs: Callable[[Step], object] | None = None,
 ) -> Stop:
-    """Run from the current step. The lock is free between steps, so others may look on.
+    """Run from the current step, for at most `limit` steps.
 
     With `on_differs`, a step that differs is reported to it and left out, and the run goes on.
     """
-    circles = CircleWatch(stepper)
+    cycles = CycleWatch(stepper)
     count, most = 0, limit
     while not (should_stop and should_stop()):
         with stepper.lock:
             match: Attempt | None = stepper.next_match()
             if match is None:
                 return Stop(Reason.NOTHING_LEFT)
-            most = most or step_limit(stepper)
+            most = step_limit(stepper) if most is None else most
             if count >= most:
                 return Stop(Reason.STEP_LIMIT, f"{most:,} steps")
             step, count = stepper.apply(match), count + 1
@@ -108,9 +107,9 @@ def run(
                 return Stop(Reason.DIFFERS, step.outcome.reason)
             if breakpoints and (hit := breakpoints.hit(step)):
                 return Stop(Reason.BREAKPOINT, hit)
-            if earlier := circles.seen_before(step):
+            if earlier := cycles.seen_before(step):
                 steps = step.path()[earlier.number + 1 :]
-                rules = dict.fromkeys(each.attempt.rule.name for each in steps if each.attempt)
+                rules = dict.fromkeys(each.origin.name for each in steps)
                 detail = f"{', '.join(rules)} led back to the model of step {earlier.number}"
-                return Stop(Reason.CIRCLE, detail)
+                return Stop(Reason.CYCLE, detail)
     return Stop(Reason.STOPPED)

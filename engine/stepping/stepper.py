@@ -3,34 +3,25 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from engine.check import Checker, InputSettings, Outcome, Verdict, unchecked
-from engine.errors import BadInput
 from engine.model import Graph
-from engine.rewrite import Attempt, Patch, Rule, travel
+from engine.rewrite import Attempt, Patch, Place, Rule, RuleFault, travel
 from engine.stepping.agenda import Agenda
+from engine.stepping.fork import Fork
 from engine.stepping.history import Step
+from engine.stepping.origin import Origin
 
 _CHECKING_IS_OFF = unchecked("checking is off")
 _INPUTS_CHANGED = unchecked("the inputs have changed; going through this step checks it again")
 
 
-class RuleFault(BadInput):
-    """A rule raised, or built an invalid graph. Nothing was changed."""
-
-    def __init__(self, attempt: Attempt) -> None:
-        source = attempt.checks[-1].source
-        where = f" ({source.file}, line {source.line}: {source.code})" if source else ""
-        super().__init__(f"The rule {attempt}{where}")
-        self.attempt = attempt
-
-
 class Stepper:
     """Owns `graph`, which is always the model at `current`.
 
-    Threads that share a stepper hold its `lock` while they use it.
+    A run holds `lock` for each step, so a program's other threads can look on between steps.
     """
 
     def __init__(
@@ -41,6 +32,7 @@ class Stepper:
         check: bool = True,
     ) -> None:
         self.graph = graph
+        self.original = graph.fork()  # never changed, so any thread may read it
         self.lock = threading.RLock()
         self.agenda = Agenda(graph, rules)
         self.inputs = inputs or InputSettings()
@@ -59,16 +51,19 @@ class Stepper:
         self.agenda = Agenda(self.graph, rules)
         self.agenda.left_out = left_out
 
+    def offers(self, rule: Rule) -> bool:
+        """Whether `rule`, or one that says the same, is switched on."""
+        return any(map(rule.is_same_as, self.rules))
+
     def set_inputs(self, inputs: InputSettings) -> None:
         """Check on other inputs from now on, and check the steps up to here again."""
-        path = self.current.path()
-        self.goto(path[0])
-        try:
-            self.checker, self.inputs = Checker(self.graph, inputs), inputs
-            for step in self.steps[1:]:
-                step.outcome, step.outputs = _INPUTS_CHANGED, None
-        finally:
-            self.goto(path[-1])
+        checker = Checker(self.original, inputs).on(self.graph)
+        here = self.current
+        self._travel(self.steps[0])
+        self.checker, self.inputs = checker, inputs
+        for step in self.steps[1:]:
+            step.outcome, step.outputs = _INPUTS_CHANGED, None
+        self.goto(here)
 
     def matches(self) -> list[Attempt]:
         """The open matches, in the order in which a run takes them. Nothing is applied."""
@@ -87,13 +82,18 @@ class Stepper:
 
     def apply(self, match: Attempt) -> Step:
         """Check a match and apply it, whatever the verdict. A step taken before is reused."""
-        match = self._up_to_date(match)
         if taken := self._taken(match):
             self.goto(taken)
             return taken
-        parent, outcome = self.current, self.look_ahead(match)
-        step = Step(len(self.steps), parent, match, outcome, 0, parent.number + 1)
-        step.patch.apply(self.graph)
+        match = match.renewed(self.graph)
+        assert match.patch
+        return self.apply_patch(match.patch, Origin.of(match), self.look_ahead(match))
+
+    def apply_patch(self, patch: Patch, origin: Origin, outcome: Outcome | None = None) -> Step:
+        """The one way to a new step. `patch` is checked, unless its `outcome` is known."""
+        parent, outcome = self.current, outcome or self._check(patch)
+        step = Step(len(self.steps), parent, (patch, origin), outcome, 0, parent.number + 1)
+        patch.apply(self.graph)
         self._moved([], [step])
         step.node_count = self.graph.node_count
         parent.children.append(step)
@@ -104,17 +104,22 @@ class Stepper:
         """The verdict that `match` would get. Applying it next does not check it again."""
         if taken := self._taken(match):
             return taken.outcome
-        key = (self.current, self.checker, match.rule, match.place)
+        key = (self.current, self.checker, match.place)
         if self._foreseen is None or self._foreseen[0] != key:
-            patch = self._up_to_date(match).patch
+            patch = match.renewed(self.graph).patch
             assert patch
             self._foreseen = (key, self._check(patch))
         return self._foreseen[1]
 
-    def leave_out(self, match: Attempt) -> None:
-        """Stop offering this rule at this place."""
+    def leave_out(self, match: Attempt | Origin) -> None:
+        """Stop offering this rule at this place, until the rule is edited."""
         self.agenda.left_out.add(match.place)
         self.agenda.redo_node(match.node)
+
+    def offer_again(self, place: Place) -> None:
+        """Undo `leave_out`."""
+        self.agenda.left_out.discard(place)
+        self.agenda.reset()
 
     def back(self) -> bool:
         if self.current.parent is None:
@@ -137,9 +142,20 @@ class Stepper:
                 step.outcome = self._check(step.patch)
         self._travel(target)
 
+    def fork(self) -> Fork:
+        return Fork(self.graph, self.current)
+
+    def fork_original(self) -> Fork:
+        """Unlike `fork`, any thread may call this while the stepper moves."""
+        return Fork(self.original, self.steps[0])
+
+    def graph_at(self, step: Step) -> Graph:
+        """A fork of the model as it is at `step`."""
+        return self.fork().goto(step)
+
     @contextmanager
     def visiting(self, step: Step) -> Iterator[None]:
-        """Be at `step` for a while. Afterwards, the place and the timeline are as they were."""
+        """Be at `step` for a while. For programs written before there was `graph_at`."""
         with self.lock:
             here, timeline = self.current, self.timeline()
             try:
@@ -157,34 +173,29 @@ class Stepper:
             steps.append(steps[-1].ahead)
         return steps
 
-    def check_outputs(self) -> Outcome:
-        """Run the whole model as it is now, and compare its outputs with the original's."""
-        if self.current.outputs is None:
-            self.current.outputs = (
-                self.checker.check_outputs() if self.checker else _CHECKING_IS_OFF
-            )
-        return self.current.outputs
+    def check_outputs(self, step: Step | None = None) -> Outcome:
+        """Run the whole model as it is now, or at `step`, and compare it with the original."""
+        step = step or self.current
+        return step.outputs or self.output_check(step)()
+
+    def output_check(self, step: Step) -> Callable[[], Outcome]:
+        """The slow part of `check_outputs`. It works on a fork, so any thread may call it."""
+        checker = self.checker
+        forked = checker and checker.on(self.graph_at(step))
+
+        def check() -> Outcome:
+            outcome = step.outputs or (forked.check_outputs() if forked else _CHECKING_IS_OFF)
+            if self.checker is checker:
+                step.outputs = outcome
+            return outcome
+
+        return check
 
     def _taken(self, match: Attempt) -> Step | None:
-        for child in self.current.children:
-            earlier = child.attempt
-            if earlier and earlier.rule is match.rule and earlier.place == match.place:
-                return child
-        return None
+        return next((c for c in self.current.children if c.origin.place == match.place), None)
 
     def _check(self, patch: Patch) -> Outcome:
         return self.checker.check(patch) if self.checker else _CHECKING_IS_OFF
-
-    def _up_to_date(self, match: Attempt) -> Attempt:
-        if match.patch and match.patch.graph_version == self.graph.version:
-            return match
-        node = self.graph.nodes.get(match.node.id)
-        again = match.rule.attempt(self.graph, node) if node else None
-        if again and again.is_error:
-            raise RuleFault(again)
-        if not (again and again.fired):
-            raise BadInput(f"{match.rule.name} no longer matches at {match.node.label}.")
-        return again
 
     def _travel(self, target: Step) -> None:
         if target is not self.current:

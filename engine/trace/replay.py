@@ -141,6 +141,6 @@ class _Player:
         changed = {recorded.verdict, step.verdict}
         if Verdict.DIFFERS in changed and len(changed) > 1:
             self.problems.append(
-                f"The verdict of step {recorded.id}, {step.attempt}, "
+                f"The verdict of step {recorded.id}, {step.origin}, "
                 f"was {recorded.verdict} and is now {step.verdict}."
             )

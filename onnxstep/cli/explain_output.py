@@ -93,7 +93,7 @@ def _say_provenance(explainer: Explainer, node: Node) -> None:
         replaced = _listed(explaining.originals(story))
         say(f"{node.label}: {explaining.origin(story)} It stands for the original {replaced}.")
     if step := story.removed_by:
-        say(f"{node.label} was removed by step {step.number}, {step.attempt}.")
+        say(f"{node.label} was removed by step {step.number}, {step.origin}.")
 
 
 def _switched_off(name: str) -> str:
@@ -166,9 +166,14 @@ def _match_json(match: Attempt) -> dict[str, Any]:
 
 
 def _step_json(step: Step | None) -> dict[str, Any] | None:
-    if not (step and step.attempt):
+    if not (step and step.parent):
         return None
-    return {"id": step.id, "number": step.number, **_match_json(step.attempt)}
+    return {
+        "id": step.id,
+        "number": step.number,
+        "rule": step.origin.name,
+        "node": step.origin.node.label,
+    }
 
 
 def _provenance_json(explainer: Explainer, node: Node) -> dict[str, Any]:

@@ -69,11 +69,8 @@ def replay(
 
 
 def _outputs_differ(stepper: Stepper) -> bool:
-    last = stepper.current
-    stepper.goto(stepper.steps[0])
-    checker = Checker(stepper.graph, stepper.inputs)
-    stepper.goto(last)
-    return checker.check_outputs().verdict is Verdict.DIFFERS
+    checker = Checker(stepper.original, stepper.inputs)
+    return checker.on(stepper.graph).check_outputs().verdict is Verdict.DIFFERS
 
 
 def _reproduce(stepper: Stepper, out: Path) -> None:
@@ -81,7 +78,7 @@ def _reproduce(stepper: Stepper, out: Path) -> None:
 
     step = stepper.current
     archive = reproduction(stepper, step)
-    say(f"{step.attempt}: {step.verdict}" + (step.outcome.reason and f", {step.outcome.reason}"))
+    say(f"{step.origin}: {step.verdict}" + (step.outcome.reason and f", {step.outcome.reason}"))
     if step.verdict is Verdict.DIFFERS and (growth := error_growth(stepper, step)):
         say("The error, from this step down to the outputs:")
         for node, difference in growth:

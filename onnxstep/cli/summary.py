@@ -26,24 +26,23 @@ def progress(stepper: Stepper) -> Iterator[Callable[[Step], None]]:
     from rich.text import Text
 
     with Console(stderr=True).status("finding inputs that run") as status:
-        yield lambda step: status.update(Text(printable(f"{line(step)}, {step.attempt}")))
+        yield lambda step: status.update(Text(printable(f"{line(step)}, {step.origin}")))
 
 
 def summarise(stepper: Stepper, result: Optimized) -> None:
     steps = stepper.current.path()[1:]
     by_rule: dict[str, list[Step]] = defaultdict(list)
     for step in steps:
-        assert step.attempt
-        by_rule[step.attempt.rule.name].append(step)
+        by_rule[step.origin.name].append(step)
     width = max(map(len, by_rule), default=0)
     if steps:
         say(f"{'rule':{width}}  steps  nodes  verdicts")
     for name, taken in sorted(by_rule.items(), key=lambda item: -len(item[1])):
-        change = sum(step.node_count - step.parent.node_count for step in taken if step.parent)
+        change = sum(step.nodes_gained for step in taken)
         verdicts = ", ".join(f"{n} {word}" for word, n in Counter(s.verdict for s in taken).items())
         say(f"{name:{width}}  {len(taken):5}  {change:+5}  {verdicts}")
     for step in result.left_out:
-        say(f"Left out, because it differs: {step.attempt}: {step.outcome.reason}")
+        say(f"Left out, because it differs: {step.origin}: {step.outcome.reason}")
     for fault in result.faults:
         warn(f"warning: skipped. {fault}")
     if stepper.checker and stepper.checker.has_started:
@@ -53,7 +52,7 @@ def summarise(stepper: Stepper, result: Optimized) -> None:
             say(f"Unchecked ({count}): {reason}")
         for warning in filter(None, [baseline.problem, *baseline.warnings]):
             warn(f"warning: {warning}")
-    if result.stop.reason in (Reason.CIRCLE, Reason.STEP_LIMIT):
+    if result.stop.reason in (Reason.CYCLE, Reason.STEP_LIMIT):
         warn(f"warning: the run stopped early, {result.stop}")
     counts = f"{stepper.steps[0].node_count} -> {stepper.graph.node_count} nodes"
     say(f"{counts} in {len(steps)} step{'s' * (len(steps) != 1)} ({result.stop})")
@@ -64,7 +63,7 @@ def summarise(stepper: Stepper, result: Optimized) -> None:
 
 def name_idle_rules(stepper: Stepper, result: Optimized, rules: list[Rule]) -> None:
     """Whoever brings a rule expects it to fire."""
-    fired = {step.attempt.rule for step in stepper.steps if step.attempt}
+    fired = {step.origin.rule for step in stepper.steps[1:]}
     idle = [each.name for each in rules if each not in fired]
     if idle and result.stop.reason is Reason.NOTHING_LEFT:
         names = ", ".join(idle[:_IDLE_RULES_NAMED]) + ", ..." * (len(idle) > _IDLE_RULES_NAMED)

@@ -10,22 +10,22 @@ from collections.abc import Sequence
 
 from engine import Verdict
 from engine.check import Difference, Outcome
-from engine.rewrite import Attempt
+from engine.stepping import Origin
 from onnxstep.markup.elements import Html, badge, code, count, table_of, tag
 
 _MOST_CHECKS = 60
 _MOST_BARS = 9
 
 
-def reasons(attempt: Attempt) -> Html:
+def reasons(origin: Origin) -> Html:
     """The rule's reason and pattern, beside every check that the match passed."""
-    pattern = textwrap.dedent(attempt.rule.pattern.text).strip().replace("; ", "\n")
-    why = tag("div", tag("p", attempt.rule.reason, kind="reason"), tag("pre", pattern))
-    lines = list(dict.fromkeys(check.text for check in attempt.checks))
+    pattern = textwrap.dedent(origin.pattern).strip().replace("; ", "\n")
+    why = tag("div", tag("p", origin.reason, kind="reason"), pattern and tag("pre", pattern))
+    lines = list(dict.fromkeys(check.text for check in origin.checks))
     checks = [tag("li", line) for line in lines[:_MOST_CHECKS]]
     if len(lines) > _MOST_CHECKS:
         checks.append(tag("li", f"and {len(lines) - _MOST_CHECKS:,} more"))
-    checks += [tag("li", note.text, kind="aside") for note in attempt.notes[:_MOST_CHECKS]]
+    checks += [tag("li", note.text, kind="aside") for note in origin.notes[:_MOST_CHECKS]]
     return tag("div", why, tag("ul", *checks, kind="checks"), kind="fired")
 
 

@@ -17,18 +17,12 @@ _PLAIN_BYTES = 2**21  # more than this is packed, to about a tenth
 
 
 def write_report(stepper: Stepper, title: str) -> str:
-    """The current branch, and the steps that were left out because they differ.
-
-    The stepper stays where it is.
-    """
-    with stepper.visiting(stepper.current):
-        entries = contents.entries(stepper)
-        written = []
-        for entry in entries:
-            stepper.goto(entry.step)
-            written.append(pages.step(entry, step_picture(stepper.graph, entry.step.patch)))
-        stepper.goto(contents.last_step(stepper, entries))
-        summary = pages.summary(stepper, entries)
+    """The current branch, and the steps that were left out because they differ."""
+    entries, fork = contents.entries(stepper), stepper.fork()
+    written = [
+        pages.step(each, step_picture(fork.goto(each.step), each.step.patch)) for each in entries
+    ]
+    summary = pages.summary(stepper, entries)
     return Template(_read("page.html")).substitute(
         title=escape(title),
         css=assets.panes_css() + assets.read("markup.css") + _read("report.css"),

@@ -6,13 +6,11 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from engine import Stepper, Verdict
-from engine.rewrite import Attempt
 from engine.stepping import Step
 
 
 class Entry(NamedTuple):
     step: Step
-    attempt: Attempt
     left_out: bool
 
 
@@ -21,13 +19,12 @@ def entries(stepper: Stepper) -> list[Entry]:
     here = stepper.current.number
 
     def was_kept(step: Step) -> bool:
-        refused = step.attempt and step.attempt.place in stepper.agenda.left_out
-        return step.number <= here or not refused
+        return step.number <= here or step.origin.place not in stepper.agenda.left_out
 
     kept = set(takewhile(was_kept, stepper.timeline()))
-    steps = [step for step in stepper.steps if step in kept or step.verdict is Verdict.DIFFERS]
+    steps = [step for step in stepper.steps[1:] if step in kept or step.verdict is Verdict.DIFFERS]
     steps.sort(key=lambda step: (step.number, step in kept))
-    return [Entry(step, step.attempt, step not in kept) for step in steps if step.attempt]
+    return [Entry(step, step not in kept) for step in steps]
 
 
 def last_step(stepper: Stepper, entries: list[Entry]) -> Step:

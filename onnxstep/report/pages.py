@@ -9,7 +9,7 @@ from engine import Stepper
 from engine.draw import Picture
 from onnxstep.markup.elements import VERDICT_SIGNS, Html, badge, count, escape, table_of, tag
 from onnxstep.markup.steps import outcome, reasons
-from onnxstep.report.contents import Entry
+from onnxstep.report.contents import Entry, last_step
 
 
 def index(entries: list[Entry]) -> Html:
@@ -18,7 +18,7 @@ def index(entries: list[Entry]) -> Html:
         _link(
             page,
             tag("span", "out" if each.left_out else each.step.number, kind="number"),
-            tag("span", each.attempt.rule.name, kind="rule"),
+            tag("span", each.step.origin.name, kind="rule"),
             tag("span", VERDICT_SIGNS[each.step.verdict], kind=f"mark {each.step.verdict}"),
         )
         for page, each in enumerate(entries, 1)
@@ -27,8 +27,7 @@ def index(entries: list[Entry]) -> Html:
 
 
 def summary(stepper: Stepper, entries: list[Entry]) -> Html:
-    """Call this with the stepper at the last step."""
-    first, last = stepper.steps[0], stepper.current
+    first, last = stepper.steps[0], last_step(stepper, entries)
     taken = [each for each in entries if not each.left_out]
     nodes = f"{first.node_count:,} → {count(last.node_count, 'node')}"
     parts = [tag("h2", f"{nodes} in {count(len(taken), 'step')}")]
@@ -36,11 +35,12 @@ def summary(stepper: Stepper, entries: list[Entry]) -> Html:
         parts += [tag("p", *_tally(taken)), _by_rule(entries)]
     if left_out := [(page, each) for page, each in enumerate(entries, 1) if each.left_out]:
         items = (
-            tag("li", _link(page, each.attempt), f": {each.step.outcome.reason}")
+            tag("li", _link(page, each.step.origin), f": {each.step.outcome.reason}")
             for page, each in left_out
         )
         parts += [tag("h3", "Left out, because they differ"), tag("ul", *items)]
-    parts.append(outcome("The model's outputs, against the original's", stepper.check_outputs()))
+    outputs = stepper.check_outputs(last)
+    parts.append(outcome("The model's outputs, against the original's", outputs))
     if stepper.checker and stepper.checker.has_started:
         baseline = stepper.checker.baseline
         parts += [tag("p", each) for each in (baseline.problem, *baseline.warnings) if each]
@@ -48,21 +48,21 @@ def summary(stepper: Stepper, entries: list[Entry]) -> Html:
 
 
 def step(entry: Entry, picture: Picture) -> Html:
-    step, attempt = entry.step, entry.attempt
+    step, origin = entry.step, entry.step.origin
     assert step.parent
     title = "Left out" if entry.left_out else f"Step {step.number:,}"
     nodes = f"{step.parent.node_count:,} → {count(step.node_count, 'node')}"
     headline = tag(
         "h2",
-        f"{title}: {attempt.rule.name} ",
-        tag("span", f"at {attempt.node.label}", kind="place"),
+        f"{title}: {origin.name} ",
+        tag("span", f"at {origin.node.label}", kind="place"),
         badge(step.verdict),
         tag("span", nodes, kind="nodes"),
     )
     diffs = [outcome("Rewritten values", step.outcome)]
     if step.outputs:
         diffs.append(outcome("Model outputs", step.outputs))
-    details = tag("div", reasons(attempt), tag("div", *diffs), kind="details")
+    details = tag("div", reasons(origin), tag("div", *diffs), kind="details")
     return tag("template", headline, *map(Html, picture.panes), details, kind="step")
 
 
@@ -80,12 +80,12 @@ def _by_rule(entries: list[Entry]) -> Html:
     first_page: dict[str, int] = {}
     for page, each in enumerate(entries, 1):
         if not each.left_out:
-            groups[each.attempt.rule.name].append(each)
-            first_page.setdefault(each.attempt.rule.name, page)
+            groups[each.step.origin.name].append(each)
+            first_page.setdefault(each.step.origin.name, page)
     rows = []
     for name, group in sorted(groups.items(), key=lambda item: -len(item[1])):
         steps = [each.step for each in group]
-        change = sum(step.node_count - step.parent.node_count for step in steps if step.parent)
+        change = sum(step.nodes_gained for step in steps)
         link = _link(first_page[name], name)
         rows.append((link, f"{len(group):,}", f"{change:+,}", tag("span", *_tally(group))))
     return table_of(rows, ("rule", "steps", "nodes", "verdicts"))

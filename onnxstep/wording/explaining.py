@@ -44,7 +44,7 @@ def rival_advice(rival: Attempt) -> str:
 def origin(story: Provenance) -> str:
     if story.made_by is None:
         return "It is in the original model."
-    return f"Made by step {story.made_by.number}, {story.made_by.attempt}."
+    return f"Made by step {story.made_by.number}, {story.made_by.origin}."
 
 
 def originals(story: Provenance) -> list[Node]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import streamlit as st
 
-from engine.costs import Fork, fork
+from engine.costs import Parting, parting
 from engine.draw import window_picture
 from engine.stepping import Step
 from ui import text
@@ -27,13 +27,13 @@ def show_costs(session: Session, first: Step, second: Step) -> None:
 
 def show_side_by_side(session: Session, first: Step, second: Step, height: int | str) -> None:
     """`height` is that of the graphs."""
-    stepper, parted = session.stepper, fork(first, second)
+    stepper, parted = session.stepper, parting(first, second)
     sides = zip(st.columns(2), NAMES, (first, second), parted[1:], strict=True)
     for column, name, end, own_steps in sides:
-        with stepper.visiting(end):
-            made = (node.id for step in own_steps for node in step.patch.new_nodes)
-            centre = next(filter(None, map(stepper.graph.nodes.get, made)), None)
-            picture = window_picture(stepper.graph, centre, size=_DRAWN_NODES, pane=_PANE)
+        graph = stepper.graph_at(end)
+        made = (node.id for step in own_steps for node in step.patch.new_nodes)
+        centre = next(filter(None, map(graph.nodes.get, made)), None)
+        picture = window_picture(graph, centre, size=_DRAWN_NODES, pane=_PANE)
         with column:
             caption = f"{name}: {text.count(end.node_count, 'node')}"
             show_picture(
@@ -46,10 +46,10 @@ def show_side_by_side(session: Session, first: Step, second: Step, height: int |
             _list_steps(parted, own_steps)
 
 
-def _list_steps(parted: Fork, steps: list[Step]) -> None:
+def _list_steps(parted: Parting, steps: list[Step]) -> None:
     shared = parted.common.number
     rows: list[list[object]] = [[f"1–{shared}" if shared > 1 else 1, "in both", ""]] * bool(shared)
-    rows += [[each.number, each.attempt, text.badge(each.verdict)] for each in steps[:_MOST_LISTED]]
+    rows += [[each.number, each.origin, text.badge(each.verdict)] for each in steps[:_MOST_LISTED]]
     text.table(rows)
     if len(steps) > _MOST_LISTED:
         text.caption(f"And {text.count(len(steps) - _MOST_LISTED, 'step')} more.")

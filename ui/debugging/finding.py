@@ -8,7 +8,6 @@ from engine.draw import Picture, near_miss_picture, pattern_picture
 from engine.explain import Explainer, Finding, State, marked
 from engine.pattern import Status
 from engine.rewrite import Attempt
-from engine.stepping import Excursion
 from onnxstep.wording import explaining
 from ui import text
 from ui.debugging.widgets import jump, latest
@@ -81,9 +80,7 @@ def _pictures(session: Session, finding: Finding) -> None:
 def _draw(session: Session, finding: Finding) -> tuple[Picture, Picture]:
     attempt = marked(finding.attempt)
     failure = attempt.failure
-    with Excursion(session.stepper) as excursion:
-        excursion.visit(finding.as_of)
-        graph = near_miss_picture(excursion.graph, attempt, _PANE)
+    graph = near_miss_picture(session.stepper.graph_at(finding.as_of), attempt, _PANE)
     part = failure.part if failure else None
     return pattern_picture(finding.rule.pattern, part, attempt.checks), graph
 

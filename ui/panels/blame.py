@@ -56,7 +56,7 @@ def render(session: Session) -> None:
         for other in others[:_MOST_OTHERS]:
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 jump(session, f"Step {other.number}", other, f"blame_other_{other.id}")
-                text.caption(f"{other.attempt} differs, elsewhere in the history")
+                text.caption(f"{other.origin} differs, elsewhere in the history")
     if diagnosis and diagnosis.growth:
         with plot:
             show_growth(diagnosis.growth, _PLOT_HEIGHT)

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from engine.costs import branch_ends, fork
+from engine.costs import branch_ends, parting
 from engine.stepping import Step
 from ui import text
 from ui.costs import branches, estimates
@@ -86,8 +86,8 @@ def _two_branches(session: Session) -> None:
 def _choose(name: str, ends: list[Step], default: Step) -> Step:
     def describe(index: int) -> str:
         end = ends[index]
-        forks = (fork(other, end) for other in ends if other is not end)
-        first_own = max(forks, key=lambda each: each.common.number).second[0]
+        partings = (parting(other, end) for other in ends if other is not end)
+        first_own = max(partings, key=lambda each: each.common.number).second[0]
         return f"{name}: {text.count(end.number, 'step')}, parting at {first_own!r}"
 
     index = st.selectbox(

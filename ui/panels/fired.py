@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from engine.stepping import Origin
 from onnxstep.markup import steps as step_markup
 from ui import text
 from ui.state.session import Session
@@ -13,6 +14,6 @@ ORDER = 10
 
 def render(session: Session) -> None:
     if attempt := shown_attempt(session):
-        st.html(step_markup.reasons(attempt))
+        st.html(step_markup.reasons(Origin.of(attempt)))
     else:
         text.caption("Nothing fires here. Click a node, and open “Why not?”.")

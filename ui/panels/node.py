@@ -8,7 +8,6 @@ from typing import Any
 import streamlit as st
 from onnx import TensorProto
 
-from engine.draw import peek
 from engine.errors import brief
 from engine.explain import NodeDetails, Operand, Result, Statistics, inspect_node, statistics
 from engine.model import Array, Node, Tensor, is_float
@@ -56,13 +55,12 @@ def _find(session: Session, id: int | None) -> tuple[NodeDetails | None, str]:
         is_new = step.attempt and any(node.id == id for node in step.patch.added)
         return inspect_node(graph, graph.nodes[id]), "This step added it." if is_new else ""
     if step.attempt:
-        other_side, state = peek.undone(graph, step.patch), "This step removed it."
-    elif coming := shown_attempt(session):
-        other_side, state = peek.applied(graph, peek.patch_for_now(graph, coming)), _TO_BE_ADDED
+        other_side, state = step.patch.before(graph), "This step removed it."
+    elif (coming := shown_attempt(session)) and (patch := coming.renewed(graph).patch):
+        other_side, state = patch.after(graph), _TO_BE_ADDED
     else:
         return None, ""
-    with other_side:
-        return inspect_node(graph, graph.nodes[id]) if id in graph.nodes else None, state
+    return inspect_node(other_side, other_side.nodes[id]) if id in other_side.nodes else None, state
 
 
 def _absent(session: Session, id: int | None) -> None:

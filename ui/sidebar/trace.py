@@ -5,7 +5,6 @@ from pathlib import PurePath
 
 import streamlit as st
 
-from engine.stepping import Excursion
 from engine.trace import ModelIdentity, identify, record, trace_bytes
 from rules.catalogue import RULES
 from ui import parts, text
@@ -67,6 +66,4 @@ def _save(session: Session) -> bytes:
 def _identity(session: Session) -> ModelIdentity:
     if session.source.opset is not None:
         return identify(replace(session.source, opset=None).load(), session.name)
-    with Excursion(session.stepper) as excursion:
-        excursion.visit(session.stepper.steps[0])
-        return identify(excursion.graph, session.name)
+    return identify(session.stepper.graph_at(session.stepper.steps[0]), session.name)

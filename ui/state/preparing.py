@@ -10,7 +10,7 @@ from functools import partial
 from engine import BadInput, Stepper
 from engine.check import Baseline, Checker
 from engine.draw import Pane, Picture
-from engine.stepping import Excursion, Step
+from engine.stepping import Origin, Step
 from ui.state.session import Session
 from ui.state.shown import kept_picture, picture_of, preview_of
 
@@ -45,9 +45,7 @@ def prepare_beyond(session: Session, direction: int, pane: Pane) -> Future[None]
             if beyond is None and direction > 0:
                 _foresee(session, pane)
             elif beyond and beyond.attempt and not kept_picture(session, beyond, pane):
-                with Excursion(stepper) as excursion:
-                    excursion.visit(beyond)
-                    picture_of(session, beyond, pane)
+                picture_of(session, beyond, pane)
 
     return session.background.start(f"beyond {step.id}", work)
 
@@ -70,7 +68,14 @@ def _foresee(session: Session, pane: Pane) -> None:
     gone, new = (
         sum(not n.tensor for n in side) for side in (match.patch.removed, match.patch.added)
     )
-    step = Step(-1, here, match, outcome, here.node_count - gone + new, here.number + 1)
+    step = Step(
+        -1,
+        here,
+        (match.patch, Origin.of(match)),
+        outcome,
+        here.node_count - gone + new,
+        here.number + 1,
+    )
     kept[_circumstances(stepper)] = step, picture
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from engine import BadInput, Stepper, Verdict
 from engine.check import Outcome, whole_model
-from engine.rewrite import Attempt
-from engine.stepping import Breakpoints, Reason, RuleFault, Step, Stop, blame, run
+from engine.rewrite import Attempt, RuleFault
+from engine.stepping import Breakpoints, Reason, Step, Stop, blame, run
 from ui.state.background import Background
 
 

@@ -42,9 +42,8 @@ def preview_of(session: Session, match: Attempt, pane: Pane) -> Picture:
 
 
 def picture_of(session: Session, step: Step, pane: Pane) -> Picture:
-    """The graph must be as it is at `step`."""
-    graph, key = session.stepper.graph, _key(step.parent, step.attempt, pane)
-    return _kept(session, key, lambda: step_picture(graph, step.patch, pane))
+    stepper, key = session.stepper, _key(step.parent, step.attempt, pane)
+    return _kept(session, key, lambda: step_picture(stepper.graph_at(step), step.patch, pane))
 
 
 def kept_picture(session: Session, step: Step, pane: Pane) -> Picture | None:

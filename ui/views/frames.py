@@ -8,8 +8,8 @@ from __future__ import annotations
 from typing import Any
 
 from engine.draw import Pane, Picture
-from engine.rewrite import Attempt
-from engine.stepping import RuleFault, Step
+from engine.rewrite import Attempt, RuleFault
+from engine.stepping import Step
 from onnxstep.wording.terminal import printable
 from ui import text
 from ui.state.preparing import foreseen

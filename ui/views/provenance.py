@@ -38,4 +38,4 @@ def show_provenance(session: Session, node: Node) -> None:
 def _event(session: Session, step: Step, role: str) -> None:
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         jump(session, f"Step {step.number}", step, f"provenance_{step.id}_{role.split()[0]}")
-        text.caption(f"{step.attempt} {role}")
+        text.caption(f"{step.origin} {role}")
