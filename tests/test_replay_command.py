@@ -50,11 +50,16 @@ def test_equations_travel_in_the_trace(tmp_path):
     assert onnx.load("again.onnx").graph.node[-1].op_type == "Max"
 
 
-def test_a_python_rule_must_be_given_again_and_a_change_to_it_is_noticed(tmp_path):
+def test_without_patches_a_python_rule_must_be_given_again_and_a_change_is_noticed(tmp_path):
     rules, out = tmp_path / "mine.py", tmp_path / "again.onnx"
     rules.write_text(PYTHON_RULE.format("x, 0.0"))
     optimized(TRANSPOSES, "--rule-file", rules, "--rules", "user")
     assert "op.Max" not in (tmp_path / "t.json").read_text()
+    assert replayed(TRANSPOSES).code == 0
+    out.unlink()
+    trace = json.loads((tmp_path / "t.json").read_text())
+    del trace["steps"][0]["patch"]
+    (tmp_path / "t.json").write_text(json.dumps(trace))
     done = replayed(TRANSPOSES)
     assert (done.code, out.exists()) == (2, False)
     assert '"relu_to_max" from mine.py' in done.err

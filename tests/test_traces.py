@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import pytest
 
-from engine import BadInput, InputSettings, Stepper, Verdict, load, optimize
+from engine import BadInput, InputSettings, Stepper, Verdict, limits, load, op, optimize, rule
 from engine.equation import parse_equations
 from engine.files.load import from_proto
 from engine.files.save import to_bytes
@@ -25,8 +25,12 @@ def saved(stepper, path, **more):
     return parse_trace(trace_bytes(record(stepper, identify(load(path), path.name), RULES, **more)))
 
 
+def without_patches(trace):
+    return replace(trace, steps=tuple(replace(step, patch={}) for step in trace.steps))
+
+
 def outline(stepper):
-    steps = [(s.parent.id, str(s.attempt), s.verdict) for s in stepper.steps[1:]]
+    steps = [(s.parent.id, str(s.origin), s.verdict) for s in stepper.steps[1:]]
     return steps, stepper.current.id, [step.id for step in stepper.timeline()]
 
 
@@ -81,8 +85,8 @@ def test_a_trace_outlives_a_change_in_how_new_values_are_named():
     rules = parse_equations("Relu(x) => Neg(Neg(Max(x, Sub(x, x))))\nMax(a, b) => Max(b, a)")
     stepper = Stepper(load(TRANSPOSES), rules, check=False)
     steps = [stepper.apply(stepper.next_match()) for _ in range(3)]
-    text = trace_bytes(saved(stepper, TRANSPOSES)).decode()
-    made_up = steps[1].attempt.node.outputs[0]
+    text = trace_bytes(without_patches(saved(stepper, TRANSPOSES))).decode()
+    made_up = steps[1].origin.node.outputs[0]
     assert f'"at": "{made_up}"' in text
     trace = parse_trace(text.replace(made_up, "as_it_was_called").encode())
     assert replay(load(TRANSPOSES), trace, RULES, check=False).same_bytes
@@ -149,3 +153,66 @@ def test_another_weight_or_attribute_makes_another_model():
     for model in (reweighted, attributed):
         with pytest.raises(BadInput, match="different model: convs"):
             replay(from_proto(model), trace, RULES)
+
+
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_a_trace_opens_whole_without_its_rules_and_keeps_its_reasons(sample):
+    stepper = Stepper(load(SAMPLES[sample]), select("default,combine"), check=False)
+    optimize(stepper)
+    replayed = replay(load(SAMPLES[sample]), saved(stepper, SAMPLES[sample]), {}, check=False)
+    assert (replayed.same_bytes, replayed.problems) == (True, [])
+    for ours, theirs in zip(stepper.steps[1:], replayed.stepper.steps[1:], strict=True):
+        assert (theirs.origin.rule, theirs.origin.reason) == (None, ours.origin.reason)
+        assert [c.text for c in theirs.origin.checks] == [c.text for c in ours.origin.checks]
+
+
+def test_a_branch_that_differs_outlasts_the_mending_of_its_rule():
+    def relu_is(scale):
+        return rule("y = Relu(x)")(lambda x: op.Max(op.Mul(x, scale), 0.0))
+
+    stepper = Stepper(load(TRANSPOSES), [relu_is(2.0)])
+    optimize(stepper)
+    again = replay(load(TRANSPOSES), saved(stepper, TRANSPOSES), RULES, [relu_is(1.0)]).stepper
+    assert [step.verdict for step in again.steps[1:]] == [Verdict.DIFFERS]
+    again.goto(again.steps[0])
+    assert again.apply(again.next_match()).verdict is Verdict.IDENTICAL
+
+
+def test_patches_fit_a_model_whose_nodes_were_saved_in_another_order():
+    path = SAMPLES["if_branches"]
+    stepper = Stepper(load(path), select("default"), check=False)
+    optimize(stepper)
+    model = onnx.load(path)
+    for field in (model.graph.initializer, model.graph.node):
+        field.reverse()
+    assert replay(from_proto(model), saved(stepper, path), RULES, check=False).same_bytes
+
+
+@pytest.mark.parametrize(
+    ("edit", "problem"),
+    [
+        (lambda patch: patch.pop("replaced"), "which is still read"),
+        (lambda patch: patch.update(removed=[99]), "does not fit the model"),
+        (lambda patch: patch["added"][0].update(inputs=["y"]), 'nothing makes "y" before'),
+        (
+            lambda patch: patch.update(planned=[patch["added"][0] | {"inputs": ["x"]}]),
+            "without saying so",
+        ),
+    ],
+)
+def test_an_edited_patch_cannot_slip_past_its_check(edit, problem):
+    stepper = Stepper(load(TRANSPOSES), parse_equations("Relu(x) => Abs(x)"))
+    stepper.apply(stepper.next_match())
+    data = json.loads(trace_bytes(saved(stepper, TRANSPOSES)))
+    edit(data["steps"][0]["patch"])
+    replayed = replay(load(TRANSPOSES), parse_trace(json.dumps(data).encode()), RULES)
+    assert not replayed.arrived and problem in replayed.problems[0]
+
+
+def test_a_trace_too_heavy_for_patches_is_matched_again(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_TRACE_WEIGHT_BYTES", 8)
+    stepper = Stepper(load(CONVS), select("default"), check=False)
+    optimize(stepper)
+    trace = saved(stepper, CONVS)
+    assert not trace.holds_patches and not trace.tensors
+    assert replay(load(CONVS), trace, RULES, check=False).same_bytes

@@ -16,7 +16,7 @@ from engine.costs.sizes import typical_inputs
 from engine.errors import BadInput, brief
 from engine.files import save
 from engine.runtime import Pool, WorkerError, WorkerLost
-from engine.stepping import Step, Stepper
+from engine.stepping import Fork, Step, Stepper
 
 # One worker, so that two measurements never compete with each other.
 POOL = Pool(Path(__file__).with_name("timing_functions.py"), size=1)
@@ -72,7 +72,7 @@ def measure(stepper: Stepper, first: Step, second: Step, seconds: float = 1.5) -
         if stepper.checker and stepper.checker.baseline.failure:
             raise BadInput(stepper.checker.baseline.problem)
         inputs, defaults = typical_inputs(stepper), stepper.original.main.defaults
-        fork = stepper.fork_original()
+        fork = Fork.at(first)
         for step, path in zip((first, second), paths, strict=True):
             save(fork.goto(step), path)
         given = {*stepper.inputs.arrays, *stepper.inputs.ranges}

@@ -12,22 +12,12 @@ from engine.equation.functions import DTYPES
 from engine.equation.text import Piece, Pieces, split_equations
 from engine.equation.validate import Validator
 from engine.model import Graph, Node, onnx_type
-from engine.pattern import Budget, Source, error_at, parse_pattern, parse_syntax, tree
+from engine.pattern import Budget, Line, error_at, parse_pattern, parse_syntax, tree
 from engine.rewrite import Attempt, Rule
 
 TYPED = "<equations>"
 _RESULT = "the result"
 _budget: ContextVar[Budget] = ContextVar("budget")
-
-
-class Line(Source):
-    """A line of text that need not be in any file."""
-
-    text: str
-
-    @property
-    def code(self) -> str:
-        return self.text
 
 
 class Equation(Rule):
@@ -90,9 +80,7 @@ def parse_equations(text: str, file: str = TYPED, stem: str = "equation") -> lis
 
 
 def _line(piece: Piece, file: str) -> Line:
-    line = Line(file, piece.line)
-    line.text = piece.whole.split("\n")[piece.line - 1].strip()
-    return line
+    return Line.of(file, piece.line, piece.whole.split("\n")[piece.line - 1].strip())
 
 
 def _expression(piece: Piece, validator: Validator) -> ast.expr:

@@ -23,7 +23,7 @@ from engine.pattern.parse import (
     standard_ops,
 )
 from engine.pattern.search import search
-from engine.pattern.source import Source
+from engine.pattern.source import Line, Source
 from engine.pattern.state import State
 from engine.pattern.tree import Part, Pattern
 from engine.pattern.value import Site, Value, show
@@ -38,6 +38,7 @@ __all__ = [
     "Check",
     "Draft",
     "Evaluator",
+    "Line",
     "Matcher",
     "Outline",
     "Part",

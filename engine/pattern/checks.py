@@ -27,6 +27,7 @@ class Check(NamedTuple):
     part: Part | None = None  # of the pattern
     node: Node | None = None  # of the graph
     source: Source | None = None
+    routine: bool = False  # bookkeeping, which tells a reader little about the rule
 
     @property
     def text(self) -> str:

@@ -11,3 +11,19 @@ class Source(NamedTuple):
     @property
     def code(self) -> str:
         return linecache.getline(self.file, self.line).strip()
+
+
+class Line(Source):
+    """A line of text that need not be in any file."""
+
+    text: str
+
+    @classmethod
+    def of(cls, file: str, number: int, text: str) -> "Line":
+        line = cls(file, number)
+        line.text = text
+        return line
+
+    @property
+    def code(self) -> str:
+        return self.text

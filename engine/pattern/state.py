@@ -32,10 +32,10 @@ class State(NamedTuple):
         return _new(State, (self.names, self.ops, (*self.checks, check), *self[3:]))
 
     def passed(self, describe: Callable[[], str], part: Part, node: Node | None = None) -> State:
-        return self.with_check(_new(Check, (_PASSED, describe, "", part, node, None)))
+        return self.with_check(_new(Check, (_PASSED, describe, "", part, node, None, False)))
 
     def matched(self, part: Part, node: Node, describe: Callable[[], str]) -> State:
-        check = _new(Check, (_PASSED, describe, "", part, node, None))
+        check = _new(Check, (_PASSED, describe, "", part, node, None, False))
         return _new(State, (self.names, {**self.ops, part: node}, (*self.checks, check), *self[3:]))
 
 

@@ -1,7 +1,8 @@
 """Rules, their guards, and patches: the only code that changes a graph."""
 
 from engine.rewrite.attempt import Attempt, Place, RuleFault
-from engine.rewrite.guard import clause_at_fault, need, operand_values, record, sentence, status_of
+from engine.rewrite.guard import need, record, status_of
+from engine.rewrite.guard_words import clause_at_fault, operand_values, sentence
 from engine.rewrite.patch import Patch, travel
 from engine.rewrite.plan import Plan
 from engine.rewrite.rule import Rule, rule

@@ -65,7 +65,7 @@ class Attempt:
         """With its words made now. They stay true when the graph moves on, and hold no arrays."""
 
         def freeze(checks: tuple[Check, ...]) -> tuple[Check, ...]:
-            return tuple(check._replace(describe=check.text.__str__) for check in checks)
+            return tuple(Check(each.status, each.text.__str__, *each[2:]) for each in checks)
 
         return replace(self, checks=freeze(self.checks), notes=freeze(self.notes))
 

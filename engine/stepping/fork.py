@@ -13,6 +13,13 @@ class Fork:
     def __init__(self, graph: Graph, step: Step) -> None:
         self.graph, self.step = graph.fork(), step
 
+    @classmethod
+    def at(cls, step: Step) -> Fork:
+        """From the original model, so any thread may call this while a stepper moves."""
+        fork = cls(step.original, step.path()[0])
+        fork.goto(step)
+        return fork
+
     def goto(self, target: Step) -> Graph:
         """Make `graph` the model at `target`, on any branch."""
         if target is not self.step:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from engine.check import Outcome, Verdict
+from engine.model import Graph
 from engine.rewrite import Attempt, Patch
 from engine.stepping.origin import Origin
 
@@ -13,6 +14,7 @@ from engine.stepping.origin import Origin
 class Step:
     """A patch, its origin and its verdict. The first step is the original model: no change."""
 
+    original: Graph  # the model at the first step, which is never changed
     id: int  # its index in Stepper.steps
     parent: Step | None
     change: tuple[Patch, Origin] | None

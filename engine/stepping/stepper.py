@@ -24,6 +24,8 @@ class Stepper:
     A run holds `lock` for each step, so a program's other threads can look on between steps.
     """
 
+    step_type = Step
+
     def __init__(
         self,
         graph: Graph,
@@ -38,7 +40,8 @@ class Stepper:
         self.inputs = inputs or InputSettings()
         self.checker = Checker(graph, self.inputs) if check else None
         original = Outcome(Verdict.IDENTICAL, "this is the original model")
-        self.current = Step(0, None, None, original, graph.node_count, outputs=original)
+        self.current = self.step_type(self.original, 0, None, None, original, graph.node_count)
+        self.current.outputs = original
         self.steps = [self.current]
         self._foreseen: tuple[object, Outcome] | None = None
 
@@ -92,7 +95,8 @@ class Stepper:
     def apply_patch(self, patch: Patch, origin: Origin, outcome: Outcome | None = None) -> Step:
         """The one way to a new step. `patch` is checked, unless its `outcome` is known."""
         parent, outcome = self.current, outcome or self._check(patch)
-        step = Step(len(self.steps), parent, (patch, origin), outcome, 0, parent.number + 1)
+        id, number = len(self.steps), parent.number + 1
+        step = self.step_type(self.original, id, parent, (patch, origin), outcome, 0, number)
         patch.apply(self.graph)
         self._moved([], [step])
         step.node_count = self.graph.node_count
@@ -144,10 +148,6 @@ class Stepper:
 
     def fork(self) -> Fork:
         return Fork(self.graph, self.current)
-
-    def fork_original(self) -> Fork:
-        """Unlike `fork`, any thread may call this while the stepper moves."""
-        return Fork(self.original, self.steps[0])
 
     def graph_at(self, step: Step) -> Graph:
         """A fork of the model as it is at `step`."""

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from engine import limits
 from engine.check import Verdict
 from engine.errors import BadInput, brief
+from engine.stepping import Breakpoints
 from engine.trace.fields import Damaged, Fields
 from engine.trace.format import FORMAT, VERSION, ModelIdentity, RecordedStep, Trace
 from engine.trace.inputs import inputs_from_json, inputs_to_json
+from engine.trace.patches import tensor_from_json, tensor_to_json
 
 _ALWAYS_WRITTEN = ("id", "parent", "rule", "at", "verdict", "applied")
 
@@ -20,7 +23,7 @@ def trace_bytes(trace: Trace) -> bytes:
     """One step a line, so that traces can be read, searched and compared as text."""
     head = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": trace.version,
         "model": vars(trace.model),
         "opset": trace.opset,
         "rules": trace.rules,
@@ -28,18 +31,26 @@ def trace_bytes(trace: Trace) -> bytes:
         "editor": trace.editor,
         "result": trace.result,
         "last_step": trace.last_step,
+        "breakpoints": {kind: list(names) for kind, names in vars(trace.breakpoints).items()},
     }
     entries = {key: _dump(value) for key, value in head.items()}
     entries["steps"] = _step_lines(trace.steps)
     entries["other_steps"] = _step_lines(trace.other_steps)
     entries["inputs"] = _dump(inputs_to_json(trace.inputs))
+    entries["numbering"] = _dump(trace.numbering)
+    entries["tensors"] = _lines(f'"{tensor_to_json(each)}"' for each in trace.tensors)
     body = ",\n".join(f'  "{key}": {text}' for key, text in entries.items())
     return f"{{\n{body}\n}}\n".encode()
 
 
 def _step_lines(steps: tuple[RecordedStep, ...]) -> str:
     objects = ({k: v for k, v in vars(s).items() if v or k in _ALWAYS_WRITTEN} for s in steps)
-    return "[" + ",".join(f"\n    {_dump(each)}" for each in objects) + "\n  ]" if steps else "[]"
+    return _lines(map(_dump, objects))
+
+
+def _lines(items: Iterable[str]) -> str:
+    lines = ",\n    ".join(items)
+    return f"[\n    {lines}\n  ]" if lines else "[]"
 
 
 def _dump(value: Any) -> str:
@@ -87,6 +98,7 @@ def _refuse_constant(word: str) -> None:
 
 def _trace(fields: Fields) -> Trace:
     model, equations = fields.inner("model"), fields.inner("equations", {})
+    stops = fields.inner("breakpoints", {})
     return Trace(
         ModelIdentity(
             model.get("name", str), model.get("nodes", int), model.get("fingerprint", str)
@@ -100,6 +112,12 @@ def _trace(fields: Fields) -> Trace:
         {name: equations.get(name, str) for name in equations.values},
         fields.get("editor", str, ""),
         inputs_from_json(fields.inner("inputs", {})),
+        Breakpoints(*(stops.items(kind, str, ()) for kind in ("rules", "nodes", "verdicts"))),
+        tuple(
+            each if isinstance(each, str) else None for each in fields.get("numbering", list, ())
+        ),
+        tuple(map(tensor_from_json, fields.items("tensors", str, ()))),
+        fields.get("version", int),
     )
 
 
@@ -118,6 +136,8 @@ def _step(fields: Fields) -> RecordedStep:
         fields.get("left_out", bool, False),
         fields.get("equation", str, ""),
         fields.get("rule_file", str, ""),
+        fields.get("origin", dict, {}),
+        fields.get("patch", dict, {}),
     )
 
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from engine.check import InputSettings, Verdict
+from engine.model import Tensor
+from engine.stepping import Breakpoints
 
 FORMAT = "onnxstep trace"
-VERSION = 1  # rises only when an older release would misread a file
+VERSION = 2  # rises only when an older release would misread a file
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class RecordedStep:
     left_out: bool = False  # the match is no longer offered
     equation: str = ""
     rule_file: str = ""  # the file's name, if the rule was a user's Python
+    origin: Mapping[str, Any] = field(default_factory=dict)  # since version 2, like `patch`
+    patch: Mapping[str, Any] = field(default_factory=dict)  # without one, the rule is matched again
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,14 @@ class Trace:
     equations: Mapping[str, str] = field(default_factory=dict)  # those among `rules`, by name
     editor: str = ""  # the text in the app's editor
     inputs: InputSettings = field(default_factory=InputSettings)
+    breakpoints: Breakpoints = field(default_factory=Breakpoints)
+    numbering: tuple[str | None, ...] = ()  # of the nodes before the first step
+    tensors: tuple[Tensor, ...] = ()  # the weights that patches bring
+    version: int = VERSION
+
+    @property
+    def holds_patches(self) -> bool:
+        return all(step.patch for step in (*self.steps, *self.other_steps))
 
     @property
     def history(self) -> list[RecordedStep]:

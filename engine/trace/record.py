@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
+from engine import limits
 from engine.check import Verdict
+from engine.errors import BadInput
 from engine.files import atomic_file
 from engine.rewrite import Patch, Rule
-from engine.stepping import Step, Stepper
+from engine.stepping import Breakpoints, Step, Stepper
 from engine.trace.digests import result_digest
 from engine.trace.file import trace_bytes
 from engine.trace.format import ModelIdentity, RecordedStep, Trace
+from engine.trace.numbering import numbering
+from engine.trace.origins import origin_to_json
+from engine.trace.patches import PatchWriter
+
+TOO_HEAVY = f"its steps bring over {limits.MAX_TRACE_WEIGHT_BYTES >> 20} MB of new weights"
+NO_PATCHES = f"The trace holds no patches, as {TOO_HEAVY}. It opens only while its rules match."
 
 
 def record(
@@ -20,10 +29,17 @@ def record(
     built_in: Mapping[str, Rule],
     opset: int | None = None,
     editor: str = "",
+    breakpoints: Breakpoints | None = None,
 ) -> Trace:
     """The whole history; the current step is its result."""
-    applied = set(stepper.current.path())
-    steps = [_step(stepper, each, each in applied, built_in) for each in stepper.steps[1:]]
+    writer, applied = PatchWriter(), set(stepper.current.path())
+    writer.learn_bodies(list(stepper.original.nodes.values()))
+    steps = [_step(stepper, each, each in applied, built_in, writer) for each in stepper.steps[1:]]
+    tensors = tuple(writer.tensors)
+    if sum(each.array.nbytes for each in tensors) > limits.MAX_TRACE_WEIGHT_BYTES:
+        if any(each.origin.rule is None for each in stepper.steps[1:]):
+            raise BadInput(f"No trace can be written: {TOO_HEAVY}, and no rule makes them again.")
+        steps, tensors = [replace(step, patch={}) for step in steps], ()
     return Trace(
         model,
         result_digest(stepper.graph),
@@ -35,6 +51,9 @@ def record(
         equations={rule.name: text for rule in stepper.rules if (text := equation_of(rule))},
         editor=editor,
         inputs=stepper.inputs,
+        breakpoints=breakpoints or Breakpoints(),
+        numbering=numbering(stepper.original),
+        tensors=tensors,
     )
 
 
@@ -44,9 +63,11 @@ def write_trace(
     model: ModelIdentity,
     built_in: Mapping[str, Rule],
     opset: int | None = None,
-) -> None:
+) -> Trace:
+    trace = record(stepper, model, built_in, opset)
     with atomic_file(path) as file:
-        file.write(trace_bytes(record(stepper, model, built_in, opset)))
+        file.write(trace_bytes(trace))
+    return trace
 
 
 def equation_of(rule: Rule) -> str:
@@ -64,23 +85,25 @@ def _is_main(step: RecordedStep) -> bool:
 
 
 def _step(
-    stepper: Stepper, step: Step, applied: bool, built_in: Mapping[str, Rule]
+    stepper: Stepper, step: Step, applied: bool, built_in: Mapping[str, Rule], writer: PatchWriter
 ) -> RecordedStep:
-    assert step.attempt and step.parent
-    rule, differs = step.attempt.rule, step.verdict is Verdict.DIFFERS
+    assert step.parent
+    origin, rule, differs = step.origin, step.origin.rule, step.verdict is Verdict.DIFFERS
     rule_file = ""
-    if built_in.get(rule.name) is not rule and not equation_of(rule):
+    if rule and built_in.get(rule.name) is not rule and not equation_of(rule):
         rule_file = Path(rule.source.file).name if rule.source else "a rule file"
     return RecordedStep(
         step.id,
         step.parent.id,
-        rule.name,
-        next(filter(None, step.attempt.node.outputs), ""),
+        origin.name,
+        next(filter(None, origin.node.outputs), ""),
         step.verdict,
         applied,
         values_made(step.patch),
         step.outcome.reason if differs or step.verdict is Verdict.UNCHECKED else "",
-        differs and not applied and step.attempt.place in stepper.agenda.left_out,
-        equation_of(rule),
+        not applied and origin.place in stepper.agenda.left_out,
+        equation_of(rule) if rule else "",
         rule_file,
+        origin_to_json(origin),
+        writer.patch(step.patch),
     )

@@ -1,19 +1,26 @@
-"""From a trace back to a stepper. Every step is matched afresh; no verdict is taken on trust."""
+"""From a trace back to a stepper. No verdict is taken on trust."""
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from engine.check import Verdict
 from engine.errors import BadInput
+from engine.files import convert_opset
 from engine.model import Graph
-from engine.rewrite import Attempt, Rule
-from engine.stepping import Step, Stepper, blame
+from engine.rewrite import Patch, Rule
+from engine.stepping import Origin, Step, Stepper, blame
 from engine.trace.digests import identify, result_digest
+from engine.trace.fields import Damaged, Fields
 from engine.trace.format import ModelIdentity, RecordedStep, Trace
+from engine.trace.numbering import numbering, renumber
+from engine.trace.origins import origin_from_json
+from engine.trace.patches import read_patch
 from engine.trace.record import values_made
 from engine.trace.rulebook import Rulebook
+from engine.trace.validate import patch_problems
 
 
 @dataclass(frozen=True)
@@ -44,12 +51,15 @@ def replay(
     _check_model(trace.model, identify(graph, ""))
     rules = Rulebook(trace, built_in, from_files)
     for step in path:
-        rules.rule_of(step)
+        if not step.patch:
+            rules.rule_of(step)
     if trace.opset is not None:
-        from engine.files import convert_opset  # slow to import
-
         graph = convert_opset(graph, trace.opset)
-    player = _Player(Stepper(graph, rules.switched_on(), trace.inputs, check), rules)
+    try:
+        renumber(graph, trace.numbering or numbering(graph))
+    except Damaged as error:
+        raise BadInput(f"The trace is damaged: {error}.") from error
+    player = _Player(Stepper(graph, rules.switched_on(), trace.inputs, check), rules, trace)
     wanted = trace.history if only_to is None else path
     for done, step in enumerate(wanted, 1):
         player.take(step)
@@ -89,8 +99,8 @@ def _check_model(wanted: ModelIdentity, given: ModelIdentity) -> None:
 
 
 class _Player:
-    def __init__(self, stepper: Stepper, rules: Rulebook) -> None:
-        self.stepper, self.rules = stepper, rules
+    def __init__(self, stepper: Stepper, rules: Rulebook, trace: Trace) -> None:
+        self.stepper, self.rules, self.trace = stepper, rules, trace
         self.taken: dict[int, Step] = {0: stepper.current}
         self.problems: list[str] = []
         self._renamed_by: dict[Step, dict[str, str]] = {}
@@ -101,17 +111,17 @@ class _Player:
             return
         self._go(self.taken[recorded.parent])
         try:
-            match = self._match(recorded)
+            patch, origin = self._stored(recorded) if recorded.patch else self._matched(recorded)
         except BadInput as error:
             self.problems.append(f"Step {recorded.id} and those after it are missing. {error}")
             return
-        step = self.taken[recorded.id] = self.stepper.apply(match)
+        step = self.taken[recorded.id] = self.stepper.apply_patch(patch, origin)
         made = values_made(step.patch)
         renamed = {} if made == recorded.makes else dict(zip(recorded.makes, made, strict=False))
         self._renamed_by[step] = renamed
         self._names.update(renamed)
         if recorded.left_out:
-            self.stepper.leave_out(match)
+            self.stepper.leave_out(origin)
         if self.stepper.checker:
             self._compare_verdicts(recorded, step)
 
@@ -122,7 +132,20 @@ class _Player:
             for each in step.path()[1:]:
                 self._names.update(self._renamed_by[each])
 
-    def _match(self, recorded: RecordedStep) -> Attempt:
+    def _stored(self, recorded: RecordedStep) -> tuple[Patch, Origin]:
+        graph, rule = self.stepper.graph, self.rules.rule_named_by(recorded)
+        try:
+            patch = read_patch(Fields(dict(recorded.patch), "patch"), graph, self.trace.tensors)
+            if problem := next(patch_problems(patch, graph), None):
+                raise Damaged(problem)
+            nodes = ChainMap(graph.nodes, {node.id: node for node in patch.added})
+            words = Fields(dict(recorded.origin), "origin")
+            return patch, origin_from_json(words, recorded.rule, nodes, rule)
+        except Exception as error:  # numbers that name nothing, or bytes that are no proto
+            cause = error if isinstance(error, Damaged) else "it does not fit the model"
+            raise BadInput(f"Its patch is damaged: {cause}.") from error
+
+    def _matched(self, recorded: RecordedStep) -> tuple[Patch, Origin]:
         graph, rule = self.stepper.graph, self.rules.rule_of(recorded)
         if recorded.at:
             node = graph.producer(self._names.get(recorded.at, recorded.at))
@@ -131,9 +154,9 @@ class _Player:
         if node is None or not rule.starts_at(node):
             raise BadInput(f'{rule.name} finds no node of its pattern that makes "{recorded.at}".')
         attempt = rule.attempt(graph, node)
-        if not attempt.fired:
+        if attempt.patch is None:
             raise BadInput(f"It no longer matches: {attempt}.")
-        return attempt
+        return attempt.patch, Origin.of(attempt)
 
     def _compare_verdicts(self, recorded: RecordedStep, step: Step) -> None:
         if recorded.verdict is Verdict.DIFFERS and step.verdict is not Verdict.DIFFERS:

@@ -22,16 +22,20 @@ class Rulebook:
         self._equations = {(r.name, text): r for r in at_hand if (text := equation_of(r))}
 
     def switched_on(self) -> list[Rule]:
-        """Those of the trace's selection that are at hand."""
+        """Those of the trace's selection that are at hand. A rule file's text is the newer one."""
         equations = {name: self._equation(name, t) for name, t in self.trace.equations.items()}
-        known = {**self.built_in, **self.from_files, **equations}
+        known = {**self.built_in, **equations, **self.from_files}
         return [known[name] for name in dict.fromkeys(self.trace.rules) if name in known]
 
-    def rule_of(self, step: RecordedStep) -> Rule:
-        """The rule that took `step`. One of the same name from elsewhere will not do."""
+    def rule_named_by(self, step: RecordedStep) -> Rule | None:
+        """One of the same name from elsewhere will not do."""
         if step.equation:  # its own text, as the equation may have been edited since
             return self._equation(step.rule, step.equation)
-        if rule := (self.from_files if step.rule_file else self.built_in).get(step.rule):
+        return (self.from_files if step.rule_file else self.built_in).get(step.rule)
+
+    def rule_of(self, step: RecordedStep) -> Rule:
+        """The rule with which to match `step` again. Raises BadInput if it is not at hand."""
+        if rule := self.rule_named_by(step):
             return rule
         uses = f'The trace uses the rule "{step.rule}"'
         if step.rule_file:

@@ -11,7 +11,7 @@ from engine.check import convert_and_check, parse_shape, read_npz
 from engine.files import atomic_file, convert_opset
 from engine.runtime import POOL
 from engine.stepping import Breakpoints, optimizer
-from engine.trace import identify, write_trace
+from engine.trace import NO_PATCHES, identify, write_trace
 from onnxstep.catalogue.rule_files import load_rule_files
 from onnxstep.cli.options import Opset, Output, RuleFiles
 from onnxstep.cli.summary import name_idle_rules, progress, summarise
@@ -89,7 +89,9 @@ def optimize(
         raise typer.Exit(1)
     save(graph, out)
     if trace and identity:
-        write_trace(trace, stepper, identity, RULES, opset=opset)
+        written = write_trace(trace, stepper, identity, RULES, opset=opset)
+        if not written.holds_patches:
+            warn(f"warning: {NO_PATCHES}")
     if report:
         from onnxstep.report import write_report  # Graphviz is slow to import
 

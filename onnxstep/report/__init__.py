@@ -9,6 +9,7 @@ from string import Template
 
 from engine import Stepper
 from engine.draw import step_picture
+from engine.stepping import Fork
 from onnxstep.markup import assets
 from onnxstep.markup.elements import Html, escape
 from onnxstep.report import contents, pages
@@ -18,7 +19,7 @@ _PLAIN_BYTES = 2**21  # more than this is packed, to about a tenth
 
 def write_report(stepper: Stepper, title: str) -> str:
     """The current branch, and the steps that were left out because they differ."""
-    entries, fork = contents.entries(stepper), stepper.fork()
+    entries, fork = contents.entries(stepper), Fork.at(stepper.steps[0])
     written = [
         pages.step(each, step_picture(fork.goto(each.step), each.step.patch)) for each in entries
     ]

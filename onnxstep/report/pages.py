@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from engine import Stepper
 from engine.draw import Picture
+from engine.stepping import Step
 from onnxstep.markup.elements import VERDICT_SIGNS, Html, badge, count, escape, table_of, tag
 from onnxstep.markup.steps import outcome, reasons
 from onnxstep.report.contents import Entry, last_step
@@ -48,22 +49,28 @@ def summary(stepper: Stepper, entries: list[Entry]) -> Html:
 
 
 def step(entry: Entry, picture: Picture) -> Html:
+    panes = map(Html, picture.panes)
+    return tag("template", headline(entry), *panes, details(entry.step), kind="step")
+
+
+def headline(entry: Entry) -> Html:
     step, origin = entry.step, entry.step.origin
-    assert step.parent
     title = "Left out" if entry.left_out else f"Step {step.number:,}"
-    nodes = f"{step.parent.node_count:,} → {count(step.node_count, 'node')}"
-    headline = tag(
+    nodes = f"{step.node_count - step.nodes_gained:,} → {count(step.node_count, 'node')}"
+    return tag(
         "h2",
         f"{title}: {origin.name} ",
         tag("span", f"at {origin.node.label}", kind="place"),
         badge(step.verdict),
         tag("span", nodes, kind="nodes"),
     )
+
+
+def details(step: Step) -> Html:
     diffs = [outcome("Rewritten values", step.outcome)]
     if step.outputs:
         diffs.append(outcome("Model outputs", step.outputs))
-    details = tag("div", reasons(origin), tag("div", *diffs), kind="details")
-    return tag("template", headline, *map(Html, picture.panes), details, kind="step")
+    return tag("div", reasons(step.origin), tag("div", *diffs), kind="details")
 
 
 def _link(page: int, *content: object) -> Html:

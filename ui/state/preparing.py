@@ -69,6 +69,7 @@ def _foresee(session: Session, pane: Pane) -> None:
         sum(not n.tensor for n in side) for side in (match.patch.removed, match.patch.added)
     )
     step = Step(
+        here.original,
         -1,
         here,
         (match.patch, Origin.of(match)),

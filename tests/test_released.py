@@ -1,0 +1,67 @@
+"""What was written for the first release, or by it, keeps working. Never make its files anew."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+from engine import load
+from engine.files.load import parse
+from engine.trace import parse_trace, replay
+from rules.catalogue import RULES
+from sample_models import SAMPLES
+from tests.debugging import onnxstep
+from ui.teaching.lesson_file import read_lesson
+from ui.teaching.player import Player
+
+FOLDER = Path(__file__).with_name("released")
+LINES = gzip.decompress((FOLDER / "traces_1.jsonl.gz").read_bytes()).splitlines()
+TRACES = {row["name"]: row for row in map(json.loads, LINES)}
+
+
+@pytest.mark.parametrize("name", TRACES)
+def test_a_trace_of_version_1_opens_whole(name):
+    """One for each rule's example, and two for each sample."""
+    row = TRACES[name]
+    graph = load(SAMPLES[row["sample"]]) if "sample" in row else parse(row["model"])
+    trace = parse_trace(json.dumps(row["trace"]).encode())
+    replayed = replay(graph, trace, RULES, check=False)
+    assert len(replayed.stepper.steps) - 1 == len(trace.history) > 0
+    assert (replayed.same_bytes, replayed.problems) == (True, [])
+
+
+def test_a_program(tmp_path):
+    from engine import InputSettings, Stepper, Verdict, optimize, save
+    from rules import select
+
+    stepper = Stepper(load(SAMPLES["resnet_block"]), select("default"), InputSettings(seed=1))
+    step = stepper.apply(stepper.matches()[0])
+    assert str(step) == "step 1: fuse_pad_into_conv at stem_conv"
+    assert (step.attempt.rule.name, step.attempt.patch) == ("fuse_pad_into_conv", step.patch)
+    assert stepper.steps[0].attempt is None
+    with stepper.lock, stepper.visiting(stepper.steps[0]):
+        assert stepper.graph.node_count == stepper.steps[0].node_count
+    assert stepper.back() and stepper.forward()
+    assert optimize(stepper).outputs.verdict is Verdict.ROUNDING
+    save(stepper.graph, tmp_path / "small.onnx")
+    assert load(tmp_path / "small.onnx").node_count == stepper.graph.node_count
+
+
+@pytest.mark.parametrize("file", ["rule_file.py", "equations.txt"])
+def test_a_rule_file_with_every_flag(file, tmp_path):
+    outputs = ("--trace", tmp_path / "t.json", "--report", tmp_path / "r.html")
+    done = onnxstep(
+        *("optimize", FOLDER / "model.onnxtxt", tmp_path / "o.onnx", *outputs),
+        *("--rule-file", FOLDER / file, "--rules", "user", "--opset", 18),
+        *("--input-shape", "x:2,3", "--stop-at", "differs"),
+    )
+    assert done.code == 0 and "Outputs: identical" in done.out
+    assert [node.kind for node in load(tmp_path / "o.onnx").walk()] == ["Add"]
+
+
+def test_a_lesson():
+    lesson = read_lesson(FOLDER / "lesson.md")
+    assert [len(part.choices) for part in lesson.parts] == [2]
+    assert lesson.parts[0].choices[0].feedback == "Both signs are needed for that."
+    assert Player(lesson).play(0, revealed=True).end.number == 1
