@@ -1,9 +1,11 @@
 """Loading, saving and opset conversion."""
 
+from engine.files.atomic import atomic_file, require_apart
 from engine.files.convert import convert_opset
 from engine.files.external import TensorReader, beside
-from engine.files.load import TEXT_SUFFIXES, from_proto, load, load_upload
-from engine.files.save import atomic_file, needs_external_data, save, to_bytes
+from engine.files.formats import TEXT_SUFFIXES
+from engine.files.load import from_proto, load, load_upload, load_with_data_files
+from engine.files.save import needs_external_data, save, to_bytes
 
 __all__ = [
     "TEXT_SUFFIXES",
@@ -14,7 +16,9 @@ __all__ = [
     "from_proto",
     "load",
     "load_upload",
+    "load_with_data_files",
     "needs_external_data",
+    "require_apart",
     "save",
     "to_bytes",
 ]

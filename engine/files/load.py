@@ -9,17 +9,15 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnx.parser
 from google.protobuf.message import DecodeError
 
 from engine import limits
 from engine.errors import BadInput, brief
 from engine.files.external import FindFile, TensorReader, among, beside
+from engine.files.formats import BINARY, format_of, parse_text
 from engine.files.wire import skeleton
 from engine.model import Array, Graph, Importer, Scope, check_node, each_node, plain_domain
 from engine.shapes import infer_all
-
-TEXT_SUFFIXES = (".onnxtxt", ".onnxtext", ".txt")
 
 _IMPOSTORS = {
     rb"version https://git-lfs": "a Git LFS pointer, not the model. Fetch it with `git lfs pull`",
@@ -31,18 +29,29 @@ _IMPOSTORS = {
     rb'....\0\0\0\0\{"': "a safetensors file, which has weights but no graph",
     rb"(?i)\s*<(!doctype|html)": "a web page, not the model. Download the raw file",
 }
+_FIRST_BINARY_BYTE = 8  # the tag of ir_version; no text starts with it, whatever the file is called
 _TEXT_MODEL = re.compile(rb"(\xef\xbb\xbf)?\s*(#|<\s*\w+\s*:)")
 
 
 def load(path: str | Path) -> Graph:
-    """Open a binary or text model. External data must lie in its folder."""
-    path = Path(path)
+    """Open a model in any form that `onnx.load` knows. External data must lie in its folder."""
+    return load_with_data_files(Path(path))[0]
+
+
+def load_with_data_files(path: Path) -> tuple[Graph, list[Path]]:
+    """The model, and the files in which it keeps weights."""
+    files = []
+
+    def find_file(location: str) -> Array:
+        files.append(path.parent / location)
+        return beside(path, location)
+
     try:
         _check_size(path.name, path.stat().st_size)
         data = np.fromfile(path, np.uint8)  # not mapped: it may be exported anew while it is open
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from error
-    return _open(path.name, data, partial(beside, path))
+    return _open(path.name, data, find_file), files
 
 
 def load_upload(name: str, files: Mapping[str, bytes]) -> Graph:
@@ -71,8 +80,11 @@ def _parse(name: str, data: memoryview) -> onnx.ModelProto:
     for magic, what in _IMPOSTORS.items():
         if re.match(magic, data, re.DOTALL):
             raise BadInput(f"{name} is {what}.")
-    if name.lower().endswith(TEXT_SUFFIXES) or _TEXT_MODEL.match(data):
-        return _parse_text(bytes(data), name)
+    form = format_of(name)
+    if form != BINARY and data[0] != _FIRST_BINARY_BYTE:
+        return parse_text(bytes(data), name, form)
+    if _TEXT_MODEL.match(data):
+        return parse_text(bytes(data), name)
     try:
         return onnx.ModelProto.FromString(skeleton(data))
     except DecodeError as error:
@@ -81,7 +93,7 @@ def _parse(name: str, data: memoryview) -> onnx.ModelProto:
 
 def parse(text: str) -> Graph:
     """Open a model written in ONNX's text syntax."""
-    return from_proto(_parse_text(text.encode(), "The text"))
+    return from_proto(parse_text(text.encode(), "The text"))
 
 
 def from_proto(model: onnx.ModelProto, read_tensor: TensorReader | None = None) -> Graph:
@@ -121,16 +133,3 @@ def _check_header(model: onnx.ModelProto) -> None:
     count = len(model.graph.node)
     if count > limits.MAX_NODES or sum(1 for _ in each_node(model.graph.node)) > limits.MAX_NODES:
         raise BadInput(f"The model has more than {limits.MAX_NODES:,} nodes.")
-
-
-def _parse_text(data: bytes, name: str) -> onnx.ModelProto:
-    if len(data) > limits.MAX_TEXT_BYTES:
-        raise BadInput(f"{name} is over {limits.MAX_TEXT_BYTES >> 20} MB, the limit for ONNX text.")
-    try:
-        return onnx.parser.parse_model(data.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise BadInput(f"{name} is not UTF-8 text. Save it as UTF-8.") from error
-    except (onnx.parser.ParseError, DecodeError, ValueError, IndexError, RuntimeError) as error:
-        detail = error.args[0]
-        detail = detail.decode(errors="replace") if isinstance(detail, bytes) else detail
-        raise BadInput(f"{name} is not valid ONNX text: {brief(detail)}") from error
