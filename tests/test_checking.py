@@ -8,7 +8,7 @@ import pytest
 
 from engine import BadInput, InputSettings, Stepper, Verdict, limits, op, optimize, rule
 from engine.check.compare import compare
-from engine.check.input_settings import read_npz
+from engine.check.input_files import read_npz
 from engine.stepping.blame import blame, error_growth
 from engine.stepping.run import Reason, run
 from rules import select
@@ -230,7 +230,7 @@ def npz(**arrays):
     [
         (npz(z=np.ones((2, 3), np.float32)), 'no input "z". Its inputs are: x'),
         (npz(x=np.ones((2, 4), np.float32)), r"shape \[N, 3\], not \[2, 4\]"),
-        (npz(x=np.ones((2, 3))), "is float32, but the given array is float64"),
+        (npz(x=np.full((2, 3), 1e300)), "is float64, and holds 1e.300, which does not fit"),
         (npz(x=np.array([{}])), "plain arrays"),
         (npz(), "no arrays"),
         (io.BytesIO(b"x,y\n1,2"), "not an .npz"),

@@ -42,7 +42,6 @@ def attempts(equation):
         "y = unary(h) => y.op(Identity(h), **y.attrs) if h.dtype == float16",
         "Cast(x, to=float16) => Cast(Identity(x), to=float16)",
         "Cast(x, to=t) => Cast(Identity(x), to=t) if t == float16",
-        "Sub(x, x) => full(0)",
         "Mul(x, full(k)) => Add(x, x) if k == 2 else x",
         "p, q = Split(x, _, axis=2) => Slice(x, [0], [2], [2]), Slice(x, [2], [4], [2])",
         "[*ys] = Split(x, _, axis=k) => Split(Identity(x), axis=k, num_outputs=len(ys))",
@@ -51,6 +50,13 @@ def attempts(equation):
 def test_an_equation_fires_and_keeps_the_values(equation):
     stepper = Stepper(parse(MODEL), parse_equations(equation))
     assert stepper.apply(stepper.next_match()).verdict is Verdict.IDENTICAL
+
+
+def test_a_filled_result_has_the_shape_of_the_one_that_it_replaces():
+    stepper = Stepper(parse(MODEL), parse_equations("Sub(x, x) => full(0)"))
+    differences = stepper.apply(stepper.next_match()).outcome.differences
+    wrong_on = {each.inputs for each in differences if each.verdict is not Verdict.IDENTICAL}
+    assert wrong_on == {"probe: infinities", "probe: NaN"}
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NoReturn
 
 from engine import BadInput, InputSettings
-from engine.check import read_npz
 from onnxstep.catalogue.rule_files import WatchedRuleFiles
 from ui.state.session import DEFAULT_RULES
 
@@ -32,9 +31,9 @@ def options() -> Options:
     parser.add_argument("model", nargs="?", type=Path)
     parser.add_argument("--rule-file", action="append", type=Path, default=[])
     parser.add_argument("--rules", default=",".join(DEFAULT_RULES))
-    parser.add_argument("--inputs", type=Path)
+    parser.add_argument("--inputs", action="append", type=Path, default=[])
     parser.add_argument("--lessons", type=Path)
     given = parser.parse_args()
     rules = tuple(given.rules.replace(",", " ").split())
-    inputs = InputSettings(arrays=read_npz(given.inputs) if given.inputs else {})
+    inputs = InputSettings().with_files(given.inputs)
     return Options(given.model, WatchedRuleFiles(given.rule_file), rules, inputs, given.lessons)

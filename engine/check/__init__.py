@@ -1,8 +1,9 @@
 """Inputs, activations, comparison and verdicts."""
 
+from engine.check import edge_values
 from engine.check.activations import Unavailable
 from engine.check.baseline import Baseline, whole_model
-from engine.check.checker import Cases, Checker
+from engine.check.checker import Checker
 from engine.check.compare import (
     TOLERANCES,
     Difference,
@@ -13,10 +14,13 @@ from engine.check.compare import (
     unchecked,
 )
 from engine.check.conversion import convert_and_check
+from engine.check.coverage import beside_steps
+from engine.check.input_files import read_file, read_npz
 from engine.check.input_guesses import Guesser, InputSet
-from engine.check.input_settings import InputSettings, fixed_dims, free_dims, parse_shape, read_npz
-from engine.check.probes import probes
+from engine.check.input_settings import InputSettings, fixed_dims, free_dims, parse_shape
+from engine.check.probes import Cases, probes
 from engine.check.sides import sides
+from engine.check.step_verdict import compare_sides
 
 __all__ = [
     "TOLERANCES",
@@ -30,12 +34,16 @@ __all__ = [
     "Outcome",
     "Unavailable",
     "Verdict",
+    "beside_steps",
     "compare",
+    "compare_sides",
     "convert_and_check",
+    "edge_values",
     "fixed_dims",
     "free_dims",
     "parse_shape",
     "probes",
+    "read_file",
     "read_npz",
     "scale_of",
     "sides",

@@ -28,6 +28,7 @@ class Activations:
 
     def __init__(self, graph: Graph, inputs: InputSet, budget: int, iteration: int = 0) -> None:
         self.graph, self.label, self.budget, self.iteration = graph, inputs.label, budget, iteration
+        self.dims = inputs.dims
         self.known: dict[str, Any] = dict(inputs.values)
         self._evictable: dict[str, int] = {}  # the least recently used first
         self._bytes = 0

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import ml_dtypes
@@ -12,16 +15,18 @@ from engine.check import reference
 from engine.check.compare import Difference, Outcome, Verdict, compare, conclude, unchecked
 from engine.check.input_guesses import Guesser, InputSet
 from engine.check.input_settings import InputSettings
+from engine.errors import BadInput
 from engine.model import Array, Graph, is_float
 from engine.runtime import Failure, Fragment, Result, runner
 
 NOISE_MARGIN = 10  # outputs may move this many times as far as one ulp on the inputs moves them
 _TOO_NOISY = 0.1  # of an output's scale
 _FLAT = 1e-4
+_TRIES = 6
+_TOO_NEW = ("newer than onnxruntime", "Unsupported model IR")
 _ABOUT_THE_MODEL = (
+    *_TOO_NEW,
     "not a registered function",
-    "newer than onnxruntime",
-    "Unsupported model IR",
     "Type Error",
     "not currently registered or supported",
 )
@@ -32,14 +37,22 @@ def whole_model(graph: Graph) -> Fragment:
 
 
 class Baseline:
-    """Making one searches for inputs that run, which takes a few runs of the whole model."""
+    """Making one searches for inputs that run, which takes a few runs of the whole model.
 
-    def __init__(self, original: Fragment, guesser: Guesser) -> None:
-        self.original = original
+    `converted` is the original at the opset at which the steps start, if that is another.
+    """
+
+    def __init__(
+        self, original: Fragment, guesser: Guesser, converted: Fragment | None = None
+    ) -> None:
+        self.converted = converted
+        self._no_yardstick = ""  # why agreement with `original` is no evidence
+        self.original, self._guesser = original, guesser
+        self._at_sizes: dict[tuple[tuple[str, int], ...], InputSet | None] = {}
         self.input_sets: list[InputSet] = []
         self.outputs: list[list[Any]] = []
         self.failure: Failure | None = None
-        self.warnings: list[str] = []
+        self.warnings: list[str] = list(guesser.notes)
         self.reference = False
         self._noise_floor: list[Difference] = []
         self._search(guesser)
@@ -48,6 +61,13 @@ class Baseline:
             self._search(guesser)
             self.failure = self.failure and kernel_failure
             self.reference = not self.failure
+        if self.failure and converted:
+            cause = self.failure.reason.rstrip(".")
+            self._no_yardstick = f"the model as it was given cannot be run: {cause}"
+            self.original, self.converted = converted, None
+            self._search(guesser)
+        if self.input_sets and all(map(_is_all_nan, self.input_sets)):
+            self._no_yardstick = "the inputs are all NaN"
         if self.failure:  # the part before the failing node can still be checked
             self.input_sets = [next(guesser.guesses(n)) for n in range(guesser.set_count)]
         elif self.reference:
@@ -61,7 +81,7 @@ class Baseline:
         text = f"The model cannot be run: {self.failure.reason}"
         if _is_hopeless(self.failure) and not self.failure.fatal:
             return text
-        advice = "Set its dim sizes or value ranges, or give real inputs as an .npz file."
+        advice = "Set its dim sizes or value ranges, or give real inputs as a file."
         return f"{text.rstrip('.')}. Tried: {self.input_sets[0].label}. {advice}"
 
     def _search(self, guesser: Guesser) -> None:
@@ -90,21 +110,37 @@ class Baseline:
                     "Steps are still checked at the values that they rewrite."
                 )
 
+    def inputs_at(self, dims: dict[str, int]) -> InputSet | None:
+        """Inputs with these sizes on which the original runs, if any are found."""
+        key = tuple(dims.items())
+        if key not in self._at_sizes:
+            self._at_sizes[key] = None
+            with contextlib.suppress(BadInput), runner.held(self.original, self.reference) as run:
+                found = _first_that_runs(run, islice(self._guesser.at(dims).guesses(0), _TRIES))
+                self._at_sizes[key] = None if isinstance(found, Failure) else found[0]
+        return self._at_sizes[key]
+
     def judge(self, model: Fragment) -> Outcome:
         """Compare the outputs of `model` with the original's."""
         if self.failure:
             return unchecked(self.problem)
         outcome = self._judge(model)
+        if self._no_yardstick and outcome.verdict is not Verdict.DIFFERS:
+            return unchecked(self._no_yardstick)
         return reference.doubted(outcome, self.original, model) if self.reference else outcome
 
     def _judge(self, model: Fragment) -> Outcome:
         results = self._run(model, self.input_sets)
         if failure := next((each for each in results if isinstance(each, Failure)), None):
+            if failure.is_for_want_of_resources or self._lacks_runtime(failure):
+                return unchecked(f"the new model cannot be run: {failure.reason}")
             return Outcome(Verdict.DIFFERS, f"the model no longer runs: {failure.reason}")
         differences = self._compare(results)
         if all(each.verdict is not Verdict.DIFFERS for each in differences):
             return self._conclude(differences, reference.NOTE if self.reference else "")
         floors = self._noise_floor = self._noise_floor or self._measure_noise()
+        if not floors:
+            return unchecked("the outputs moved, and measuring their noise floor took too long")
         differences = self._compare(results, [NOISE_MARGIN * each.max_abs for each in floors])
         pairs = list(zip(differences, floors, strict=True))
         telling = [(each, floor) for each, floor in pairs if _tells_something(each, floor)]
@@ -118,6 +154,13 @@ class Baseline:
         noise = max(floor.max_abs for _, floor in telling)
         note = f"within {NOISE_MARGIN} times the noise floor of {noise:.2g}"
         return self._conclude([each for each, _ in telling], note)
+
+    def _lacks_runtime(self, failure: Failure) -> bool:
+        """Whether it is the new opset that the runtime cannot run, and not the work of a step."""
+        if not (failure.no_kernel or any(sign in failure.reason for sign in _TOO_NEW)):
+            return False
+        sets = self.input_sets[:1]
+        return bool(self.converted and isinstance(self._run(self.converted, sets)[0], Failure))
 
     def _conclude(self, differences: list[Difference], note: str) -> Outcome:
         outcome = conclude(differences, note)
@@ -136,6 +179,8 @@ class Baseline:
             for each in self.input_sets
         ]
         results = self._run(model, nudged)
+        if any(isinstance(each, Failure) and each.is_for_want_of_resources for each in results):
+            return []
         pairs = zip(results, self.outputs, strict=True)
         return self._compare([old if isinstance(new, Failure) else new for new, old in pairs])
 
@@ -155,9 +200,11 @@ class Baseline:
 
 def prepare(graph: Graph, settings: InputSettings) -> Callable[[], Baseline]:
     """Validate the settings and capture the graph as it is now. The slow part is the call."""
-    original, guesser = whole_model(graph), Guesser(graph, settings)
+    start, guesser = whole_model(graph), Guesser(graph, settings)
     next(guesser.guesses(0))
-    return lambda: Baseline(original, guesser)
+    if graph.converted_from:
+        return partial(Baseline, whole_model(graph.converted_from), guesser, start)
+    return partial(Baseline, start, guesser)
 
 
 def _first_that_runs(
@@ -184,6 +231,11 @@ def _tells_something(difference: Difference, floor: Difference) -> bool:
     if NOISE_MARGIN * floor.max_rel <= _TOO_NOISY:
         return True
     return difference.max_abs == np.inf > floor.max_abs and not difference.problem
+
+
+def _is_all_nan(inputs: InputSet) -> bool:
+    arrays = [each for each in inputs.values.values() if getattr(each, "size", 0)]
+    return bool(arrays) and all(is_float(a.dtype) and np.isnan(a).all() for a in arrays)
 
 
 def _is_flat(output: Any) -> bool:

@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import threading
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from engine import limits
-from engine.check import baseline, reference
+from engine.check import baseline
 from engine.check.activations import Activations, Unavailable
-from engine.check.compare import Outcome, Verdict, compare, conclude, scale_of, unchecked
+from engine.check.compare import Outcome, Verdict, unchecked
+from engine.check.coverage import unless_blank
 from engine.check.input_settings import InputSettings
-from engine.check.probes import overflowed, probes
+from engine.check.operands import Operands
+from engine.check.probes import FEW_ELEMENTS, Cases, value_probes
 from engine.check.sides import sides
+from engine.check.size_probes import size_probes
+from engine.check.step_verdict import compare_sides
 from engine.model import Graph
 from engine.rewrite import Patch
-from engine.runtime import Failure, Fragment, Result, runner
+from engine.runtime import Fragment
 
-Cases = dict[str, dict[str, Any]]  # input sets by label
+_FIRST_ITERATION = ", first iteration"
 
 
 class Checker:
@@ -60,6 +64,9 @@ class Checker:
                 Activations(self.graph, each, budget, iteration=0 if index == 1 else 2)
                 for index, each in enumerate(sets)
             ]
+            if len(sets) == 1:  # it is only asked inside a loop
+                again = replace(sets[0], label=sets[0].label + _FIRST_ITERATION)
+                self._activations.append(Activations(self.graph, again, budget))
         return self._activations
 
     def forget(self, names: Iterable[str] | None = None) -> None:
@@ -73,7 +80,7 @@ class Checker:
 
     def check_outputs(self) -> Outcome:
         """The model as it is now, against the original."""
-        return unless_empty(self.baseline.judge(baseline.whole_model(self.graph)), self.graph)
+        return unless_blank(self.baseline.judge(baseline.whole_model(self.graph)), self.graph)
 
     def check(self, patch: Patch) -> Outcome:
         """Call this before the patch is applied."""
@@ -88,14 +95,47 @@ class Checker:
             cases = self.cases(patch, before, after)
         except Unavailable as reason:
             return unchecked(str(reason))
-        outcome = compare_sides(before, after, cases | probes(before, after, [*cases.values()][-1]))
-        return unless_empty(outcome, self.graph)
+        outcome = self._probed(patch, before, after, cases)
+        return unless_blank(outcome, self.graph) if before.inputs else outcome
+
+    def _probed(self, patch: Patch, before: Fragment, after: Fragment, cases: Cases) -> Outcome:
+        """The verdict on the real `cases`, and on probes that are made from them."""
+        operands = Operands(before, after)
+        sizes = {
+            label: sum(getattr(value, "size", 0) for value in values.values())
+            for label, values in cases.items()
+        }
+        # Enough elements for many numbers to meet, and no more than are cheap.
+        model = max(cases, key=lambda n: sizes[n] if sizes[n] <= FEW_ELEMENTS else -sizes[n])
+        cases = cases | value_probes(operands, cases[model])
+        first = next(iter(cases))
+        dims = next((each.dims for each in self.activations if each.label == first), {})
+        resized = size_probes(operands, cases[first], dims)
+        while True:
+            guessed = {label: values for label, (_, values) in resized.items()}
+            outcome = compare_sides(before, after, cases | guessed)
+            label = next((each for each in resized if f"({each})" in outcome.reason), None)
+            if outcome.verdict is not Verdict.DIFFERS or label is None:
+                return outcome
+            # The model may refuse these sizes, or give the step other operands than were guessed.
+            if real := self._at_sizes(resized.pop(label)[0], patch, list(guessed[label])):
+                cases[label] = real
+
+    def _at_sizes(self, dims: dict[str, int], patch: Patch, names: list[str]) -> dict[str, Any]:
+        """The real values of `names` when the model's dims are `dims`; none if it does not run."""
+        if inputs := self.baseline.inputs_at(dims):
+            with contextlib.suppress(Unavailable):
+                activations = Activations(self.graph, inputs, limits.ACTIVATION_BYTES)
+                return activations.get(names, patch.scope)
+        return {}
 
     def cases(self, patch: Patch, before: Fragment, after: Fragment) -> Cases:
         """The real values that the two sides read, on each input set that reaches them."""
         names = list(dict.fromkeys([*before.inputs, *after.inputs]))
         cases, reasons = {}, []
-        for each in self.activations:
+        owners = (self.graph.nodes[each.owner] for each in patch.scope.lineage()[1:])
+        loops = any(owner.kind != "If" for owner in owners)
+        for each in self.activations[: None if loops else len(self.baseline.input_sets)]:
             try:
                 cases[each.label] = each.get(names, patch.scope)
             except Unavailable as reason:
@@ -103,77 +143,3 @@ class Checker:
         if not cases:
             raise reasons[0]
         return cases
-
-
-def unless_empty(outcome: Outcome, graph: Graph) -> Outcome:
-    """That two empty tensors are equal says nothing of a value that other inputs would fill."""
-    compared = outcome.differences
-    if outcome.verdict is not Verdict.IDENTICAL or any(each.size for each in compared):
-        return outcome
-    for each in compared:
-        fact = graph.fact(each.value)
-        always_empty = any(isinstance(size, int) and size == 0 for size in fact.shape or ())
-        if fact.dtype is not None and not fact.container and not always_empty:
-            return unchecked(f'"{each.value}" is empty on every input set')
-    return outcome
-
-
-def compare_sides(before: Fragment, after: Fragment, cases: Cases) -> Outcome:
-    before.rounds_every_node = after.rounds_every_node = before.uses_float16 or after.uses_float16
-    old, new = runner.run([before, after], list(cases.values()))
-    if isinstance(old[0], Failure) and old[0].fatal:  # a probe, or the new nodes, may be to blame
-        cases = {label: each for label, each in cases.items() if not label.startswith("probe")}
-        old, new = (runner.run([side], list(cases.values()))[0] for side in (before, after))
-    elif isinstance(old[0], Failure) and old[0].no_kernel:
-        second_old, second_new = runner.run([before, after], list(cases.values()), reference=True)
-        if isinstance(second_old[0], Failure) or isinstance(second_new[0], Failure):
-            return unchecked(f"no kernel: {old[0].reason}")
-        outcome = _verdict(before, list(cases), second_old, second_new, reference.NOTE)
-        return reference.doubted(outcome, before, after)
-    outcome = _verdict(before, list(cases), old, new)
-    if outcome.verdict is Verdict.DIFFERS and reference.is_steadier(outcome, before, after):
-        return _second_opinion(before, after, cases) or outcome
-    return outcome
-
-
-def _second_opinion(before: Fragment, after: Fragment, cases: Cases) -> Outcome | None:
-    """`rounding`, if the two sides agree on onnx.reference in every case."""
-    old, new = runner.run([before, after], list(cases.values()), reference=True)
-    if any(isinstance(each, Failure) for each in (*old, *new)):
-        return None
-    outcome = _verdict(before, list(cases), old, new)
-    if outcome.verdict is Verdict.DIFFERS:
-        return None
-    return Outcome(Verdict.ROUNDING, reference.STEADIER, outcome.differences)
-
-
-def _verdict(
-    before: Fragment, labels: list[str], old: list[Result], new: list[Result], note: str = ""
-) -> Outcome:
-    differences = []
-    weight_scale = None
-    for label, olds, news in zip(labels, old, new, strict=True):
-        if isinstance(olds, Failure):
-            continue
-        if isinstance(news, Failure):
-            if news.timed_out:
-                return unchecked(f"on the new nodes, {news.reason}")
-            return Outcome(Verdict.DIFFERS, f"the new nodes do not run: {news.reason}")
-        for name, a, b in zip(before.outputs, olds, news, strict=True):
-            if overflowed(before, label, a):
-                continue
-            difference = compare(name, label, a, b)
-            if difference.verdict is Verdict.DIFFERS and label.startswith("probe"):
-                # On a flat probe, weights may cancel and leave nothing but their rounding.
-                weight_scale = weight_scale or _weight_scale(before)
-                difference = compare(name, label, a, b, least_scale=weight_scale)
-            differences.append(difference)
-    if not differences:
-        assert isinstance(old[0], Failure)
-        return unchecked(f"the old nodes do not run: {old[0].reason}")
-    return conclude(differences, note)
-
-
-def _weight_scale(fragment: Fragment) -> float:
-    weights = (each for each in fragment.weights.values() if each.size > 1)
-    return max((scale_of(np.asarray(each, np.float32)) for each in weights), default=0.0)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
@@ -11,7 +11,8 @@ import numpy as np
 
 from engine.model import Array, is_float
 
-# (relative to the element, relative to the tensor's scale). Other types must be equal.
+# The most that rounding is ever allowed on real values: (relative to the element, relative to
+# the tensor's scale). Other types must be equal. A step is held to less: see rounding.py.
 TOLERANCES = {
     "float64": (1e-9, 1e-10),
     "float32": (1e-4, 1e-5),
@@ -19,7 +20,8 @@ TOLERANCES = {
     "bfloat16": (4e-2, 3e-2),
 }
 _HISTOGRAM_SAMPLE = 8192
-_MASK_BELOW = -9_999.0
+_HUGE = 9_999.0
+_GAP = 100
 
 
 class Verdict(StrEnum):
@@ -38,6 +40,7 @@ class Difference:
     verdict: Verdict
     problem: str = ""  # set when the shape or the type changed, so there are no numbers
     size: int = 0
+    is_blank: bool = False  # it holds no number: it is empty, or all NaN
     scale: float = 0.0
     max_abs: float = 0.0
     max_rel: float = 0.0  # max_abs over the scale
@@ -47,6 +50,10 @@ class Difference:
     worst_before: Any = None
     worst_after: Any = None
     histogram: tuple[tuple[int | None, int], ...] = ()  # (power of ten or None for 0, count)
+
+    @property
+    def is_probe(self) -> bool:
+        return is_probe(self.inputs)
 
     def __str__(self) -> str:
         if self.problem:
@@ -64,6 +71,8 @@ class Outcome:
     verdict: Verdict
     reason: str = ""
     differences: tuple[Difference, ...] = ()
+    uncovered: tuple[str, ...] = ()  # what a green verdict does not vouch for; `reason` says it too
+    witness: Mapping[str, Any] | None = field(default=None, compare=False)  # a probe that differs
 
     @property
     def worst(self) -> Difference | None:
@@ -75,9 +84,12 @@ class Outcome:
         return self.worst.max_abs if self.worst else 0.0
 
 
+def is_probe(label: str) -> bool:
+    return label.startswith("probe")
+
+
 def _badness(difference: Difference) -> tuple[bool, bool, float]:
-    real = not difference.inputs.startswith("probe")
-    return difference.verdict is Verdict.DIFFERS, real, difference.max_rel
+    return difference.verdict is Verdict.DIFFERS, not difference.is_probe, difference.max_rel
 
 
 def unchecked(reason: str) -> Outcome:
@@ -102,10 +114,13 @@ def compare(
         problem = f"{before.dtype}{list(before.shape)} became {after.dtype}{list(after.shape)}"
         return Difference(value, inputs, Verdict.DIFFERS, problem, max_abs=np.inf, max_rel=np.inf)
     equal = before == after
-    if not equal.all() and is_float(before.dtype):
-        equal |= np.isnan(before) & np.isnan(after)
     if equal.all():
-        return Difference(value, inputs, Verdict.IDENTICAL, size=before.size)
+        return Difference(value, inputs, Verdict.IDENTICAL, "", before.size, not before.size)
+    if is_float(before.dtype) and (no_number := np.isnan(before)).any():
+        equal |= no_number & np.isnan(after)
+        if equal.all():
+            blank = bool(no_number.all())
+            return Difference(value, inputs, Verdict.IDENTICAL, "", before.size, blank)
     with np.errstate(all="ignore"):
         return _measure(value, inputs, before, after, equal.reshape(-1), least_scale, noise)
 
@@ -151,12 +166,16 @@ def _measure(
 
 
 def scale_of(values: Array) -> float:
-    """The largest finite magnitude, attention masks aside: their -1e9 would hide every error."""
+    """The largest finite magnitude, masks and outliers aside: they would hide every error."""
     low, high = float(values.min(initial=0)), float(values.max(initial=0))
     if not np.isfinite(low + high):
-        return scale_of(values[np.isfinite(values)])
-    if low < _MASK_BELOW and (rest := values[values > low * 0.99]).size:
-        low = float(rest.min(initial=0))
+        finite = np.isfinite(values)
+        return max(high, -low) if finite.all() else scale_of(values[finite])
+    if max(high, -low) > _HUGE:
+        sizes = np.abs(values)
+        rest = float(sizes.max(initial=0, where=sizes <= _HUGE))
+        if 0 < rest * _GAP < sizes.min(initial=np.inf, where=sizes > _HUGE):
+            return rest
     return max(high, -low)
 
 
@@ -184,4 +203,4 @@ def _compare_containers(
     elif before is not None or after is not None:
         problem = "its length or kind changed"
         return Difference(value, inputs, Verdict.DIFFERS, problem, max_abs=np.inf, max_rel=np.inf)
-    return Difference(value, inputs, Verdict.IDENTICAL)
+    return Difference(value, inputs, Verdict.IDENTICAL, is_blank=True)

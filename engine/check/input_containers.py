@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from engine import limits
-from engine.errors import BadInput
+from engine.check.input_files import require_room
 from engine.model import Array, declared_fact
 
 WORDS = np.array(["cat", "Dog", "a b", "é"], object)
@@ -41,8 +40,7 @@ def _shape(tensor: onnx.TypeProto.Tensor, sizes: Mapping[str, int]) -> tuple[int
 
 def _elements(proto: onnx.TypeProto, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     dtype = np.dtype(declared_fact(proto, None).dtype)
-    if np.prod(shape, dtype=float) * dtype.itemsize * _LENGTH > limits.MAX_INPUT_BYTES:
-        raise BadInput(f"The inputs would be over {limits.MAX_INPUT_BYTES >> 20} MB.")
+    require_room(np.prod(shape, dtype=float) * dtype.itemsize * _LENGTH)
     if dtype.kind == "O":
         return rng.choice(WORDS, (*shape, 1))[..., 0]
     values = rng.standard_normal(shape) * 3

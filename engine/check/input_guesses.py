@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from engine import limits
 from engine.check.input_containers import WORDS, random_container
-from engine.check.input_settings import InputSettings, dim_name, fixed_dims
-from engine.errors import BadInput
-from engine.model import RESHAPING, Array, Fact, Graph, Node, is_float
+from engine.check.input_files import require_room
+from engine.check.input_settings import InputSettings, dim_name, fitted, fixed_dims
+from engine.model import RESHAPING, Array, DType, Fact, Graph, Node, is_float
 
 _LONG_SIZES = (32, 64, 128, 224, 256, 288, 320, 384, 416, 512, 576, 640, 1024, 3000, 4096, 16000)
 _MOST_GUESSED_ELEMENTS = 2**23
@@ -25,10 +24,35 @@ _PASS_ON = RESHAPING | {"Cast", "Identity", "Transpose", "Slice", "Expand"}
 class InputSet:
     label: str
     values: dict[str, Any]
+    dims: dict[str, int] = field(default_factory=dict)  # the sizes of the model's free dims
 
 
 class Guesser:
-    """Set 0 gives distinct dims unequal sizes; set 1 uses size 1; more cover the If branches."""
+    """The input sets of a model: those that the user gave, with guesses for all that they lack."""
+
+    def __init__(self, graph: Graph, settings: InputSettings) -> None:
+        self._graph, self._ranges = graph.fork(), settings.ranges
+        given, self.notes = fitted(graph, settings)
+        families = [_Family(graph, each) for each in given]
+        self._sets = [(each, number) for each in families for number in range(each.set_count)]
+        self.set_count = len(self._sets)
+
+    def guesses(self, number: int, loud: bool = False) -> Iterator[InputSet]:
+        """Candidates for input set `number`. `loud` makes guessed floats 30 times as large."""
+        family, own_number = self._sets[number]
+        for guess in family.guesses(own_number, loud):
+            yield replace(guess, label=", ".join(filter(None, [f"set {number + 1}", guess.label])))
+
+    def at(self, dims: dict[str, int]) -> Guesser:
+        """A guesser that has been given these sizes, and no shape or array."""
+        return Guesser(self._graph, InputSettings(dims, {}, self._ranges))
+
+
+class _Family:
+    """The sets that complete one set of given arrays, or none.
+
+    Set 0 gives distinct dims unequal sizes; set 1 uses size 1; more cover the If branches.
+    """
 
     def __init__(self, graph: Graph, settings: InputSettings) -> None:
         self.settings, self.defaults = settings, graph.main.defaults
@@ -44,6 +68,9 @@ class Guesser:
             and (choices := _choices(graph, fact, readers[name]))
         }
         self.set_count = min(_MOST_SETS, max(2, math.prod(map(len, self.choices.values()))))
+        left = self.facts.keys() - settings.arrays.keys()
+        if not left or (settings.arrays and left <= self.defaults.keys() - settings.ranges.keys()):
+            self.set_count = 1
         self.roles: dict[str, str] = {}
         for fact in self.facts.values():
             for axis, size in enumerate(shape := fact.shape or ()):
@@ -53,15 +80,15 @@ class Guesser:
                     role = "spatial" if spatial else "length" if last else "batch"
                     self.roles.setdefault(dim_name(size), role)
 
-    def guesses(self, number: int, loud: bool = False) -> Iterator[InputSet]:
-        """Candidates for input set `number`. `loud` makes floats 30 times as large."""
+    def guesses(self, number: int, loud: bool) -> Iterator[InputSet]:
         tried = []
         for sizes in self._sizes(number):
             if sizes not in tried:
                 tried.append(sizes)
-                elements = sum(math.prod(self._shape(name, sizes)) for name in self.facts)
-                if len(tried) == 1 and elements * 4 > limits.MAX_INPUT_BYTES:
-                    raise BadInput(f"The inputs would be over {limits.MAX_INPUT_BYTES >> 20} MB.")
+                counts = {name: math.prod(self._shape(name, sizes)) for name in self.facts}
+                elements = sum(counts.values())
+                if len(tried) == 1:
+                    require_room(sum(n * self._dtype(name).itemsize for name, n in counts.items()))
                 if len(tried) == 1 or elements <= _MOST_GUESSED_ELEMENTS:
                     yield self._input_set(number, sizes, loud, plain=False)
                     if len(tried) <= 4 and any(map(_is_integer, self.facts.values())):
@@ -84,6 +111,10 @@ class Guesser:
             yield sized(each, 5, 64, 0)
             yield from (sized(each, size, size, 0) for size in _LONG_SIZES)
         yield from (sized(size, size, size, 0) for size in (1, 2, 3, 4, 8, 32, 256))
+
+    def _dtype(self, name: str) -> DType:
+        dtype = self.facts[name].dtype
+        return np.dtype(np.float32) if dtype is None else dtype
 
     def _shape(self, name: str, sizes: dict[str, int]) -> tuple[int, ...]:
         if name in (given := self.settings.given_shapes()):
@@ -113,8 +144,14 @@ class Guesser:
             elif fact.container:
                 values[name] = random_container(self.types[name], self.fixed | sizes, rng)
             else:
-                values[name] = self._random(name, shape, rng, loud, plain, sizes)
-        return InputSet(", ".join([f"set {number + 1}", *said]), values)
+                values[name] = self._repeated(name, shape, rng, loud, plain, sizes)
+        return InputSet(", ".join(said), values, self.fixed | sizes)
+
+    def _repeated(self, name: str, shape: tuple[int, ...], *how: Any) -> Array:
+        """Random numbers are drawn in 64 bits, so a huge input repeats a stretch of them."""
+        if math.prod(shape) <= _MOST_GUESSED_ELEMENTS:
+            return self._random(name, shape, *how)
+        return np.resize(self._random(name, (_MOST_GUESSED_ELEMENTS - 1,), *how), shape)
 
     def _random(
         self,
@@ -125,7 +162,7 @@ class Guesser:
         plain: bool,
         sizes: dict[str, int],
     ) -> Array:
-        dtype = self.facts[name].dtype or np.dtype(np.float32)
+        dtype = self._dtype(name)
         given = self.settings.ranges.get(name)
         if dtype.kind == "O":
             return rng.choice(WORDS, (*shape, 1))[..., 0]
@@ -158,7 +195,7 @@ class Guesser:
         if "len" in lower and lengths:
             return max(lengths), max(lengths)
         if dtype is not None and dtype.itemsize == 1:
-            return (0, 1) if dtype.kind == "b" else (0, 127)
+            return (0, 1) if dtype.kind == "b" else (0, 255) if dtype.kind == "u" else (-127, 127)
         return 1, 9
 
 

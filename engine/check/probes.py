@@ -1,78 +1,184 @@
-"""Edge values for a step's operands. Real activations rarely hold an all-zero row."""
+"""Edge values for a step's operands. Real activations rarely hold a half, or an all-zero row."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+import math
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import permutations
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from engine.check import edge_values as edges
+from engine.check.bounds import Bounds
+from engine.check.edge_values import Numbers
+from engine.check.operands import Operands
 from engine.check.sides import data_inputs
-from engine.model import ELEMENTWISE, is_float
+from engine.model import Array, DType, is_float
 from engine.runtime import Fragment
 
-LARGE = "probe: large values"
+Cases = dict[str, dict[str, Any]]  # input sets by label
+
+FEW_ELEMENTS = 2**13  # of operands; beyond, several kinds of numbers share one probe
+_FEW_WEIGHTS = 2**16
+_MOST_ROUNDS = 24
 _PERIOD = 4099  # a prime, so that no two rows of a tensor start alike
 _RNG = np.random.default_rng(0)
-_PATTERNS = {
-    "probe: zeros": np.zeros(_PERIOD, np.float32),
-    "probe: ties": _RNG.integers(-1, 3, _PERIOD).astype(np.float32),
-    LARGE: _RNG.standard_normal(_PERIOD, np.float32) * 1000,
-}
-# From this input on, the op's floats decide how large its result is.
-_SIZES_FROM = {"Range": 0, "OneHot": 1, "Resize": 1, "Upsample": 1}
-# Elsewhere an integer may be a size, an index or a divisor.
-_TAKE_ANY_INTEGER = (ELEMENTWISE | {"Identity"}) - {"Div", "Mod", "Pow"}
-_EXPONENTIALS = {"Exp", "Sinh", "Cosh", "Softmax"}
+_DRAWS = _RNG.integers(0, 2**30, _PERIOD)
+_DISTINCT = tuple(_RNG.standard_normal(509) * 30)
+_OWN, _OWN_LARGE = "the step's own numbers", "the step's own large numbers"
+_WHOLE_RANGE, _EQUAL = "the type's whole range", "equal operands"
+_SMALL = ("ties", "halves", "both signs", "negatives", "fractions")
+ORDINARY_UP_TO = 16
 
 
-def probes(
-    fragment: Fragment, other: Fragment, real: Mapping[str, Any]
-) -> dict[str, dict[str, Any]]:
-    """Input sets like `real`, with other numbers in the float tensors and in integer data."""
-    if fragment.bodies or not data_inputs(other) <= data_inputs(fragment):
-        return {}  # the other side reads values that would no longer go with the probe
-    sizes = {n for node in fragment.nodes for n in node.inputs[_SIZES_FROM.get(node.kind, 99) :]}
-    names = [
-        name
-        for name in fragment.inputs
-        if isinstance(real[name], np.ndarray) and is_float(real[name].dtype) and name not in sizes
-    ]
-    names += _integer_data(fragment, other)
-    if not names:
+class Slot(NamedTuple):
+    """What may stand in the place of one operand."""
+
+    dtype: DType
+    bounds: Bounds
+    is_divisor: bool
+    may_overflow: bool
+
+
+def probes(before: Fragment, after: Fragment, real: Mapping[str, Any]) -> Cases:
+    """Input sets like `real`, with other numbers wherever an operand is data."""
+    return value_probes(Operands(before, after), real)
+
+
+def value_probes(operands: Operands, real: Mapping[str, Any]) -> Cases:
+    slots = slots_of(operands, real)
+    if not slots:
         return {}
+    kinds = _kinds_of_numbers(operands, slots)
+    sizes = [real[name].size for name in slots]
+    weights = sum(tensor.array.size for tensor in operands.constants.values())
+    if sum(sizes) > FEW_ELEMENTS or weights > _FEW_WEIGHTS:
+        return {
+            f"probe: {label}": {**real, **_in_slabs(slots, real, group)}
+            for label, group in _grouped(kinds).items()
+        }
+    cases = {}
+    for label, numbers in kinds.items():
+        wanted = len(numbers) * (1 if len(slots) == 1 or label == _EQUAL else 2)
+        rounds = min(-(-wanted // max(*sizes, 1)), _MOST_ROUNDS) if label != "zeros" else 1
+        for turn in range(rounds):
+            arrays = {
+                name: _small(numbers, slot, real[name].shape, index * (label != _EQUAL), turn)
+                for index, (name, slot) in enumerate(slots.items())
+            }
+            cases[f"probe: {label}" + f" ({turn + 1})" * bool(turn)] = {**real, **arrays}
+    return cases
+
+
+def slots_of(operands: Operands, real: Mapping[str, Any]) -> dict[str, Slot]:
+    """The inputs that a probe may change."""
+    before, after = operands.before, operands.after
+    if before.bodies or not data_inputs(after) <= data_inputs(before):
+        return {}  # the other side reads values that would no longer go with the probe
+    may_overflow = not operands.kinds <= edges.NEVER_OVERFLOW
     return {
-        label: {**real, **{name: _like(real[name], pattern, i) for i, name in enumerate(names)}}
-        for label, pattern in _PATTERNS.items()
+        name: Slot(
+            real[name].dtype,
+            operands.bounds(name, real[name]),
+            name in operands.divisors,
+            may_overflow,
+        )
+        for name in before.inputs
+        if operands.is_data(name, real[name])
     }
 
 
-def overflowed(fragment: Fragment, label: str, result: Any) -> bool:
-    """Whether the probe took an exponential out of range, so that `result` is no yardstick."""
-    if label != LARGE or not any(node.kind in _EXPONENTIALS for node in fragment.nodes):
-        return False
-    is_floats = isinstance(result, np.ndarray) and is_float(result.dtype)
-    return is_floats and not np.isfinite(result).all()
+def distinct_values(slot: Slot, shape: tuple[int, ...], operand: int) -> Array:
+    """Numbers that show where each element goes."""
+    return _filled(_DISTINCT, slot, math.prod(shape), operand + 1, 0).reshape(shape)
 
 
-def _integer_data(fragment: Fragment, other: Fragment) -> list[str]:
-    """The signed integer inputs of plain arithmetic, of whose values a rule can know nothing."""
-    if any(node.kind not in _TAKE_ANY_INTEGER for node in (*fragment.nodes, *other.nodes)):
-        return []
-    return [
-        name
-        for name, fact in fragment.input_facts.items()
-        if fact.dtype is not None and fact.dtype.kind == "i" and fact.content is None
-    ]
+def _kinds_of_numbers(operands: Operands, slots: Mapping[str, Slot]) -> dict[str, Numbers]:
+    if operands.kinds <= edges.MOVING:
+        return {"distinct values": _DISTINCT[:61]}
+    kinds = {label: edges.ORDINARY[label] for label in ("zeros", *_SMALL)}
+    small, large = _near(operands.own_numbers())
+    kinds |= {_OWN: small, _EQUAL: edges.ORDINARY["fractions"] if len(slots) > 1 else ()}
+    kinds |= {"tiny values": edges.TINY, "large values": edges.LARGE, _OWN_LARGE: large}
+    integers = {slot.dtype for slot in slots.values() if slot.dtype.kind in "iu"}
+    ends = (n for dtype in sorted(integers, key=str) for n in edges.integer_ends(dtype))
+    kinds[_WHOLE_RANGE] = (*ends, *edges.HUGE_AND_TINY)
+    if operands.kinds <= edges.KEEP_NAN and any(is_float(s.dtype) for s in slots.values()):
+        kinds |= {"infinities": edges.INFINITIES, "NaN": edges.NOT_NUMBERS}
+    return {label: numbers for label, numbers in kinds.items() if numbers}
 
 
-def _like(array: Any, pattern: Any, index: int) -> Any:
-    start = 577 * index % (_PERIOD // 2)
-    values = pattern[start : start + array.size]
-    if values.size < array.size:
-        values = np.resize(np.roll(pattern, -start), array.size)
-    if array.dtype == np.float16 and pattern is _PATTERNS[LARGE]:
-        values = values / 32  # whose squares still fit
-    elif array.dtype == np.int8:
-        values = values.clip(-128, 127)
-    return values.astype(array.dtype, copy=False).reshape(array.shape)
+@lru_cache(maxsize=256)
+def _near(own: Numbers) -> tuple[Numbers, Numbers]:
+    """The numbers at which a step with these constants may turn: the ordinary, and the large."""
+    pairs = list(permutations(own[:3], 2))
+    numbers = [*own, *(n * f for n in own for f in (1 + 2e-7, 1 - 2e-7, 1.001, 0.999, 0.5, 1.5))]
+    numbers += [*edges.around(own), *(a - b for a, b in pairs), *(a / b for a, b in pairs if b)]
+    distinct = dict.fromkeys(n for n in numbers if abs(n) < math.inf)
+    small = tuple(n for n in distinct if abs(n) <= ORDINARY_UP_TO)
+    return small, tuple(n for n in distinct if abs(n) > ORDINARY_UP_TO)
+
+
+def _grouped(kinds: Mapping[str, Numbers]) -> dict[str, list[Numbers]]:
+    """The kinds of numbers that can share a tensor without drowning each other."""
+    groups = {
+        "distinct values": ["distinct values"],
+        "zeros": ["zeros"],
+        "small values": [*_SMALL, _OWN, "tiny values"],
+        "large values": ["large values", _OWN_LARGE, _WHOLE_RANGE],
+    }
+    found = {label: [kinds[k] for k in group if k in kinds] for label, group in groups.items()}
+    return {label: group for label, group in found.items() if group}
+
+
+def _in_slabs(
+    slots: Mapping[str, Slot], real: Mapping[str, Any], group: Sequence[Numbers]
+) -> dict[str, Array]:
+    """Each kind of numbers gets a stretch of each operand, and so whole rows."""
+    arrays = {}
+    for index, (name, slot) in enumerate(slots.items()):
+        size, count = real[name].size, len(group)
+        slabs = [
+            _filled(numbers, slot, (size + turn) // count, index, 0)
+            for turn, numbers in enumerate(group)
+        ]
+        arrays[name] = np.concatenate(slabs).reshape(real[name].shape)
+    return arrays
+
+
+@lru_cache(maxsize=1024)
+def _small(numbers: Numbers, slot: Slot, shape: tuple[int, ...], operand: int, turn: int) -> Array:
+    return _filled(numbers, slot, math.prod(shape), operand, turn).reshape(shape)
+
+
+def _filled(numbers: Numbers, slot: Slot, size: int, operand: int, turn: int) -> Array:
+    """The first operand starts with each of the numbers in turn. All else is drawn."""
+    palette = _palette(numbers, slot)
+    places = np.arange(turn * size, turn * size + min(size, _PERIOD))
+    picks = _DRAWS[(places + 577 * operand) % _PERIOD]
+    if operand == 0:
+        picks = np.where(places < len(palette), places, picks)
+    period = palette[picks % len(palette)]
+    return period if size <= _PERIOD else np.tile(period, size // _PERIOD + 1)[:size]
+
+
+@lru_cache(maxsize=1024)
+def _palette(numbers: Numbers, slot: Slot) -> Array:
+    """The numbers as the slot takes them. One out of bounds is mirrored, or else cut."""
+    low, high, whole = slot.bounds
+    if is_float(slot.dtype) and slot.may_overflow:  # so that a product of a few still fits
+        most = 2e4 if slot.dtype == np.float16 else 1e9
+        sized = (math.copysign(min(abs(n), most), n) if math.isfinite(n) else n for n in numbers)
+        numbers = [n for n in sized if not 0 < abs(n) < 1e-18] or [0]
+    if whole:
+        finite = (n for n in numbers if math.isfinite(n))
+        numbers = [math.ceil(n) if n > 0 else math.floor(n) for n in finite]
+    if slot.dtype.kind == "b":
+        return edges.in_type(numbers if low < high else [low], slot.dtype)
+    mirrored = (-n if not low <= n <= high and low <= -n <= high else n for n in numbers)
+    palette = edges.in_type([min(max(n, low), high) for n in mirrored], slot.dtype)
+    if slot.is_divisor and not is_float(slot.dtype):
+        palette[palette == 0] = 1
+    return palette

@@ -18,6 +18,7 @@ from engine.model import (
     Graph,
     Node,
     Tensor,
+    is_random,
     same,
     setting,
     to_proto,
@@ -57,7 +58,7 @@ def convert_opset(graph: Graph, opset: int) -> Graph:
     newest = onnx.defs.onnx_opset_version()
     if not limits.MIN_OPSET <= opset <= newest:
         raise BadInput(f"{failure}: choose an opset from {limits.MIN_OPSET} to {newest}.")
-    weights = _SetAside()
+    given, weights = graph.converted_from or graph.fork(), _SetAside()
     model = to_proto(graph, weights.write)
     try:
         if model.functions:  # the converter would drop them
@@ -78,7 +79,12 @@ def convert_opset(graph: Graph, opset: int) -> Graph:
         del converted.graph.input[:]
         converted.graph.input.extend(inputs)
     converted.ir_version = max(model.ir_version, needed)
-    return from_proto(converted, weights)
+    result = from_proto(converted, weights)
+    result.converted_from = given
+    for node in result.walk():
+        if is_random(result, node) and (earlier := given.producer(node.outputs[0])):
+            result.seeds[node.id] = earlier.id
+    return result
 
 
 def _converters_fault(graph: Graph, node: Node, opset: int) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.check import Cases, Checker, Unavailable, Verdict, probes, sides
+from engine.check import Cases, Checker, Unavailable, Verdict, sides
 from engine.errors import BadInput
 from engine.model import Graph, Node
 from engine.rewrite import Patch
@@ -45,9 +45,9 @@ def cut_out(checker: Checker, step: Step) -> Cut:
         why = reasons[0] if reasons else "the model cannot be run"
         ones = {name: _ones(graph, name, why) for name in names}
         return Cut(before, after, {"ones": ones}, f"The inputs are made up, because {why}.")
-    worst, edges = step.outcome.worst, probes(before, after, [*cases.values()][-1])
-    if worst and step.verdict is Verdict.DIFFERS and worst.inputs in edges:
-        cases[worst.inputs] = edges[worst.inputs]
+    worst, witness = step.outcome.worst, step.outcome.witness
+    if worst and witness and not blamed:
+        cases[worst.inputs] = dict(witness)
     return Cut(before, after, cases, note)
 
 

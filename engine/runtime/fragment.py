@@ -18,12 +18,14 @@ from onnx import AttributeProto
 from engine.model import (
     MAX_CONTENT,
     Array,
+    DType,
     Graph,
     Node,
     Scope,
     Tensor,
     called_functions,
     is_random,
+    numpy_type,
     onnx_type,
     pass_outer_values_through,
     scan_output_types,
@@ -145,6 +147,13 @@ class Fragment:
             model.functions.extend(functions)
         return model.SerializeToString()
 
+    def dtypes(self, example: Mapping[str, Any]) -> dict[str, DType]:
+        """The types of the nodes' results, as far as ONNX can infer them."""
+        proto = onnx.shape_inference.infer_shapes(self.serialize(example)).graph
+        codes = {i.name: i.type.tensor_type.elem_type for i in (*proto.value_info, *proto.output)}
+        names = (name for node in self.nodes for name in node.outputs if name)
+        return {name: numpy_type(code) for name in names if (code := codes.get(self.alias(name)))}
+
     def _declare(self, info: onnx.ValueInfoProto, name: str, value: Any) -> None:
         fact = self.input_facts.get(name)
         if fact and fact.container:
@@ -162,7 +171,8 @@ class Fragment:
             if node_names:
                 proto.name = f"{node.label}#{node.id}"
             if node.id in self._to_seed:  # so that two runs can be compared
-                seed = node.id if node.kind == "Dropout" else float(node.id)
+                number = self.graph.seeds.get(node.id, node.id)
+                seed = number if node.kind == "Dropout" else float(number)
                 proto.attribute.append(onnx.helper.make_attribute("seed", seed))
             for name, body in node.bodies.items():
                 attribute = proto.attribute.add(name=name, type=AttributeProto.GRAPH)

@@ -21,6 +21,7 @@ POOL = Pool(Path(__file__).with_name("onnx_functions.py"), size=max(4, os.cpu_co
 
 Values = Mapping[str, Any]
 
+_NO_MEMORY = "it asks for more memory than there is"
 # onnxruntime's messages, without their codes, C++ paths and signatures.
 _PLAIN_WORDS = [
     (r"\[ONNXRuntimeError\] : \d+ : \w+ : ", ""),
@@ -28,7 +29,7 @@ _PLAIN_WORDS = [
     (r"Non-zero status code returned while running (\w+) node\. Name:", r"\1 "),
     (r" '(.*?)(#\d+)?' Status Message:", r" \1:"),
     (r" :", ":"),
-    (r"std::bad_alloc|bad allocation", "it asks for more memory than there is"),
+    (r"std::bad_alloc|bad allocation", _NO_MEMORY),
     (
         r"(?s).*Opset (\d+) is under development.*(domain \S+) is till opset (\d+).*",
         r"opset \1 is newer than onnxruntime, which runs the \2 up to opset \3",
@@ -42,6 +43,11 @@ class Failure:
     no_kernel: bool = False
     fatal: bool = False  # it cost a worker
     timed_out: bool = False
+
+    @property
+    def is_for_want_of_resources(self) -> bool:
+        """Time and memory run out on a busy machine too, so that says nothing of the model."""
+        return self.timed_out or _NO_MEMORY in self.reason or "MemoryError" in self.reason
 
 
 Result = list[Any] | Failure

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from engine.check import Checker, InputSettings, Outcome, Verdict, unchecked
+from engine.check import Checker, InputSettings, Outcome, Verdict, beside_steps, unchecked
 from engine.model import Graph
 from engine.rewrite import Attempt, Patch, Place, Rule, RuleFault, travel
 from engine.stepping.agenda import Agenda
@@ -41,7 +41,7 @@ class Stepper:
         self.checker = Checker(graph, self.inputs) if check else None
         original = Outcome(Verdict.IDENTICAL, "this is the original model")
         self.current = self.step_type(self.original, 0, None, None, original, graph.node_count)
-        self.current.outputs = original
+        self.current.outputs = None if graph.converted_from else original
         self.steps = [self.current]
         self._foreseen: tuple[object, Outcome] | None = None
 
@@ -66,6 +66,8 @@ class Stepper:
         self.checker, self.inputs = checker, inputs
         for step in self.steps[1:]:
             step.outcome, step.outputs = _INPUTS_CHANGED, None
+        if self.original.converted_from:
+            self.steps[0].outputs = None
         self.goto(here)
 
     def matches(self) -> list[Attempt]:
@@ -184,7 +186,10 @@ class Stepper:
         forked = checker and checker.on(self.graph_at(step))
 
         def check() -> Outcome:
-            outcome = step.outputs or (forked.check_outputs() if forked else _CHECKING_IS_OFF)
+            outcome = step.outputs or beside_steps(
+                forked.check_outputs() if forked else _CHECKING_IS_OFF,
+                (each.outcome for each in step.path()),
+            )
             if self.checker is checker:
                 step.outputs = outcome
             return outcome

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -17,26 +18,37 @@ _DTYPES = {numpy_type(each).name: numpy_type(each) for each in _NUMERIC}
 
 
 def inputs_to_json(settings: InputSettings) -> dict[str, Any]:
+    more = {str(index): _arrays_to_json(each) for index, each in enumerate(settings.more_arrays)}
     return {
         "seed": int(settings.seed),
         "dims": {name: int(size) for name, size in settings.dims.items()},
         "shapes": {name: list(map(int, shape)) for name, shape in settings.shapes.items()},
         "ranges": {name: np.array(ends).tolist() for name, ends in settings.ranges.items()},
-        "arrays": {name: _array_to_json(array) for name, array in settings.arrays.items()},
+        "arrays": _arrays_to_json(settings.arrays),
+        **({"more_arrays": more} if more else {}),
     }
 
 
 def inputs_from_json(fields: Fields) -> InputSettings:
-    dims, shapes, ranges, arrays = (
-        fields.inner(key, {}) for key in ("dims", "shapes", "ranges", "arrays")
+    dims, shapes, ranges, arrays, more = (
+        fields.inner(key, {}) for key in ("dims", "shapes", "ranges", "arrays", "more_arrays")
     )
     return InputSettings(
         seed=fields.get("seed", int, 0),
         dims={name: dims.get(name, int) for name in dims.values},
         shapes={name: shapes.items(name, int) for name in shapes.values},
         ranges={name: _range(ranges, name) for name in ranges.values},
-        arrays={name: _array(arrays.inner(name)) for name in arrays.values},
+        arrays=_arrays(arrays),
+        more_arrays=tuple(_arrays(more.inner(key)) for key in more.values),
     )
+
+
+def _arrays_to_json(arrays: Mapping[str, Array]) -> dict[str, Any]:
+    return {name: _array_to_json(array) for name, array in arrays.items()}
+
+
+def _arrays(fields: Fields) -> dict[str, Array]:
+    return {name: _array(fields.inner(name)) for name in fields.values}
 
 
 def _range(ranges: Fields, name: str) -> tuple[float, float]:

@@ -10,9 +10,9 @@ from typing import Annotated, Any
 import typer
 
 from engine import BadInput, InputSettings, load
-from engine.check import fixed_dims, read_npz
+from engine.check import fixed_dims
 from onnxstep.catalogue.rule_files import load_rule_files
-from onnxstep.cli.options import RuleFiles
+from onnxstep.cli.options import Inputs, RuleFiles
 from rules import select
 
 _ENTRY = Path(__file__).parents[2] / "ui" / "entry"
@@ -27,9 +27,7 @@ def app(
         str | None,
         typer.Option(help="Rule and set names, comma-separated. [default: default,user]"),
     ] = None,
-    inputs: Annotated[
-        Path | None, typer.Option(metavar="F.npz", help="Check MODEL on these inputs.")
-    ] = None,
+    inputs: Inputs = None,
     lessons: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A folder of your own lessons.")
     ] = None,
@@ -46,14 +44,15 @@ def app(
     # A mistake is told here, and not later in a browser.
     select(rules or "", load_rule_files(rule_files or []))
     if model:
-        fixed_dims(load(model), InputSettings(arrays=read_npz(inputs) if inputs else {}))
+        fixed_dims(load(model), InputSettings().with_files(inputs or []))
     elif inputs:
         raise BadInput("--inputs needs a MODEL.")
     if lessons and not lessons.is_dir():
         raise BadInput(f"{lessons} is not a folder.")
 
-    given = {"rules": rules, "inputs": inputs, "lessons": lessons}
+    given = {"rules": rules, "lessons": lessons}
     arguments = [f"--{name}={value}" for name, value in given.items() if value]
+    arguments += [f"--inputs={path}" for path in inputs or []]
     arguments += [f"--rule-file={path}" for path in rule_files or []]
     _serve([*arguments, *([str(model.absolute())] if model else [])], host, port)
 

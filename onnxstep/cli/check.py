@@ -132,5 +132,5 @@ def _hand_over(
                 model=model,
                 rule_files=rule_files,
                 rules=name,
-                inputs=inputs if found.arrays else None,
+                inputs=[inputs] if found.arrays else None,
             )

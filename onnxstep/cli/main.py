@@ -1,6 +1,7 @@
 """The command line. Exit 0 when done, 1 for a finding, 2 for bad input."""
 
 import io
+import signal
 import sys
 
 import typer
@@ -28,6 +29,7 @@ for command in (app, optimize, rules, explain, check, replay):
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a half-written file goes
     try:
         cli(prog_name="onnxstep")
     except BadInput as error:

@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from engine import BadInput, InputSettings, Stepper, Verdict, load, save
-from engine.check import convert_and_check, parse_shape, read_npz
-from engine.files import atomic_file, convert_opset
+from engine import BadInput, InputSettings, Stepper, Verdict, save
+from engine.check import convert_and_check, parse_shape
+from engine.files import atomic_file, convert_opset, load_with_data_files, require_apart
 from engine.runtime import POOL
 from engine.stepping import Breakpoints, optimizer
 from engine.trace import NO_PATCHES, identify, write_trace
 from onnxstep.catalogue.rule_files import load_rule_files
-from onnxstep.cli.options import Opset, Output, RuleFiles
+from onnxstep.cli.options import Inputs, Opset, Output, RuleFiles
 from onnxstep.cli.summary import name_idle_rules, progress, summarise
 from onnxstep.wording.terminal import say, warn
 from rules import select
@@ -23,7 +23,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # a history makes many objects and frees
 
 
 def optimize(
-    model: Annotated[Path, typer.Argument(metavar="IN", help="An .onnx file, or ONNX text.")],
+    model: Annotated[Path, typer.Argument(metavar="IN", help="An ONNX model, binary or text.")],
     out: Output,
     rules: Annotated[
         str | None,
@@ -36,9 +36,7 @@ def optimize(
             "--input-shape", metavar="NAME:1,3,48", help="Check at this shape. Repeatable."
         ),
     ] = None,
-    inputs: Annotated[
-        Path | None, typer.Option(metavar="F.npz", help="Check on these inputs.")
-    ] = None,
+    inputs: Inputs = None,
     no_check: Annotated[bool, typer.Option("--no-check", help="Trust the rules.")] = False,
     opset: Opset = None,
     stop_at: Annotated[
@@ -54,13 +52,6 @@ def optimize(
     if not no_check:
         POOL.warm_up()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    for path in filter(None, (trace, report)):
-        if path.resolve() in (model.resolve(), out.resolve()):
-            raise BadInput(f"Cannot write {path}: that would overwrite a model.")
-    for path in filter(None, (out, trace, report)):
-        if path.is_dir() or not path.parent.is_dir():
-            cause = "it is a folder" if path.is_dir() else "its folder does not exist"
-            raise BadInput(f"Cannot write {path}: {cause}.")
     user_rules = load_rule_files(rule_files or [])
     chosen = select(rules or "default,user", user_rules)
     if not chosen:
@@ -68,8 +59,12 @@ def optimize(
     if user_rules and not set(user_rules) & set(chosen):
         warn(f'warning: --rules "{rules}" leaves out the rule files. Add the set user to run them.')
     shapes = dict(map(parse_shape, input_shapes or []))
-    settings = InputSettings(shapes=shapes, arrays=read_npz(inputs) if inputs else {})
-    graph = load(model)
+    settings = InputSettings(shapes=shapes).with_files(inputs or [])
+    graph, data_files = load_with_data_files(model)
+    kept = dict.fromkeys(data_files, "the model's weights")
+    kept |= dict.fromkeys(rule_files or [], "a rule file") | dict.fromkeys(inputs or [], "inputs")
+    require_apart([out], kept)  # it may be the model itself
+    require_apart(filter(None, (trace, report)), kept | dict.fromkeys([model, out], "a model"))
     identity = identify(graph, model.name) if trace else None
     if opset is not None:
         graph = (

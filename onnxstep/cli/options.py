@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-Model = Annotated[Path, typer.Argument(metavar="MODEL", help="An .onnx file, or ONNX text.")]
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX model, binary or text.")]
 Output = Annotated[Path, typer.Argument(metavar="OUT", help="Where to write the result.")]
 RuleFiles = Annotated[
     list[Path] | None,
@@ -13,6 +13,14 @@ RuleFiles = Annotated[
         "--rule-file",
         metavar="F",
         help="Python rules, or equations in a .txt file. They form the set 'user'. Repeatable.",
+    ),
+]
+Inputs = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--inputs",
+        metavar="F.npz",
+        help="Check on these inputs: .npz, .npy or a test_data_set folder. Repeatable.",
     ),
 ]
 Opset = Annotated[

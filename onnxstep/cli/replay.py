@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from engine import BadInput, Stepper, Verdict, load, save
+from engine import BadInput, Stepper, Verdict, save
 from engine.check import Checker
-from engine.files import atomic_file
+from engine.files import atomic_file, load_with_data_files, require_apart
 from engine.stepping import error_growth
 from onnxstep.catalogue.rule_files import load_rule_files
 from onnxstep.cli.options import Model, Output, RuleFiles
@@ -44,8 +44,11 @@ def replay(
     if out.resolve() == trace_file.resolve():
         raise BadInput(f"OUT is the trace itself, {out}, which would be lost.")
     trace, user_rules = traces.read_trace(trace_file), load_rule_files(rule_files or [])
+    graph, data_files = load_with_data_files(model)
+    kept = dict.fromkeys(data_files, "the model's weights")
+    require_apart([out], kept | dict.fromkeys(rule_files or [], "a rule file"))
     goal = trace.result_step if step is None else step
-    replayed = traces.replay(load(model), trace, RULES, user_rules, only_to=goal, check=reproduce)
+    replayed = traces.replay(graph, trace, RULES, user_rules, only_to=goal, check=reproduce)
     stepper = replayed.stepper
     if not replayed.arrived:
         raise BadInput(f"The trace cannot be replayed. {replayed.problems[-1]}")

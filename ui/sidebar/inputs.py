@@ -5,7 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from engine import BadInput, InputSettings
-from engine.check import free_dims, read_npz
+from engine.check import free_dims, read_file
 from ui import text
 from ui.state.preparing import baseline_of
 from ui.state.session import Session
@@ -42,7 +42,7 @@ def render(session: Session) -> None:
             for index, name in enumerate(graph.main.inputs[:_MOST_FIELDS])
         }
         seed = st.number_input("Seed", min_value=0, value=now.seed, key=f"{form} seed")
-        file = st.file_uploader("Real inputs, as an .npz file", key=f"{form} npz")
+        file = st.file_uploader("Real inputs, as an .npz or .npy file", key=f"{form} npz")
         if now.arrays:
             text.caption("Given as arrays: ", ", ".join(now.arrays))
         with st.container(horizontal=True):
@@ -55,10 +55,9 @@ def render(session: Session) -> None:
             now,
             dims={name: size for name, size in dims.items() if size is not None},
             ranges={name: _range(name, typed) for name, typed in ranges.items() if typed.strip()},
-            arrays=read_npz(file) if file else now.arrays,
             seed=seed,
         )
-        session.set_inputs(settings)
+        session.set_inputs(settings.with_arrays([read_file(file, file.name)]) if file else settings)
 
 
 def _report(session: Session) -> None:

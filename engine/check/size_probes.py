@@ -1,0 +1,162 @@
+"""Other sizes for a step's dynamic dims: 1, and both sides of each size that the step names."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from engine.check.operands import Operands
+from engine.check.probes import Slot, distinct_values, slots_of
+from engine.model import Dim, Fact, Size, Symbol
+
+Sizes = dict[Symbol, int]
+
+_MOST_ELEMENTS = 2**18
+_MOST_PROBES = 12
+
+
+class _Unknown(Exception):
+    """A size depends on a symbol whose value no operand shows."""
+
+
+def size_probes(
+    operands: Operands, real: Mapping[str, Any], dims: Mapping[str, int]
+) -> dict[str, tuple[dict[str, int], dict[str, Any]]]:
+    """By label: sizes of the model's free dims, and the step's operands as they would be then.
+
+    `real` are the operands when those dims are `dims`. The model itself may refuse the new sizes.
+    """
+    facts = operands.before.input_facts | operands.after.input_facts
+    stated = [s for f in facts.values() for s in (*(f.shape or ()), *(f.content or ()))]
+    dynamic = list({size.spelled(): size for size in stated if isinstance(size, Dim)}.values())
+    free = sorted({each for size in dynamic for each in _free_symbols(size)})
+    if not dynamic or operands.before.bodies or any(_name(each) not in dims for each in free):
+        return {}
+    shown = _shown(facts, real)
+    now, named = shown | {each: dims[_name(each)] for each in free}, sorted(operands.own_sizes())
+    tries = [
+        (sizes, {_name(s): sizes[s] for s in free})
+        for sizes in _worth_trying(now, free, dynamic, named)
+    ]
+    tries += _past_opaque(now, named, dims)
+    if not tries:
+        return {}
+    slots, found = slots_of(operands, real), {}
+    for sizes, model_dims in tries:
+        label = "probe: " + ", ".join(f"{name}={size}" for name, size in model_dims.items())
+        if label not in found and sizes != now and (made := _at(sizes, facts, real, slots)):
+            found[label] = model_dims, made
+            if len(found) == _MOST_PROBES:
+                break
+    return found
+
+
+def _past_opaque(
+    now: Sizes, named: list[int], dims: Mapping[str, int]
+) -> Iterator[tuple[Sizes, dict[str, int]]]:
+    """A size that no formula gives, as behind a pool, is taken to grow with the longest dims."""
+    longest = max(dims.values(), default=0)
+    for symbol, size in now.items():
+        for past in (each + 1 for each in named if symbol.kind == "opaque" and 0 < size <= each):
+            factor = 2 * past // size + 1
+            grown = {name: n * factor if 2 * n >= longest else n for name, n in dims.items()}
+            if grown:
+                yield now | {symbol: past}, grown
+
+
+def _worth_trying(
+    now: Sizes, free: list[Symbol], dynamic: list[Dim], named: list[int]
+) -> Iterator[Sizes]:
+    least = now | dict.fromkeys(free, 1)
+    for size in reversed([each for each in named if each < _MOST_ELEMENTS]):
+        for symbol in free:
+            for dim in (each for each in dynamic if symbol in _free_symbols(each)):
+                base = now if size < 64 else least
+                if past := _first_past(size, dim, symbol, base):
+                    yield from (base | {symbol: n} for n in (past, past - 1) if n > 1)
+    if len(free) > 1:  # one of them broadcasts, and the others do not
+        yield from (now | {symbol: 1} for symbol in free)
+        yield from (least | {symbol: now[symbol]} for symbol in free)
+
+
+def _first_past(size: int, dim: Dim, symbol: Symbol, others: Sizes) -> int | None:
+    """The least value of `symbol` at which `dim` is over `size`."""
+    if dim.terms == {(symbol,): 1}:
+        return size + 1
+    try:
+        past = bisect_right(range(64 * size), size, key=lambda n: _value(dim, others | {symbol: n}))
+    except _Unknown:
+        return None
+    return past if past < 64 * size else None
+
+
+def _at(
+    sizes: Sizes, facts: Mapping[str, Fact], real: Mapping[str, Any], slots: Mapping[str, Slot]
+) -> dict[str, Any] | None:
+    made = dict(real)
+    for index, (name, fact) in enumerate(facts.items()):
+        if fact.shape is None or not isinstance(real[name], np.ndarray):
+            continue
+        try:
+            shape = tuple(_value(size, sizes) for size in fact.shape)
+            content = fact.content and [_value(size, sizes) for size in fact.content]
+        except _Unknown:
+            return None
+        if min(shape, default=1) < 1 or math.prod(shape) > _MOST_ELEMENTS:
+            return None
+        if content:
+            made[name] = np.array(content).astype(real[name].dtype).reshape(shape)
+        elif shape != real[name].shape and name in slots:
+            made[name] = distinct_values(slots[name], shape, index)
+        elif shape != real[name].shape:
+            made[name] = np.resize(real[name], shape)
+    return made
+
+
+def _shown(facts: Mapping[str, Fact], real: Mapping[str, Any]) -> Sizes:
+    """The symbols that are a whole dim of an operand, with their values."""
+    return {
+        next(iter(size.symbols)): actual
+        for name, fact in facts.items()
+        for size, actual in zip(fact.shape or (), getattr(real[name], "shape", ()), strict=False)
+        if isinstance(size, Dim) and list(size.terms.values()) == [1]
+        if len(next(iter(size.terms))) == 1 and not next(iter(size.symbols)).args
+    }
+
+
+def _free_symbols(size: Size) -> set[Symbol]:
+    """The dims of the model's inputs that `size` is made of."""
+    symbols = size.symbols if isinstance(size, Dim) else set()
+    inner = (found for each in symbols for part in each.args for found in _free_symbols(part))
+    return {each for each in symbols if each.kind == "input"}.union(inner)
+
+
+def _name(symbol: Symbol) -> str:
+    return symbol.removeprefix("?")
+
+
+def _value(size: Size, sizes: Sizes) -> int:
+    if isinstance(size, int):
+        return size
+    return sum(
+        factor * math.prod(_symbol_value(each, sizes) for each in symbols)
+        for symbols, factor in size.terms.items()
+    )
+
+
+def _symbol_value(symbol: Symbol, sizes: Sizes) -> int:
+    if symbol in sizes:
+        return sizes[symbol]
+    parts = [_value(each, sizes) for each in symbol.args]
+    # One that may be negative has the kind "value", and only its text tells what it is.
+    if symbol.kind == "floor" or (parts and symbol.startswith("(")):
+        return parts[0] // parts[1]
+    if symbol.kind == "min" or (parts and symbol.startswith("min(")):
+        return min(parts)
+    if symbol.kind in ("max", "either") or (parts and symbol.startswith("max(")):
+        return max(parts)  # "either" is the one that is not broadcast
+    raise _Unknown
