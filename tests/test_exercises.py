@@ -97,6 +97,13 @@ def test_the_search_refutes_the_equation_and_accepts_the_solution(name):
         ("scale_once", "and x.dtype != int64"),
         ("drop_cast_round_trip", "and is_float(middle)"),
         ("pad_inside_conv", 'if p.mode != "reflect"'),
+        ("pad_inside_conv", 'if p.mode != "reflect" and p.mode != "edge"'),
+        ("drop_whole_slice", "and steps != [-1]"),
+        ("drop_whole_slice", "and steps[0] > 0 and steps[-1] > 0"),
+        ("scale_once", "and x.dtype != int64 and x.dtype != int32"),
+        ("scale_once", "and x.dtype not in (int64, int32, int16, int8, uint8, uint16, uint32)"),
+        ("add_before_transposing", "and p[0] == q[0] and p[-1] == q[-1]"),
+        ("drop_zero_addend", "and abs(k) < 1e-44"),
     ],
 )
 def test_a_guard_that_only_dodges_the_one_case_is_no_repair(name, guard, monkeypatch):

@@ -26,6 +26,7 @@ T = TypeVar("T")
 
 _OPSETS = (18, 18, 21, 13, 23, 20, 17, 11, 14, 10, 9, 7)
 _TYPES = ("float32",) * 6 + ("int64", "int32", "float64", "float16", "bool")
+_RARE_TYPES = ("uint8", "int8", "int16", "uint16", "uint32", "uint64")
 _MOST_BRANCHES = 16
 _SIZES = (1, 2, 3, 2, 3, 4, 5, 6)
 
@@ -70,7 +71,8 @@ class Builder:
         return tuple(self.size(f"{label} size {axis}") for axis in range(-rank, 0))
 
     def dtype(self, label: str, more: Sequence[str] = ()) -> DType:
-        return DTYPES[self.pick(f"{label} type", (*_TYPES, *more, *self.hints.dtypes * 2))]
+        name = self.pick(f"{label} type", (*_TYPES, *more, *self.hints.dtypes * 2, ""))
+        return DTYPES[name or self.pick(f"{label} rare type", _RARE_TYPES)]
 
     def number(self, label: str) -> float:
         return self.pick(f"{label} number", (*values.EDGE_NUMBERS, *self.hints.nearby[:40]))

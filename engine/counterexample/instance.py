@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import onnx
 
+from engine.check import edge_values
 from engine.equation import DTYPES
 from engine.model import Array, versions
 from engine.pattern import standard_ops
@@ -52,8 +53,7 @@ class Hints(NamedTuple):
 
     @property
     def nearby(self) -> list[float]:
-        around = (near for n in self.numbers for near in (n, n / 10, n * 2, n + 1, n - 1))
-        return list(dict.fromkeys(signed for number in around for signed in (number, -number)))
+        return edge_values.around(self.numbers)
 
     @property
     def sizes(self) -> list[int]:

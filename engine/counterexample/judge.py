@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from engine.check import Verdict, compare, scale_of
+from engine.check import Verdict, compare, edge_values, scale_of
 from engine.counterexample import values
 from engine.counterexample.findings import Counterexample
 from engine.counterexample.instance import Instance
@@ -161,8 +161,8 @@ def _excused(before: Any, after: Any, label: str) -> Any:
     excused = np.isinf(before) & np.isinf(after)  # 1 / -0.0 and 1 / 0.0
     if label == values.LARGE:  # overflow
         excused |= ~np.isfinite(before) | ~np.isfinite(after)
-    if label == values.INFINITE:  # all that is asked is that inf and NaN are not lost
-        excused = np.isfinite(before) | ~np.isfinite(after)
+    if label == values.INFINITE:
+        excused = edge_values.beyond_infinity(before, after)
     return np.where(excused, before, after)
 
 

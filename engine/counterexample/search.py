@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from random import Random
 
 import numpy as np
+import onnx
 
 from engine.counterexample.builder import Builder
 from engine.counterexample.choices import Choices
@@ -32,11 +33,21 @@ _PATIENCE = 40  # instances more, in the hope of a counterexample that is easier
 
 
 def search(
-    rule: Rule, seeds: Sequence[Graph] = (), instances: int = INSTANCES, seed: int = 0
+    rule: Rule,
+    seeds: Sequence[Graph] = (),
+    instances: int = INSTANCES,
+    seed: int = 0,
+    domain: Iterable[onnx.ModelProto] = (),
 ) -> Findings:
-    """Stop after `instances` have fired. `seeds` are models to vary besides. Deterministic."""
+    """Stop after `instances` have fired. `seeds` are models to vary besides. Deterministic.
+
+    Each model of `domain` is tried first, as it is.
+    """
     with np.errstate(all="ignore"):
-        return _Search(rule, seeds, seed).run(instances)
+        searching = _Search(rule, seeds, seed)
+        searching.go_through(domain)
+        findings = searching.findings
+        return findings if findings.counterexample else searching.run(instances)
 
 
 class _Search:
@@ -50,10 +61,20 @@ class _Search:
         self.firing: list[Choices] = []
         self.misses: dict[str, tuple[int, Choices]] = {}  # by cause: how far, and how
 
+    def go_through(self, domain: Iterable[onnx.ModelProto]) -> None:
+        for model in domain:
+            with contextlib.suppress(Misfit):
+                instance = variation(model, Choices({}))
+                instance.pinned.clear()
+                if found := self._try(instance, *self._attempt(instance)):
+                    self.findings.counterexample = _with_plain_inputs(self._trial(instance), found)
+                    return
+
     def run(self, instances: int) -> Findings:
         findings = self.findings
         best: tuple[Counterexample, Choices] | None = None
-        for draw in range(instances * DRAWS_PER_INSTANCE):
+        draws, instances = instances * DRAWS_PER_INSTANCE, findings.fired + instances
+        for draw in range(draws):
             findings.out_of_time = time.monotonic() > self.deadline
             if findings.out_of_time or findings.fired >= instances:
                 break
@@ -111,7 +132,6 @@ class _Search:
         return graph, max(reversed(attempts), key=lambda each: len(each.checks))
 
     def _explore(self, choices: Choices) -> Counterexample | None:
-        findings = self.findings
         try:
             instance = self._instance(choices)
             if instance.key in self.seen:
@@ -120,10 +140,18 @@ class _Search:
             graph, attempt = self._attempt(instance)
         except Misfit:
             return None
+        agreed, found = self.findings.agreed, self._try(instance, graph, attempt)
+        if attempt.failure and not attempt.is_error:
+            self.misses[attempt.failure.cause] = len(attempt.checks), choices
+        elif found or self.findings.agreed > agreed:
+            self.firing.append(choices)
+        return found
+
+    def _try(self, instance: Instance, graph: Graph, attempt: Attempt) -> Counterexample | None:
+        findings = self.findings
         findings.built += 1
         if attempt.failure and not attempt.is_error:
             findings.declined[attempt.failure.cause] += 1
-            self.misses[attempt.failure.cause] = len(attempt.checks), choices
             return None
         try:
             found = Trial(instance, graph, attempt).run(self.hints.nearby)
@@ -134,7 +162,6 @@ class _Search:
                 findings.fired += 1
                 findings.uncompared[str(reason)] += 1
             return None
-        self.firing.append(choices)
         findings.fired += 1
         findings.agreed += found is None
         return found

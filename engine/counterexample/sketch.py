@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import onnx
 from onnx import helper
 
+from engine.check import edge_values
 from engine.counterexample.choices import Choices
 from engine.counterexample.instance import MAX_ELEMENTS, Instance, Misfit
-from engine.counterexample.values import MOVING
 from engine.errors import Decline, InvalidRewrite
 from engine.model import (
     BINARY,
@@ -29,7 +29,7 @@ from engine.pattern import Site, Value, op
 from engine.rewrite import Plan
 
 # What other ops, such as ReduceMax, make of an empty tensor depends on the runtime.
-_TAKE_EMPTY = (MOVING | UNARY | BINARY) - {"Pad"}
+_TAKE_EMPTY = (edge_values.MOVING | UNARY | BINARY) - {"Pad"}
 
 
 class Made(NamedTuple):

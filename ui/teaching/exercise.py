@@ -12,6 +12,7 @@ from engine.equation import parse_equations
 from engine.stepping import Step
 from onnxstep.catalogue.examples import attempts, example
 from rules.catalogue import RULES
+from ui.teaching.domains import domain_of
 from ui.teaching.lesson import Action, Choice, Lesson, Part, Repair, Verb
 from ui.teaching.lesson_file import lesson_name
 
@@ -70,7 +71,10 @@ class Judgement:
 
 
 def judge_repair(repair: Repair, equation: str) -> Judgement:
-    """A repair must still do the rule's work on the friendly model, and survive the search."""
+    """A repair must still do the rule's work on the friendly model.
+
+    It must then be right on every model of the rule's domain, and survive the search.
+    """
     rules = parse_equations(equation)
     if len(rules) != 1:
         raise BadInput(f"Write one equation, not {len(rules)}.")
@@ -85,7 +89,8 @@ def judge_repair(repair: Repair, equation: str) -> Judgement:
         return Judgement(f"Your rule is now wrong on the first model: {step.outcome.reason}.")
     if step.node_count > wanted.node_count:
         return Judgement("Your rule fires on the first model, but saves less than it did.")
-    return Judgement(findings=search(rule, seeds=[load(repair.case), friendly.load()]))
+    seeds = [load(repair.case), friendly.load()]
+    return Judgement(findings=search(rule, seeds=seeds, domain=domain_of(repair.rule)))
 
 
 def _first_step(rule: Rule, model: Path) -> Step | None:

@@ -81,7 +81,10 @@ def clip(node: NodeMaker) -> None:
 
 
 def cast(node: NodeMaker) -> None:
-    node.operand(0, node.wish.shape, node.builder.dtype(f"{node.label} from", _CAST_TYPES))
+    source = node.builder.dtype(f"{node.label} from", _CAST_TYPES)
+    if node.pick("round trip", (0, 0, 1)):
+        source = node.builder.dtype("result")
+    node.operand(0, node.wish.shape, source)
     other = node.builder.dtype(f"{node.label} to", _CAST_TYPES)
     target = node.pick("target", (node.wish.dtype, node.wish.dtype, node.wish.dtype, other))
     if node.kind == "Cast":

@@ -59,6 +59,8 @@ def slice_(node: NodeMaker) -> None:
     axes = node.setting("axes", (goes_on and earlier[0]) or node.axes(x.rank), optional=True)
     count = len(node.stated("starts") or [0]) if axes is None else len(axes)
     steps = [node.pick(f"step {index}", (1, 1, 1, 2, -1)) for index in range(count)]
+    if count > 1 and node.pick("all backwards", (0, 0, 0, 1)):
+        steps = [-1] * count
     steps = node.setting("steps", steps, optional=True) or [1] * count
     cuts = []
     for index, axis in enumerate(node.inside(range(count) if axes is None else axes, x.rank)):
@@ -121,7 +123,8 @@ def pad(node: NodeMaker) -> None:
         for axis in padded
     ]
     amounts = node.setting("pads", amounts)
-    mode = node.setting("mode", node.pick("mode", ("constant", "edge", "reflect")), optional=True)
+    modes = ("constant", "edge", "reflect", *["wrap"] * (node.builder.sketch.opset > 18))
+    mode = node.setting("mode", node.pick("mode", modes), optional=True)
     if amounts is None or (mode not in (None, "constant") and min(amounts, default=0) < 0):
         raise Misfit
     fill = drawn([node.pick("fill", (0, 0, 1, -2))], (), x.dtype, "").item()
