@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from ui import server
-from ui.shell import main
+from ui.app import server
+from ui.app.shell import main
 
 app = st.App(main, routes=server.routes(), middleware=server.middleware(), lifespan=server.lifespan)
 

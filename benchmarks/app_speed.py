@@ -1,6 +1,6 @@
 """How quickly the app answers in Chromium, each figure beside its yardstick from the same run.
 
-    python benchmarks/app_speed.py ~/.cache/onnxstep-corpus [--only steps upload tabs sockets]
+    python benchmarks/app_speed.py ~/.cache/onnxstep-corpus [--only steps upload tabs]
 
 Times are taken inside the page, from the input event to the frame that shows the result.
 """
@@ -18,19 +18,13 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-import urllib.request
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import onnxruntime
 import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
-from streamlit.proto.BackMsg_pb2 import BackMsg
-from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
-from websockets.sync.client import ClientConnection, connect
 
 from engine import InputSettings, load
 from engine.check import Guesser
@@ -39,8 +33,6 @@ from sample_models import SAMPLES
 ROOT = Path(__file__).parents[1]
 CLICKS = 30
 TABS, TAB_SECONDS, TAB_STEPS = 30, 2.0, 15
-GRACE_SECONDS = 5
-REST_SECONDS = 0.18  # as in ui/widgets/controls.js
 
 EMPTY_APP = """
 import streamlit as st
@@ -80,7 +72,7 @@ def serve(script: Path, *arguments: object) -> Iterator[tuple[str, psutil.Proces
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    flags = [f"--server.port={port}", f"--server.disconnectedSessionTTL={GRACE_SECONDS}"]
+    flags = [f"--server.port={port}"]
     server = psutil.Popen(
         [sys.executable, "-m", "streamlit", "run", script, *flags, "--", *map(str, arguments)],
         cwd=ROOT,  # so that the yardstick has the app's settings too
@@ -168,7 +160,7 @@ def upload(browser: Browser, corpus: Path) -> None:
     drawn = """() => new Promise((resolve) => {
         timed(() => {}, shows(0)).then(() => {
             const sent = performance.getEntriesByType("resource").findLast(
-                (entry) => entry.name.includes("upload_file"));
+                (entry) => entry.name.includes("/upload/"));
             resolve(performance.now() - sent.responseEnd);
         });
     })"""
@@ -198,7 +190,6 @@ def tabs(browser: Browser, corpus: Path) -> None:
     with serve(ROOT / "app.py") as (url, server):
         with visit(browser, url) as page:
             rest(page)
-        time.sleep(GRACE_SECONDS + 5)
         empty, pages, names = server.memory_info().rss, [], list(SAMPLES)
         for index in range(TABS):
             pages.append(visit(browser, f"{url}/?sample={names[index % len(names)]}"))
@@ -211,90 +202,21 @@ def tabs(browser: Browser, corpus: Path) -> None:
         times = sorted(each for page in pages for each in page.evaluate("window.walked"))
         busy = 1000 * (sum(server.cpu_times()[:2]) - busy) / len(times)
         pages[0].locator(".st-key-upload input[type=file]").set_input_files(corpus / "minilm.onnx")
-        pages[0].locator(".said", has_text="minilm.onnx").wait_for()
+        pages[0].locator(".row", has_text="minilm.onnx").wait_for()
         rest(pages[0])
         assert not any(page.get_by_text("minilm").count() for page in pages[1:])
         full = server.memory_info().rss
-        for page in pages:
-            page.close()
-        time.sleep(GRACE_SECONDS + 5)
-        closed = server.memory_info().rss
     report(f"{TABS} tabs: 95% of steps, against 1 s", slow_end(times), 1000, 1)
     print(f"  median {statistics.median(times):.0f} ms; the server works {busy:.0f} ms a step")
-    print(
-        f"  memory: {empty >> 20} MB, {full >> 20} with the tabs and minilm, {closed >> 20} after"
-    )
-
-
-def sockets(browser: Browser, corpus: Path) -> None:
-    """The server's share of `tabs`: bare sockets send what a page sends, and draw nothing."""
-    names = list(SAMPLES)
-    with serve(ROOT / "app.py") as (url, _), ThreadPoolExecutor(TABS) as threads:
-        everyone = threading.Barrier(TABS)
-
-        def student(index: int) -> list[tuple[float, float]]:
-            with connect(f"ws{url[4:]}/_stcore/stream", max_size=None, proxy=None) as line:
-                tab = BareTab(line, url, f"sample={names[index % len(names)]}")
-                everyone.wait(120)
-                start, step, times = time.monotonic() + index * TAB_SECONDS / TABS, 0, []
-                for turn in range(TAB_STEPS):
-                    due = start + turn * TAB_SECONDS
-                    time.sleep(max(0, due - time.monotonic()))
-                    step += -1 if turn // 3 % 2 else 1
-                    tab.go_to(step)
-                    stepped = time.monotonic()
-                    time.sleep(REST_SECONDS)
-                    tab.draw_the_page()
-                    times.append((1000 * (stepped - due), 1000 * (time.monotonic() - due)))
-                return times
-
-        both = [each for found in threads.map(student, range(TABS)) for each in found]
-    for what, times in zip(("steps", "panels"), zip(*both, strict=True), strict=True):
-        report(f"{TABS} bare clients: 95% of {what}, against 1 s", slow_end(times), 1000, 1)
-        print(f"  median {statistics.median(times):.0f} ms")
+    print(f"  memory: {empty >> 20} MB, {full >> 20} with the tabs and minilm")
 
 
 def slow_end(times: Sequence[float]) -> float:
     return sorted(times)[int(0.95 * len(times))]
 
 
-class BareTab:
-    """Speaks to Streamlit over `line`, and sends commands as ui/widgets/channel.js does."""
-
-    def __init__(self, line: ClientConnection, url: str, query: str) -> None:
-        self.line, self.url, self.query = line, url, query
-        self.widget = self.fragment = self.token = ""
-        self.draw_the_page()
-
-    def go_to(self, step: int) -> None:
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"{self.url}/command/{self.token}/step/{step}", b"") as reply:
-            assert json.load(reply)["frame"]["step"] == step
-
-    def draw_the_page(self) -> None:
-        """The whole of it at first, and then the parts that follow a step."""
-        message = BackMsg()
-        message.rerun_script.query_string = self.query
-        if self.widget:
-            message.rerun_script.fragment_id = self.fragment
-            message.rerun_script.widget_states.widgets.add(
-                id=f"$$STREAMLIT_INTERNAL_KEY_{self.widget}__events",
-                json_trigger_value=json.dumps([{"event": "command", "value": "settle"}]),
-            )
-        self.line.send(message.SerializeToString())
-        while True:
-            reply = ForwardMsg.FromString(self.line.recv(120, decode=False))
-            shown = reply.delta.new_element.bidi_component
-            if shown.component_name == "onnxstep_controls":
-                self.widget, self.fragment = shown.id, reply.delta.fragment_id
-                self.token = json.loads(shown.json or shown.mixed.json)["news"]["token"]
-            is_last = reply.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN
-            if reply.HasField("script_finished") and is_last:
-                return
-
-
 def main() -> None:
-    measures = {each.__name__: each for each in (steps, upload, tabs, sockets)}
+    measures = {each.__name__: each for each in (steps, upload, tabs)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--only", nargs="+", choices=measures, default=measures)

@@ -6,17 +6,15 @@ from streamlit.testing.v1 import AppTest
 from ui.teaching.exercise import exercise_files, read_exercise
 from ui.teaching.lesson_file import lesson_files, read_lesson
 
+pytestmark = pytest.mark.usefixtures("app_options")
 COURSES = {"lesson": (lesson_files(), read_lesson), "exercise": (exercise_files(), read_exercise)}
 
 
 def page(noun, files, read):
-    import streamlit as st
-
-    from ui.state.session import Session
+    from ui.state.tab import this_tab
     from ui.teaching import classroom
 
-    session = st.session_state.setdefault("session", Session())
-    classroom.render(session, classroom.Course(noun, "Pick one.", files, read))
+    classroom.render(this_tab(), classroom.Course(noun, "Pick one.", files, read))
 
 
 def open_page(noun, files=None, **address):

@@ -1,23 +1,39 @@
-"""Imports run one way, ui -> rules -> engine, and the command line starts light."""
+"""What import-linter cannot hold: who imports what from a package, and what the docs name."""
 
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize(
-    ("layer", "above"), [("engine", "rules|ui|streamlit"), ("rules", "ui|streamlit")]
-)
-def test_no_layer_imports_one_above_it(layer, above):
-    files = list((ROOT / layer).rglob("*.py"))
-    imports = re.compile(rf"^\s*(from|import) ({above})\b", re.MULTILINE)
-    assert files
-    assert [file for file in files if imports.search(file.read_text(encoding="utf-8"))] == []
+def test_nothing_imports_streamlits_private_packages():
+    private = re.compile(r"^\s*(from|import) streamlit(\.| import .*)(runtime|proto)", re.MULTILINE)
+    folders = ("engine", "rules", "onnxstep", "ui", "tests", "benchmarks")
+    files = [file for folder in folders for file in (ROOT / folder).rglob("*.py")]
+    assert [file for file in files if private.search(file.read_text("utf-8"))] == []
+
+
+def test_other_packages_use_only_what_a_package_of_the_engine_lists():
+    inner = re.compile(r"^\s*from engine\.(\w+)\.\w+ import", re.MULTILINE)
+    folders = ("engine", "rules", "onnxstep", "ui")
+    for file in (file for folder in folders for file in (ROOT / folder).rglob("*.py")):
+        own = file.relative_to(ROOT).parts[1] if file.is_relative_to(ROOT / "engine") else None
+        assert set(inner.findall(file.read_text("utf-8"))) <= {own}, file
+
+
+def test_every_path_that_the_docs_name_is_there():
+    top = "engine|rules|onnxstep|ui|tests|benchmarks|sample_models|docs|\\.ci"
+    path = re.compile(rf"(?<![\w/.-])(?:{top})/[\w./-]*[\w/]")
+    link = re.compile(r"\]\((?!http|#)([^)#]+)")
+    missing = []
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        text = page.read_text("utf-8")
+        named = [ROOT / each for each in path.findall(text)]
+        named += [page.parent / each for each in link.findall(text)]
+        missing += [(page.name, each) for each in named if not each.exists()]
+    assert missing == []
 
 
 def test_the_command_line_imports_no_heavy_library_that_it_may_not_need():

@@ -2,7 +2,7 @@
 
 from engine.check import edge_values
 from engine.check.activations import Unavailable
-from engine.check.baseline import Baseline, whole_model
+from engine.check.baseline import Baseline
 from engine.check.checker import Checker
 from engine.check.compare import (
     TOLERANCES,
@@ -15,12 +15,11 @@ from engine.check.compare import (
 )
 from engine.check.conversion import convert_and_check
 from engine.check.coverage import beside_steps
-from engine.check.input_files import read_file, read_npz
+from engine.check.input_files import read_file
 from engine.check.input_guesses import Guesser, InputSet
 from engine.check.input_settings import InputSettings, fixed_dims, free_dims, parse_shape
-from engine.check.probes import Cases, probes
+from engine.check.probes import Cases
 from engine.check.sides import sides
-from engine.check.step_verdict import compare_sides
 
 __all__ = [
     "TOLERANCES",
@@ -36,17 +35,13 @@ __all__ = [
     "Verdict",
     "beside_steps",
     "compare",
-    "compare_sides",
     "convert_and_check",
     "edge_values",
     "fixed_dims",
     "free_dims",
     "parse_shape",
-    "probes",
     "read_file",
-    "read_npz",
     "scale_of",
     "sides",
     "unchecked",
-    "whole_model",
 ]

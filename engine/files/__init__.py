@@ -2,13 +2,14 @@
 
 from engine.files.atomic import atomic_file, require_apart
 from engine.files.convert import convert_opset
-from engine.files.external import TensorReader, beside
+from engine.files.external import MissingData, TensorReader, beside
 from engine.files.formats import TEXT_SUFFIXES
-from engine.files.load import from_proto, load, load_upload, load_with_data_files
+from engine.files.load import from_proto, load, load_upload, load_with_data_files, parse
 from engine.files.save import needs_external_data, save, to_bytes
 
 __all__ = [
     "TEXT_SUFFIXES",
+    "MissingData",
     "TensorReader",
     "atomic_file",
     "beside",
@@ -18,6 +19,7 @@ __all__ = [
     "load_upload",
     "load_with_data_files",
     "needs_external_data",
+    "parse",
     "require_apart",
     "save",
     "to_bytes",

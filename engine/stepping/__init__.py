@@ -7,9 +7,10 @@ from engine.stepping.history import Step
 from engine.stepping.optimizer import Optimized, optimize
 from engine.stepping.origin import Origin
 from engine.stepping.run import Breakpoints, Reason, Stop, run, step_limit
-from engine.stepping.stepper import Stepper
+from engine.stepping.stepper import NOT_CHECKED_YET, Stepper
 
 __all__ = [
+    "NOT_CHECKED_YET",
     "Breakpoints",
     "Fork",
     "Optimized",

@@ -10,7 +10,6 @@ from engine import limits
 from engine.check import Verdict
 from engine.errors import BadInput
 from engine.pattern import nearest
-from engine.rewrite import Attempt
 from engine.stepping.cycles import CycleWatch
 from engine.stepping.history import Step
 from engine.stepping.stepper import Stepper
@@ -71,6 +70,17 @@ def step_limit(stepper: Stepper) -> int:
     return limits.MIN_STEP_LIMIT + limits.STEPS_PER_NODE * size
 
 
+def _recorded_step(stepper: Stepper) -> Step | None:
+    """The step ahead, if no rule at hand could take it again: another tool's, or a trace's."""
+    ahead = stepper.current.ahead
+    is_recorded = ahead and ahead.origin.rule is None
+    return (
+        ahead
+        if ahead and is_recorded and ahead.origin.place not in stepper.agenda.left_out
+        else None
+    )
+
+
 def run(
     stepper: Stepper,
     breakpoints: Breakpoints | None = None,
@@ -87,16 +97,20 @@ def run(
     count, most = 0, limit
     while not (should_stop and should_stop()):
         with stepper.lock:
-            match: Attempt | None = stepper.next_match()
-            if match is None:
+            coming = _recorded_step(stepper) or stepper.next_match()
+            if coming is None:
                 return Stop(Reason.NOTHING_LEFT)
             most = step_limit(stepper) if most is None else most
             if count >= most:
                 return Stop(Reason.STEP_LIMIT, f"{most:,} steps")
-            step, count = stepper.apply(match), count + 1
+            if isinstance(coming, Step):
+                stepper.goto(coming)
+            else:
+                stepper.apply(coming)
+            step, count = stepper.current, count + 1
             if step.verdict is Verdict.DIFFERS and on_differs:
                 stepper.back()
-                stepper.leave_out(match)
+                stepper.leave_out(step.origin)
                 on_differs(step)
                 if breakpoints and Verdict.DIFFERS in breakpoints.verdicts:
                     return Stop(Reason.BREAKPOINT, f"the verdict {Verdict.DIFFERS}")

@@ -14,6 +14,7 @@ from engine.stepping.fork import Fork
 from engine.stepping.history import Step
 from engine.stepping.origin import Origin
 
+NOT_CHECKED_YET = unchecked("this is a preview")
 _CHECKING_IS_OFF = unchecked("checking is off")
 _INPUTS_CHANGED = unchecked("the inputs have changed; going through this step checks it again")
 
@@ -110,12 +111,21 @@ class Stepper:
         """The verdict that `match` would get. Applying it next does not check it again."""
         if taken := self._taken(match):
             return taken.outcome
-        key = (self.current, self.checker, match.place)
-        if self._foreseen is None or self._foreseen[0] != key:
-            patch = match.renewed(self.graph).patch
-            assert patch
-            self._foreseen = (key, self._check(patch))
-        return self._foreseen[1]
+        patch = match.renewed(self.graph).patch
+        assert patch
+        return self._foresee(match.place, patch)
+
+    def preview(self, match: Attempt) -> Step:
+        """The step that `match` would become. It is not checked, and not in the history."""
+        here, match = self.current, match.renewed(self.graph)
+        assert match.patch
+        change, nodes = (match.patch, Origin.of(match)), match.patch.after(self.graph).node_count
+        return Step(self.original, -1, here, change, NOT_CHECKED_YET, nodes, here.number + 1)
+
+    def check_preview(self, step: Step) -> None:
+        """Give a preview of the next step its verdict."""
+        if step.outcome is NOT_CHECKED_YET and step.parent is self.current:
+            step.outcome = self._foresee(step.origin.place, step.patch)
 
     def leave_out(self, match: Attempt | Origin) -> None:
         """Stop offering this rule at this place, until the rule is edited."""
@@ -195,6 +205,12 @@ class Stepper:
             return outcome
 
         return check
+
+    def _foresee(self, place: Place, patch: Patch) -> Outcome:
+        key = (self.current, self.checker, place)
+        if self._foreseen is None or self._foreseen[0] != key:
+            self._foreseen = (key, self._check(patch))
+        return self._foreseen[1]
 
     def _taken(self, match: Attempt) -> Step | None:
         return next((c for c in self.current.children if c.origin.place == match.place), None)

@@ -2,15 +2,13 @@
 
 from engine.trace.digests import identify
 from engine.trace.file import parse_trace, read_trace, trace_bytes
-from engine.trace.format import ModelIdentity, Trace
-from engine.trace.record import NO_PATCHES, record, write_trace
+from engine.trace.record import NO_PATCHES, equation_of, record, write_trace
 from engine.trace.replay import Replayed, replay
 
 __all__ = [
     "NO_PATCHES",
-    "ModelIdentity",
     "Replayed",
-    "Trace",
+    "equation_of",
     "identify",
     "parse_trace",
     "read_trace",

@@ -44,3 +44,7 @@ def table_of(rows: Iterable[Sequence[object]], head: Sequence[object] = ()) -> H
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 2**30:.3g} GB" if size >= 1000 * 2**20 else f"{size / 2**20:.3g} MB"

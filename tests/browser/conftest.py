@@ -15,6 +15,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 TIMEOUT_MS = 60_000
+_SERVER_SETTINGS = {"STREAMLIT_SERVER_HEADLESS": "true", "PYTHONPATH": str(ROOT)}
 
 
 def pytest_collection_modifyitems(items):
@@ -56,7 +57,7 @@ def _serve(log, arguments=(), command=None, cwd=ROOT, env=None, base=""):
         process = subprocess.Popen(
             [*start, *map(str, arguments)],
             cwd=cwd,
-            env={**os.environ, "STREAMLIT_SERVER_HEADLESS": "true", **(env or {})},
+            env={**os.environ, **_SERVER_SETTINGS, **(env or {})},
             stdout=output,
             stderr=subprocess.STDOUT,
         )
@@ -138,12 +139,14 @@ class Tab:
             self.page.get_by_role("button", name=button, exact=exact).click()
         return started.value
 
-    def upload(self, *paths):
-        """The app has taken the files once it shows a new, empty uploader."""
-        field = self.page.wait_for_selector(".st-key-upload input[type=file]", state="attached")
-        field.set_input_files(paths)
-        self.page.wait_for_function("(field) => !field.isConnected", arg=field, polling=30)
+    def upload(self, *paths, box="upload"):
+        """The box is busy until the app has taken the files."""
+        self.page.locator(f".st-key-{box} input[type=file]").set_input_files(paths)
         self.settle()
+
+    @property
+    def models(self):
+        return self.page.locator(".st-key-open_models .row")
 
     @property
     def step(self):
@@ -154,11 +157,13 @@ _QUIET_FOR_A_WHILE = """(call) => {
     const drawn = "[data-test-script-state=notRunning] .stMain .stElementContainer";
     const moving = (each) => each.playState === "running" && each.effect.getTiming().iterations < 9;
     const unmounted = (each) => !(each.shadowRoot ?? each).querySelector(
-        ".controls, .picker, .graph-view");
-    const components = "[data-testid^=stBidiComponent]:not([data-testid=stBidiComponent])";
+        ".controls, .picker, .graph-view, .upload, .download");
+    const components = `[data-testid^=stBidiComponent]:not([data-testid=stBidiComponent],
+        .st-key-theme *)`;
     const busy = window.awaitsAnswer() || [...document.querySelectorAll(components)].some(unmounted)
         || !document.querySelector(drawn) || document.getAnimations().some(moving)
-        || document.querySelector(`.awaiting, [data-testid=stSkeleton], .controls:is(
+        || document.querySelector(`.awaiting, .upload[aria-busy=true],
+            [data-testid=stSkeleton], .controls:is(
             [data-waiting=true], [data-unsettled=true], [data-running=true])`);
     if (busy || window.quiet?.call !== call) {
         window.quiet = { call, since: performance.now(), looks: 0 };

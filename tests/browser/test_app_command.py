@@ -21,7 +21,7 @@ from pathlib import Path
 
 @rule("y = BatchNormalization(x, _, _, _, _)")
 def telltale(x):
-    weakref.finalize(x.site.graph, Path(__file__).with_name("freed").touch)
+    weakref.finalize(x.node.scope, Path(__file__).with_name("freed").touch)
     need(False, "it only watches")
 """
 
@@ -39,7 +39,7 @@ def test_it_opens_a_model_with_rule_files(start_server, open_tab, tmp_path):
 
     tab = open_tab(server=server)
     expect(tab.sidebar).to_contain_text("my model.onnx")
-    expect(tab.sidebar).to_contain_text("1GB per file")
+    expect(tab.sidebar).to_contain_text("up to 1 GB")
     for button in ("Run", "Next"):
         tab.press(button)
         expect(tab.page.get_by_role("alert")).to_contain_text("mine.py, line 4: return 1 / 0")
@@ -49,19 +49,21 @@ def test_it_opens_a_model_with_rule_files(start_server, open_tab, tmp_path):
     assert tab.step == 3
 
 
-def test_a_closed_tabs_upload_is_freed(start_server, open_tab, tmp_path):
+def test_a_model_that_the_user_closes_is_freed(start_server, open_tab, tmp_path):
     (rules := tmp_path / "telltale.py").write_text(TELLTALE)
-    server = start_server(
-        "--rule-file", rules, env={"STREAMLIT_SERVER_DISCONNECTED_SESSION_TTL": "3"}
-    )
-    tab, freed = open_tab("/?sample=transformer_layer", server=server), tmp_path / "freed"
+    server, freed = start_server("--rule-file", rules), tmp_path / "freed"
+    tab = open_tab("/?sample=transformer_layer", server=server)
     tab.upload(SAMPLES["resnet_block"])
     tab.press("Next")
     tab.open_panel("Output diff")
     tab.open_section("Download")
+    tab.models.last.locator(".close").click()
+    tab.press("Keep it")
     assert not freed.exists()
-    tab.page.close()
-    deadline = time.monotonic() + 55  # less than the default, so the variable counts
+    tab.models.last.locator(".close").click()
+    tab.press("Close it")
+    expect(tab.models).to_have_count(1)
+    deadline = time.monotonic() + 50
     while not freed.exists():
         assert time.monotonic() < deadline
         time.sleep(0.2)

@@ -34,10 +34,8 @@ def download(tab, button, path):
 
 
 def open_trace(tab, path):
-    """The app has taken the file once this uploader has gone."""
-    field = tab.open_section("Trace").locator("input[type=file]").element_handle()
-    field.set_input_files(path)
-    tab.page.wait_for_function("(field) => !field.isConnected", arg=field, polling=30)
+    tab.open_section("Trace")
+    tab.upload(path, box="trace_upload")
 
 
 def test_runs_stop_at_each_kind_of_breakpoint_and_a_node_leads_back_to_its_steps(tab):
@@ -120,14 +118,18 @@ def test_the_page_answers_while_a_trace_is_checked_again(start_server, open_tab,
     tab = open_tab(server=start_server(model, "--rule-file", rules, "--rules", "drop_identity"))
     section = tab.open_section("Trace")
 
+    recorded = json.loads(trace.read_text())
+    del recorded["steps"][0]["patch"]  # so that the rule runs again
+    trace.write_text(json.dumps(recorded))
     (brake := tmp_path / "brake").touch()
-    open_trace(tab, trace)
+    section.locator("input[type=file]").set_input_files(trace)
     section.get_by_role("button", name="Cancel", exact=True).click()
-    open_trace(tab, trace)
+    expect(section).not_to_contain_text("Loading the model")
+    section.locator("input[type=file]").set_input_files(trace)
     expect(section).to_contain_text("Loading the model")
     tab.page.get_by_role("tab", name="Output diff").click()
     expect(tab.panel).to_contain_text("This is the original model")
 
     brake.unlink()
     expect(tab.controls).to_contain_text("1 step, checked again")
-    expect(section).to_contain_text("Open a trace of this model")
+    expect(tab.models).to_have_count(2)

@@ -11,6 +11,8 @@ from tests.tiny_models import model
 pytest.importorskip("playwright.sync_api")
 
 NOTE_THE_LINK = "HTMLAnchorElement.prototype.click = function () { window.url = this.href }"
+NEXT_AND_DOWNLOAD = """[".next", ".next", ".st-key-download_model button"].forEach(
+    (each) => document.querySelector(each).click())"""
 
 
 def test_a_click_that_crosses_a_redraw_gives_what_the_button_named(tab):
@@ -34,11 +36,18 @@ def test_a_file_waits_for_a_slow_browser_while_this_tab_and_another_go_on(tab, o
     assert tab.page.evaluate("url => fetch(url).then(answer => answer.status)", url) == 200
 
 
+def test_a_download_just_after_next_is_of_that_step(tab):
+    tab.open_section("Download")
+    with tab.page.expect_download() as started:
+        tab.page.evaluate(NEXT_AND_DOWNLOAD)
+    assert started.value.suggested_filename == "resnet_block_step2.onnx"
+
+
 def test_weights_are_sent_without_compression(tab):
     tab.open_section("Download")
     url = tab.download("Model at step 0").url
     headers = tab.page.request.get(url, headers={"Accept-Encoding": "gzip"}).headers
-    assert int(headers["content-length"]) > 1000 and "content-encoding" not in headers
+    assert int(headers["content-length"]) > 1000 and headers["content-encoding"] == "identity"
 
 
 def test_a_large_download_does_not_keep_the_server_from_stopping(start_server, open_tab, tmp_path):

@@ -88,6 +88,12 @@ def test_a_counterexample_opens_in_the_stepper_and_the_model_comes_back(tab, mod
     expect(tab.sidebar).to_contain_text("scalings.onnxtxt")
     assert tab.step == 1
 
+    type_equations(tab, "Neg(Neg(x)) => x\nAbs(Neg(x)) => Abs(x)")
+    box = tab.panel.get_by_role("textbox", name="Equations")
+    box.fill(f"{box.input_value()}\nSub(a, b) => Sub(b, a)")
+    tab.page.get_by_role("button", name="Find a counterexample").click(delay=90)
+    expect(tab.panel.get_by_role("alert")).to_contain_text("equation_3: ")
+
     type_equations(tab, "swap: Sub(a, b) => Sub(b, a) if a.rank > 99")
     tab.press("Find a counterexample")
     expect(tab.panel.get_by_role("alert")).to_contain_text("no instance fired")

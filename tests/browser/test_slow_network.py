@@ -11,14 +11,14 @@ expect = pytest.importorskip("playwright.sync_api").expect
 def test_an_upload_stays_open(tab):
     wire = Wire(tab)
     tab.open_section("Rules")
-    tab.page.route("**/upload_file/**", lambda route: (wire.hold(), route.continue_()))
+    tab.page.route("**/upload/**", lambda route: (wire.hold(), route.continue_()))
     tab.page.locator(".st-key-upload input[type=file]").set_input_files(NEGATIVE_ZERO)
     wire.wait_for_a_finished_run()
     tab.page.get_by_role("tab", name="Rule", exact=True).click()
     wire.release()
     tab.settle()
     expect(tab.controls).to_contain_text("9 nodes")
-    assert "Back to" not in tab.sidebar.inner_text()
+    expect(tab.models).to_have_count(2)
 
 
 def test_a_jump_in_a_model_that_has_been_put_away_leaves_the_new_one_alone(open_tab):

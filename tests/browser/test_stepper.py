@@ -117,7 +117,7 @@ def test_a_reload_returns_to_the_same_place(open_tab):
 
     tab.page.goto(f"{tab.server.url}/?sample=<b>none</b>&step=x")
     expect(tab.page.get_by_role("alert")).to_contain_text('There is no sample "<b>none</b>"')
-    expect(tab.controls).to_contain_text("preview")
+    expect(tab.controls).to_contain_text("step 3 of 3")
 
 
 @pytest.mark.parametrize(("size", "scheme"), [((1440, 900), "light"), ((1280, 720), "dark")])

@@ -65,9 +65,11 @@ def test_lesson_one_by_keyboard(open_tab):
     expect(page.locator(".node.failed")).to_contain_text("Cast")
     assert fits_the_screen(tab)
 
-    press(tab, "o", "Back to")
+    press(tab, "o", "Open matches")
     assert tab.step == 3
-    expect(tab.sidebar).to_contain_text("resnet_block")
+    assert "lesson_model=lessons%2Fpatterns.onnxtxt&step=3" in page.url
+    page.go_back()
+    expect(page.get_by_text("y.dtype is int32").first).to_be_visible()
 
 
 def test_an_exercise_by_keyboard(open_tab):
@@ -106,7 +108,7 @@ def test_a_teachers_folder(open_tab, start_server, tmp_path):
 
 def test_costs_latency_and_two_branches(open_tab):
     tab = open_tab("/?lesson=order&step=2&answer=1")
-    press(tab, "o", "Back to")
+    press(tab, "o", "Open matches")
     tab.open_panel("Costs")
     expect(tab.panel.locator("tr", has_text="nodes")).to_contain_text("−50%")
     expect(tab.panel.get_by_test_id("stVegaLiteChart")).to_be_visible()

@@ -94,10 +94,7 @@ def test_a_model_that_does_not_run_says_what_to_set(tab, tmp_path):
     tab.press("Automatic")
     for name, said in (("z", 'no input "z"'), ("x", "Given as arrays: x")):
         np.savez(arrays := tmp_path / f"{name}.npz", **{name: np.ones(143, np.float32)})
-        with tab.page.expect_response(lambda response: "upload_file" in response.url):
-            inputs.locator("input[type=file]").set_input_files(arrays)
-        tab.settle()
-        tab.press("Use these")
+        tab.upload(arrays, box="inputs_upload")
         expect(inputs).to_contain_text(said)
     expect(tab.controls.locator(".verdict")).to_have_text("= identical")
 

@@ -4,8 +4,6 @@ import re
 import time
 from contextlib import contextmanager
 
-from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
-
 _PATIENCE_SECONDS = 60
 
 
@@ -14,13 +12,28 @@ class Wire:
 
     def __init__(self, tab):
         self.tab, self.held = tab, None
+        self.is_cut, self.refused = False, []
         tab.page.route_web_socket(re.compile("stream"), self._connect)
         tab.page.reload()
         tab.settle()
 
     def _connect(self, socket):
         self.socket = socket
-        socket.connect_to_server().on_message(self._receive)
+        if self.is_cut:
+            self.refused.append(socket)
+        else:
+            self.server = socket.connect_to_server()
+            self.server.on_message(self._receive)
+
+    def cut(self, seconds):
+        self.is_cut = True
+        self.server.close()
+        self.socket.close()
+        self.tab.page.wait_for_timeout(1000 * seconds)
+        self.is_cut = False
+        with self.tab.page.expect_request(re.compile("command/.*/navigate")):
+            for socket in self.refused:
+                socket.close()
 
     def _receive(self, message):
         if self.held is None:
@@ -43,14 +56,9 @@ class Wire:
         self.release()
 
     def wait_for_a_finished_run(self):
-        """Until the server has drawn a page that the browser has not seen."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while not any(map(_ends_a_run, self.held or ())):
+        """Until the server has drawn a page that the browser has not seen, and has gone quiet."""
+        deadline, count = time.monotonic() + _PATIENCE_SECONDS, 0
+        while not self.held or count != len(self.held):
             assert time.monotonic() < deadline
-            self.tab.page.wait_for_timeout(50)
-
-
-def _ends_a_run(data):
-    message = ForwardMsg.FromString(data)
-    is_end = message.WhichOneof("type") == "script_finished"
-    return is_end and message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN
+            count = len(self.held or ())
+            self.tab.page.wait_for_timeout(600)

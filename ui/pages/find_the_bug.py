@@ -1,6 +1,6 @@
 """Exercises on the rules of the set `unsound`."""
 
-from ui.state.session import Session
+from ui.state.tab import Tab
 from ui.teaching import classroom
 from ui.teaching.exercise import exercise_files, read_exercise
 
@@ -16,6 +16,6 @@ Click one, or press its number.
 """
 
 
-def render(session: Session) -> None:
+def render(tab: Tab) -> None:
     course = classroom.Course(ADDRESS_KEY, _INTRODUCTION, exercise_files(), read_exercise)
-    classroom.render(session, course)
+    classroom.render(tab, course)

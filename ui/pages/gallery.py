@@ -1,21 +1,22 @@
 """Every rule at work on its example, and at a halt on its near miss."""
 
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import streamlit as st
 
-from engine import Rule
+from engine import Rule, Stepper
 from engine.draw import Picture, near_miss_picture, pattern_picture, step_picture
 from engine.explain import marked
 from engine.pattern import nearest
 from onnxstep.catalogue import gallery
 from onnxstep.catalogue.examples import Example
 from rules.catalogue import RULES, family_of
-from ui import address, text
-from ui.graph_view import show_picture
-from ui.state.session import Session
-from ui.state.source import Source
+from ui.state.source import from_example
+from ui.state.tab import Tab, this_tab
+from ui.widgets import address, text
+from ui.widgets.graph_view import show_picture
 from ui.widgets.picker import Row, picker
 
 TITLE = "Gallery"
@@ -34,7 +35,7 @@ class _Drawn(NamedTuple):
     near_miss: Picture
 
 
-def render(session: Session) -> None:
+def render(_: Tab) -> None:
     st.html(_STYLE)
     name = address.read(ADDRESS_KEY) or st.session_state.get("gallery_rule", _FIRST_RULE)
     with st.sidebar, st.container(key="gallery_list"):
@@ -44,10 +45,10 @@ def render(session: Session) -> None:
         return
     rule, st.session_state.gallery_rule = RULES[name], name  # for the way back from the stepper
     address.write(rule=name)
-    drawn = session.keep((TITLE, name), lambda: _draw(rule))
+    drawn = _draw(rule)
     _heading(rule)
-    _example(session, drawn)
-    _near_miss(session, drawn)
+    _example(drawn)
+    _near_miss(drawn)
 
 
 def _list(current: str) -> None:
@@ -76,13 +77,13 @@ def _heading(rule: Rule) -> None:
         text.warning("This rule passes its example, but breaks other models. Can you see which?")
 
 
-def _example(session: Session, drawn: _Drawn) -> None:
+def _example(drawn: _Drawn) -> None:
     shown = drawn.shown
     with st.container(horizontal=True, vertical_alignment="center", key="gallery_example"):
         text.say(
             text.tag("b", "Example. "), shown.example.caption, " ", text.badge(shown.step.verdict)
         )
-        _open_button(session, shown.rule, shown.example, "Open in the stepper")
+        _open_button(shown.rule, shown.example, "Open in the stepper")
     pattern, step = st.columns([1, 2], gap="xsmall")
     with pattern:
         show_picture(drawn.pattern, "gallery_pattern", height=_HEIGHT)
@@ -90,11 +91,11 @@ def _example(session: Session, drawn: _Drawn) -> None:
         show_picture(drawn.step, "gallery_step", height=_HEIGHT)
 
 
-def _near_miss(session: Session, drawn: _Drawn) -> None:
+def _near_miss(drawn: _Drawn) -> None:
     shown = drawn.shown
     with st.container(horizontal=True, vertical_alignment="center", key="gallery_miss"):
         text.say(text.tag("b", "Near miss. "), shown.near_miss.caption)
-        _open_button(session, shown.rule, shown.near_miss, "Open the near miss")
+        _open_button(shown.rule, shown.near_miss, "Open the near miss")
     picture, words = st.columns([1, 2], gap="xsmall")
     with picture:
         show_picture(drawn.near_miss, "gallery_refusal", height=_HEIGHT, captions=["Near miss"])
@@ -103,24 +104,23 @@ def _near_miss(session: Session, drawn: _Drawn) -> None:
         st.code(gallery.source(shown.rule), language="python", wrap_lines=True)
 
 
-def _open_button(session: Session, rule: Rule, model: Example, label: str) -> None:
+def _open_button(rule: Rule, example: Example, label: str) -> None:
     def open_in_stepper() -> None:
-        graph = model.load()
-        session.open(graph, Source(model.path.name, model.path), [rule])
-        if model.why:
-            session.selected_node = model.attempt(rule, graph).node.id
-        session.show_panel("Why not?" if model.why else "Why it fired")
-        session.show_stepper()
+        tab, graph = this_tab(), example.load()
+        model = tab.open_example(Stepper(graph, [rule]), from_example(rule.name, bool(example.why)))
+        if example.why:
+            model.selected_node = example.attempt(rule, graph).node.id
+        tab.show_panel("Why not?" if example.why else "Why it fired")
 
     st.button(label, on_click=open_in_stepper)
 
 
+@cache
 def _draw(rule: Rule) -> _Drawn:
     shown = gallery.showcase(rule)
-    assert shown.step.attempt
     return _Drawn(
         shown,
-        pattern_picture(rule.pattern, checks=shown.step.attempt.checks),
+        pattern_picture(rule.pattern, checks=shown.step.origin.checks),
         step_picture(shown.after, shown.step.patch),
         near_miss_picture(shown.refused, marked(shown.refusal)),
     )

@@ -1,10 +1,10 @@
 """Short lessons beside the stepper, each step predicted before it is shown."""
 
-from ui import text
-from ui.options import options
-from ui.state.session import Session
+from ui.state.options import options
+from ui.state.tab import Tab
 from ui.teaching import classroom
 from ui.teaching.lesson_file import lesson_files, read_lesson
+from ui.widgets import text
 
 TITLE = "Lessons"
 ORDER = 10
@@ -18,9 +18,9 @@ optimiser takes it. A lesson takes about five minutes. Click one, or press its n
 """
 
 
-def render(session: Session) -> None:
+def render(tab: Tab) -> None:
     folder = options().lessons
     files = lesson_files(folder)
     if folder and all(path.parent != folder for path in files.values()):
         text.warning(f"There are no lessons (.md files) in the folder {folder}.")
-    classroom.render(session, classroom.Course(ADDRESS_KEY, _INTRODUCTION, files, read_lesson))
+    classroom.render(tab, classroom.Course(ADDRESS_KEY, _INTRODUCTION, files, read_lesson))

@@ -2,10 +2,13 @@
 
 import streamlit as st
 
-from ui import link, parts, text
-from ui.options import options
-from ui.state.session import Session
-from ui.views import stepper_view
+from onnxstep.wording.rule_names import hidden_built_ins
+from ui.state.notice import Notice
+from ui.state.open_model import OpenModel
+from ui.state.options import options
+from ui.state.tab import Tab
+from ui.views import parts, stepper_view
+from ui.widgets import text
 
 TITLE = "Stepper"
 ORDER = 0
@@ -13,28 +16,27 @@ ORDER = 0
 _WATCH_SECONDS = 1
 
 
-def render(session: Session) -> None:
-    link.follow_browser_history(session)
+def render(tab: Tab) -> None:
+    model = tab.model
+    tab.workspace.note_shown(model)
     if options().rule_files.paths:
-        _watch_rule_files(session)
-    stepper_view.render(session, whole_page=False)
-    parts.follower(_below_the_panes, session)
-    parts.sidebar(session)
-    if session.needs_redraw:
+        _watch_rule_files(tab, model)
+    stepper_view.render(tab, model, is_main=True)
+    parts.follower(parts.panels, model)
+    parts.sidebar(model)
+    if tab.needs_redraw(model):
         st.rerun()
 
 
-def _below_the_panes(session: Session) -> None:
-    link.write(session)
-    parts.panels(session)
-
-
 @st.fragment(run_every=_WATCH_SECONDS)
-def _watch_rule_files(session: Session) -> None:
+def _watch_rule_files(tab: Tab, model: OpenModel) -> None:
     files = options().rule_files
     files.refresh()
     if files.error:
         text.error("The rule file was not loaded. ", text.tag("pre", files.error))
-    if files.rules is not session.file_rules:
-        session.reload_rules(files.rules)
-        st.rerun()
+    if files.rules is not model.choice.from_files:
+        model.choose(model.choice.with_files(files.rules))
+        said = ["The rule files were loaded again.", *hidden_built_ins(files.rules)]
+        model.tell(Notice("info", " ".join(said)))
+        if not tab.is_drawing_page:
+            st.rerun()

@@ -1,20 +1,21 @@
 """Which step broke it? The first step at fault, how its error grows, and a reproduction."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import streamlit as st
 
-from engine import Stepper, Verdict
+from engine import Verdict
 from engine.check import Difference, Outcome
 from engine.model import Node
-from engine.reproduction import reproduction
 from engine.stepping import Step, blame, error_growth
-from ui import text
-from ui.debugging.growth import show_growth
-from ui.debugging.widgets import jump, latest
+from ui.state import exports
+from ui.state.open_model import OpenModel
 from ui.state.running import check_outputs, summary
-from ui.state.session import Session
-from ui.widgets.changes import for_this_model
+from ui.views.debugging.growth import show_growth
+from ui.views.debugging.widgets import jump, latest
+from ui.views.switch_off import switch_off_button
+from ui.widgets import text
 from ui.widgets.download import download_button
 
 TITLE = "What broke it?"
@@ -31,11 +32,11 @@ class _Diagnosis:
     growth: list[tuple[Node, Difference]] = field(default_factory=list)
 
 
-def render(session: Session) -> None:
-    stepper, step = session.stepper, session.stepper.current
+def render(model: OpenModel) -> None:
+    stepper, step = model.stepper, model.stepper.current
     words, plot = st.columns(2)
     with words:
-        diagnosis = _wait_for_diagnosis(session) if step.parent else None
+        diagnosis = _wait_for_diagnosis(model) if step.parent else None
         if step.parent is None:
             text.caption(
                 "Take some steps. If they change the outputs, the one at fault shows here."
@@ -45,48 +46,46 @@ def render(session: Session) -> None:
         culprit = diagnosis.culprit if diagnosis else None
         with st.container(horizontal=True):
             if culprit:
-                jump(session, f"Go to step {culprit.number}", culprit, "blame_jump")
+                jump(model, f"Go to step {culprit.number}", culprit, "blame_jump")
+            if culprit and model.stepper.rules:
                 st.button(
                     "Run on without it",
-                    on_click=for_this_model(session, _run_without, session, culprit),
+                    on_click=partial(_run_without, model, culprit),
                 )
+                switch_off_button(model, culprit.origin)
             for each in dict.fromkeys(filter(None, [culprit, step.parent and step])):
-                _export_button(session, each)
+                _export_button(model, each)
         others = [s for s in stepper.steps if s.verdict is Verdict.DIFFERS and s is not culprit]
         for other in others[:_MOST_OTHERS]:
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                jump(session, f"Step {other.number}", other, f"blame_other_{other.id}")
+                jump(model, f"Step {other.number}", other, f"blame_other_{other.id}")
                 text.caption(f"{other.origin} differs, elsewhere in the history")
     if diagnosis and diagnosis.growth:
         with plot:
             show_growth(diagnosis.growth, _PLOT_HEIGHT)
 
 
-def _wait_for_diagnosis(session: Session) -> _Diagnosis | None:
-    stepper, step, background = session.stepper, session.stepper.current, session.background
-    if session.running:
+def _wait_for_diagnosis(model: OpenModel) -> _Diagnosis | None:
+    step, commands = model.stepper.current, model.commands
+    if model.running:
         text.caption("A run is going on.")
         return None
-    key = (step, stepper.checker)
-    task = latest(
-        session,
-        "diagnosis",
-        key,
-        lambda: background.start(f"diagnose {hash(key)}", lambda: _diagnose(stepper, step)),
-    )
-    if not background.arrives(task):
+    key = (step, model.stepper.checker)
+    work = partial(_diagnose, model, step)
+    task = latest(model, "diagnosis", key, lambda: commands.start(f"diagnose {hash(key)}", work))
+    if not commands.arrives(task):
         text.pending("Comparing the model's outputs, and bisecting if they differ…")
         return None
     if task.result() is None:  # the user had moved on meanwhile
-        session.keep("diagnosis", dict).clear()
-        return _wait_for_diagnosis(session)
+        model.keep("diagnosis", dict).clear()
+        return _wait_for_diagnosis(model)
     return task.result()
 
 
-def _diagnose(stepper: Stepper, step: Step) -> _Diagnosis | None:
-    outputs = check_outputs(stepper, step)
-    with stepper.lock:
-        if outputs is None or stepper.current is not step:
+def _diagnose(model: OpenModel, step: Step) -> _Diagnosis | None:
+    outputs = check_outputs(model.stepper, model.commands, step)
+    with model.turn() as stepper:
+        if stepper.current is not step:
             return None
         differing = (each for each in step.path() if each.verdict is Verdict.DIFFERS)
         culprit = blame(stepper) or next(differing, None)
@@ -109,24 +108,15 @@ def _tell(diagnosis: _Diagnosis, step: Step) -> None:
         text.success("No step broke it. ", said)
 
 
-def _run_without(session: Session, culprit: Step) -> None:
-    assert culprit.parent and culprit.attempt
-    with session.hold() as stepper:
-        session.goto(culprit.parent)
-        stepper.leave_out(culprit.attempt)
-    session.start_run()
+def _run_without(model: OpenModel, culprit: Step) -> None:
+    model.leave_out(culprit)
+    model.start_run()
 
 
-def _export_button(session: Session, step: Step) -> None:
-    def archive() -> bytes:
-        with session.hold() as stepper:
-            return reproduction(stepper, step)
-
+def _export_button(model: OpenModel, step: Step) -> None:
     download_button(
         f"Export step {step.number}",
-        archive,
-        f"step_{step.number}.zip",
-        "application/zip",
-        key=f"export_{step.id}",
-        help="A minimal reproduction: the models before and after, their inputs, and a script.",
+        partial(exports.write_reproduction, model, step),
+        "export_this" if step is model.stepper.current else "export_culprit",
+        "A minimal reproduction: the models before and after, their inputs, and a script.",
     )

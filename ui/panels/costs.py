@@ -4,10 +4,10 @@ import streamlit as st
 
 from engine.costs import branch_ends, parting
 from engine.stepping import Step
-from ui import text
-from ui.costs import branches, estimates
-from ui.costs.latency import measure_button, show_latency
-from ui.state.session import Session
+from ui.state.open_model import OpenModel
+from ui.views.costs import branches, estimates
+from ui.views.costs.latency import measure_button, show_latency
+from ui.widgets import text
 
 TITLE = "Costs"
 ORDER = 70
@@ -15,8 +15,8 @@ ORDER = 70
 _HEIGHT = 190
 
 
-def render(session: Session) -> None:
-    if not estimates.is_ready(session):
+def render(model: OpenModel) -> None:
+    if not estimates.is_ready(model):
         text.pending("Counting…")
         return
     with st.container(horizontal=True, wrap=False):
@@ -29,11 +29,11 @@ def render(session: Session) -> None:
             persist_state="session",
         )
         with st.container():
-            _VIEWS[view](session)
+            _VIEWS[view](model)
 
 
-def _totals(session: Session) -> None:
-    stepper, ledger = session.stepper, estimates.ledger_of(session)
+def _totals(model: OpenModel) -> None:
+    stepper, ledger = model.stepper, estimates.ledger_of(model)
     table, plot = st.columns(2)
     with table:
         estimates.show_table(ledger, stepper.current)
@@ -45,24 +45,24 @@ def _totals(session: Session) -> None:
             text.caption("Take a step, and the costs are plotted here.")
 
 
-def _each_step(session: Session) -> None:
-    if steps := session.stepper.timeline()[1:]:
-        estimates.show_steps(estimates.ledger_of(session), steps, _HEIGHT)
+def _each_step(model: OpenModel) -> None:
+    if steps := model.stepper.timeline()[1:]:
+        estimates.show_steps(estimates.ledger_of(model), steps, _HEIGHT)
     else:
         text.caption("Take a step, and what it saved is listed here.")
 
 
-def _latency(session: Session) -> None:
-    original, step = session.stepper.steps[0], session.stepper.current
+def _latency(model: OpenModel) -> None:
+    original, step = model.stepper.steps[0], model.stepper.current
     if step is original:
         text.caption("Take a step first: the model is then timed against the original.")
     else:
-        measure_button(session, original, step)
-        show_latency(session, original, step, ("the original", f"step {step.number}"))
+        measure_button(model, original, step)
+        show_latency(model, original, step, ("the original", f"step {step.number}"))
 
 
-def _two_branches(session: Session) -> None:
-    ends = branch_ends(session.stepper)
+def _two_branches(model: OpenModel) -> None:
+    ends = branch_ends(model.stepper)
     if len(ends) < 2:
         text.caption(
             "The history has one branch. To start another, go back and pick a different match "
@@ -71,16 +71,16 @@ def _two_branches(session: Session) -> None:
         return
     choice, costs = st.columns([3, 2], gap="medium")
     with choice:
-        here = session.stepper.timeline()[-1]
+        here = model.stepper.timeline()[-1]
         other = [end for end in ends if end is not here][-1]
         first, second = _choose("A", ends, other), _choose("B", ends, here)
         with st.container(horizontal=True):
             if st.button("Steps and graphs side by side", key="side_by_side"):
-                _side_by_side(session, first, second)
-            measure_button(session, first, second)
+                _side_by_side(model, first, second)
+            measure_button(model, first, second)
     with costs:
-        branches.show_costs(session, first, second)
-    show_latency(session, first, second, branches.NAMES)
+        branches.show_costs(model, first, second)
+    show_latency(model, first, second, branches.NAMES)
 
 
 def _choose(name: str, ends: list[Step], default: Step) -> Step:
@@ -101,11 +101,11 @@ def _choose(name: str, ends: list[Step], default: Step) -> Step:
 
 
 @st.dialog("Two branches", width="large")
-def _side_by_side(session: Session, first: Step, second: Step) -> None:
-    with session.hold():
-        branches.show_costs(session, first, second)
-        estimates.show_assumptions(estimates.ledger_of(session), first, second)
-        branches.show_side_by_side(session, first, second, "max(320px, 100vh - 380px)")
+def _side_by_side(model: OpenModel, first: Step, second: Step) -> None:
+    with model.turn():
+        branches.show_costs(model, first, second)
+        estimates.show_assumptions(estimates.ledger_of(model), first, second)
+        branches.show_side_by_side(model, first, second, "max(320px, 100vh - 380px)")
 
 
 _VIEWS = {

@@ -5,17 +5,17 @@ from functools import partial
 import streamlit as st
 
 from onnxstep.markup import steps as step_markup
-from ui import text
+from ui.state.open_model import OpenModel
 from ui.state.running import check_outputs
-from ui.state.session import Session
 from ui.views import charts
+from ui.widgets import text
 
 TITLE = "Output diff"
 ORDER = 20
 
 
-def render(session: Session) -> None:
-    step = session.stepper.current
+def render(model: OpenModel) -> None:
+    step = model.stepper.current
     if step.parent is None:
         text.caption("This is the original model. After a step, its values are compared here.")
         return
@@ -24,11 +24,11 @@ def render(session: Session) -> None:
         st.html(step_markup.outcome("Rewritten values", step.outcome))
     with whole:
         if step.outputs is None:
-            work = partial(check_outputs, session.stepper, step)
-            session.background.expect(session.background.start("outputs", work))
+            work = partial(check_outputs, model.stepper, model.commands, step)
+            model.commands.expect(model.commands.start("outputs", work))
             text.pending("Running the whole model…")
         else:
             st.html(step_markup.outcome("Model outputs", step.outputs))
     with over_steps:
         text.say(text.tag("b", "Relative error over the steps"))
-        charts.error_over_steps(session.stepper.timeline(), step)
+        charts.error_over_steps(model.stepper.timeline(), step)

@@ -1,25 +1,28 @@
 """Write equations, see where they match, and search for a counterexample."""
 
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
 from engine import Rule
-from engine.counterexample import Findings
+from engine.counterexample import Counterexample, Findings
 from engine.draw import pattern_picture
 from engine.equation import EquationError, parse_equations
 from engine.explain import Explainer, Finding, Survey
 from onnxstep.wording import explaining
 from onnxstep.wording.checking import check_rule
+from onnxstep.wording.rule_names import hidden_built_ins
 from onnxstep.wording.terminal import printable
-from ui import text
-from ui.debugging import widgets
-from ui.debugging.finding import show_finding
-from ui.graph_view import show_picture
-from ui.state.session import Session
+from ui.state.open_model import OpenModel
 from ui.views.counterexample_view import is_open, open_in_stepper, show_findings
+from ui.views.debugging import widgets
+from ui.views.debugging.finding import show_finding
+from ui.widgets import text
+from ui.widgets.changes import when_changed
+from ui.widgets.graph_view import show_picture
 
 TITLE = "Write a rule"
 ORDER = 80
@@ -40,29 +43,25 @@ CHEAT_SHEET = [
 
 @dataclass
 class _Editor:
-    """Outlasts the widgets, and the opening of a counterexample."""
+    """Stays with its model, so a draft outlasts the widgets and a reload."""
 
     draft: str = ""
-    in_use: str = ""  # the last text without mistakes
     mistake: EquationError | None = None
     rule_name: str = ""
     search: tuple[Rule, Future[Findings]] | None = None
     shows_search: bool = False
 
 
-def render(session: Session) -> None:
+def render(model: OpenModel) -> None:
     widgets.style()
     st.html(_STYLE)
-    editor: _Editor = st.session_state.setdefault("editor", _Editor())
-    if editor.in_use != session.equations:  # a trace has brought its own
-        editor.draft = editor.in_use = session.equations
-        editor.mistake = None
+    editor = _editor_of(model)
     left, right = st.columns([1, 2])
     with left, st.container(key="editor_input"):
-        rule = _inputs(session, editor)
+        rule = _inputs(model, editor)
     with right, st.container(key="editor_answer"):
         if editor.mistake:
-            _show_mistake(editor.mistake, bool(session.equation_rules))
+            _show_mistake(editor.mistake, bool(model.choice.typed))
         if rule is None or editor.mistake:
             text.say("An equation is ", text.code("name: PATTERN => REPLACEMENT if CONDITION"), ".")
             text.table(
@@ -70,64 +69,72 @@ def render(session: Session) -> None:
                 for equation, note in CHEAT_SHEET
             )
         elif editor.shows_search and editor.search and editor.search[0] is rule:
-            _show_search(session, rule, editor.search[1])
+            _show_search(model, editor, *editor.search)
         else:
-            _show_matches(session, rule)
+            _show_matches(model, rule)
 
 
-def _inputs(session: Session, editor: _Editor) -> Rule | None:
-    st.session_state.editor_text = editor.draft
+def _editor_of(model: OpenModel) -> _Editor:
+    return model.keep("editor", lambda: _Editor(model.choice.equations))
+
+
+def _inputs(model: OpenModel, editor: _Editor) -> Rule | None:
+    key = f"editor_text {model.id}"
+    st.session_state[key] = editor.draft
     st.text_area(
         "Equations",
-        key="editor_text",
+        key=key,
         height=170,
         placeholder="One equation a line, such as\nMul(x, full(2)) => Add(x, x)",
         label_visibility="collapsed",
-        on_change=_take_text,
-        args=(session, editor),
+        on_change=when_changed(key, editor.draft, partial(_take_text, model, editor)),
     )
     with st.container(horizontal=True):
         st.button("Show matches", on_click=setattr, args=(editor, "shows_search", False))
-        st.button("Find a counterexample", on_click=_start_search, args=(session, editor))
-    rule = _chosen_rule(session, editor)
-    names = list(dict.fromkeys(each.name for each in session.user_rules))
+        st.button("Find a counterexample", on_click=_start_search, args=(model, editor))
+    rule = _chosen_rule(model, editor)
+    names = list(dict.fromkeys(each.name for each in model.choice.user_rules))
     if rule and len(names) > 1:
-        st.session_state.editor_rule = rule.name
+        # With a key of its own, a chooser from before an edit cannot bring its old choice back.
+        key = f"editor_rule {hash((model.id, rule.name, *names))}"
         st.selectbox(
             "Rule to show",
             names,
-            key="editor_rule",
+            names.index(rule.name),
+            key=key,
             label_visibility="collapsed",
-            on_change=lambda: setattr(editor, "rule_name", st.session_state.editor_rule),
+            on_change=when_changed(key, rule.name, partial(setattr, editor, "rule_name")),
         )
-    if count := len(session.equation_rules):
+    for sentence in hidden_built_ins(model.choice.typed):
+        text.warning(sentence)
+    if count := len(model.choice.typed):
         text.caption(text.count(count, "equation"), " in the set ", text.code("user"), ".")
     return rule
 
 
-def _chosen_rule(session: Session, editor: _Editor) -> Rule | None:
-    rules = {each.name: each for each in session.user_rules}
+def _chosen_rule(model: OpenModel, editor: _Editor) -> Rule | None:
+    rules = {each.name: each for each in model.choice.user_rules}
     return rules.get(editor.rule_name) or next(iter(rules.values()), None)
 
 
-def _take_text(session: Session, editor: _Editor) -> None:
-    editor.draft = st.session_state.editor_text
+def _take_text(model: OpenModel, editor: _Editor, draft: str) -> None:
+    editor.draft = draft
     try:
         parsed = parse_equations(editor.draft)
     except EquationError as mistake:
         editor.mistake = mistake
         return
     # An equation that was not touched stays the same rule, so that its steps can be redone.
-    old = {(each.name, each.source_text, each.reason): each for each in session.equation_rules}
+    old = {(each.name, each.source_text, each.reason): each for each in model.choice.typed}
     rules = [old.get((each.name, each.source_text, each.reason), each) for each in parsed]
-    edited = [each.name for each in rules if each not in session.equation_rules]
+    edited = [each.name for each in rules if each not in model.choice.typed]
     editor.rule_name = edited[-1] if edited else editor.rule_name
-    editor.in_use, editor.mistake = editor.draft, None
-    session.set_equations(editor.draft, rules)
+    editor.mistake = None
+    model.choose(model.choice.with_equations(editor.draft, rules))
 
 
-def _start_search(session: Session, editor: _Editor) -> None:
-    rule = _chosen_rule(session, editor)
+def _start_search(model: OpenModel, editor: _Editor) -> None:
+    rule = _chosen_rule(model, editor)
     if rule is None or editor.mistake:
         return
     editor.shows_search = True
@@ -135,11 +142,11 @@ def _start_search(session: Session, editor: _Editor) -> None:
         earlier = editor.search and editor.search[1]
 
         def search() -> Findings:
-            if earlier:  # one search at a time for each tab
+            if earlier:  # one search at a time for each model
                 earlier.exception()
             return check_rule(rule)
 
-        editor.search = rule, session.background.start(f"search {id(rule)}", search)
+        editor.search = rule, model.commands.start(f"search {id(rule)}", search)
 
 
 def _show_mistake(mistake: EquationError, has_rules: bool) -> None:
@@ -149,34 +156,38 @@ def _show_mistake(mistake: EquationError, has_rules: bool) -> None:
         text.caption("Until it is mended, the equations from before stay in use.")
 
 
-def _show_search(session: Session, rule: Rule, task: Future[Findings]) -> None:
-    if not session.background.arrives(task):
+def _show_search(model: OpenModel, editor: _Editor, rule: Rule, task: Future[Findings]) -> None:
+    if not model.commands.arrives(task):
         text.pending("Building small graphs from the pattern, and comparing both sides…")
         return
     findings = task.result()
-    show_findings(findings)
-    if (found := findings.counterexample) and is_open(session, found):
-        text.caption("It is open above. The sidebar has a button back to your model.")
+    show_findings(findings, rule.name)
+    if (found := findings.counterexample) and is_open(model, found):
+        text.caption("It is open above. Your own model is still in the list under Models.")
     elif found:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.button(
                 "Open in the stepper",
                 type="primary",
-                on_click=open_in_stepper,
-                args=(session, found),
+                on_click=_open_counterexample,
+                args=(editor, found),
             )
             text.caption("Your model and its history are kept.")
 
 
-def _show_matches(session: Session, rule: Rule) -> None:
-    stepper = session.stepper
+def _open_counterexample(editor: _Editor, found: Counterexample) -> None:
+    open_in_stepper(found).keep("editor", lambda: replace(editor))
+
+
+def _show_matches(model: OpenModel, rule: Rule) -> None:
+    stepper = model.stepper
 
     def ask() -> tuple[Explainer, Survey]:
         explainer = Explainer(stepper)
         return explainer, explainer.survey(rule)
 
     state = (stepper.current, stepper.rules, rule, len(stepper.agenda.left_out))
-    explainer, survey = widgets.latest(session, "editor: survey", state, ask)
+    explainer, survey = widgets.latest(model, "editor: survey", state, ask)
     places = [*survey.matches, *(each for cause in survey.causes for each in cause.misses)]
     tally, choice = st.columns([2, 3], vertical_alignment="center")
     with tally:
@@ -185,7 +196,7 @@ def _show_matches(session: Session, rule: Rule) -> None:
         with choice:
             text.caption("No node of the model is of the pattern's last op.")
         picture = widgets.latest(
-            session, "editor: pattern", rule, lambda: pattern_picture(rule.pattern)
+            model, "editor: pattern", rule, lambda: pattern_picture(rule.pattern)
         )
         show_picture(
             picture, "editor_pattern", height="var(--evidence-height)", captions=["Pattern"]
@@ -197,7 +208,7 @@ def _show_matches(session: Session, rule: Rule) -> None:
         format_func=lambda index: _entry(places[index]),
         label_visibility="collapsed",
     )
-    show_finding(session, explainer, places[index])
+    show_finding(model, explainer, places[index])
 
 
 def _entry(finding: Finding) -> str:

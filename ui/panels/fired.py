@@ -2,18 +2,17 @@
 
 import streamlit as st
 
-from engine.stepping import Origin
 from onnxstep.markup import steps as step_markup
-from ui import text
-from ui.state.session import Session
-from ui.state.shown import shown_attempt
+from ui.state.open_model import OpenModel
+from ui.state.shown import shown_step
+from ui.widgets import text
 
 TITLE = "Why it fired"
 ORDER = 10
 
 
-def render(session: Session) -> None:
-    if attempt := shown_attempt(session):
-        st.html(step_markup.reasons(Origin.of(attempt)))
+def render(model: OpenModel) -> None:
+    if step := shown_step(model):
+        st.html(step_markup.reasons(step.origin))
     else:
         text.caption("Nothing fires here. Click a node, and open “Why not?”.")

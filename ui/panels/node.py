@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -12,11 +13,10 @@ from engine.errors import brief
 from engine.explain import NodeDetails, Operand, Result, Statistics, inspect_node, statistics
 from engine.model import Array, Node, Tensor, is_float
 from engine.pattern import show
-from ui import text
-from ui.state.session import Session
-from ui.state.shown import shown_attempt
+from ui.state.open_model import OpenModel
+from ui.state.shown import shown_step
 from ui.views.provenance import show_provenance
-from ui.widgets.changes import for_this_model
+from ui.widgets import text
 
 TITLE = "Node"
 ORDER = 30
@@ -28,16 +28,16 @@ _BAR = '<i style="display:inline-block; width:3px; height:{}px; background:var(-
 _TO_BE_ADDED = "Next will add it."
 
 
-def render(session: Session) -> None:
-    attempt, wanted = shown_attempt(session), session.selected_node
-    if wanted is None and attempt:
-        wanted = attempt.node.id
-    details, state = _find(session, wanted)
+def render(model: OpenModel) -> None:
+    shown, wanted = shown_step(model), model.selected_node
+    if wanted is None and shown:
+        wanted = shown.origin.node.id
+    details, state = _find(model, wanted)
     if details is None:
-        _absent(session, wanted)
+        _absent(model, wanted)
         return
     node = details.node
-    hint = "Click any node in a picture to see it here." if session.selected_node is None else ""
+    hint = "Click any node in a picture to see it here." if model.selected_node is None else ""
     values, rest = st.columns([7, 3], gap="medium")
     with values:
         _headline(node, f"{state} {hint}")
@@ -45,34 +45,34 @@ def render(session: Session) -> None:
     with rest:
         _attributes(details)
         if state != _TO_BE_ADDED:
-            show_provenance(session, node)
+            show_provenance(model, node)
 
 
-def _find(session: Session, id: int | None) -> tuple[NodeDetails | None, str]:
+def _find(model: OpenModel, id: int | None) -> tuple[NodeDetails | None, str]:
     """A node of the graph, or of the other pane, and a sentence on which it is."""
-    graph, step = session.stepper.graph, session.stepper.current
+    graph, step = model.stepper.graph, model.stepper.current
     if id in graph.nodes:
-        is_new = step.attempt and any(node.id == id for node in step.patch.added)
+        is_new = step.parent and any(node.id == id for node in step.patch.added)
         return inspect_node(graph, graph.nodes[id]), "This step added it." if is_new else ""
-    if step.attempt:
+    if step.parent:
         other_side, state = step.patch.before(graph), "This step removed it."
-    elif (coming := shown_attempt(session)) and (patch := coming.renewed(graph).patch):
-        other_side, state = patch.after(graph), _TO_BE_ADDED
+    elif coming := shown_step(model):
+        other_side, state = model.stepper.graph_at(coming), _TO_BE_ADDED
     else:
         return None, ""
     return inspect_node(other_side, other_side.nodes[id]) if id in other_side.nodes else None, state
 
 
-def _absent(session: Session, id: int | None) -> None:
-    for step in session.stepper.timeline()[1:]:
+def _absent(model: OpenModel, id: int | None) -> None:
+    for step in model.stepper.timeline()[1:]:
         for nodes, verb in ((step.patch.added, "adds"), (step.patch.removed, "removed")):
-            is_ahead = step.number > session.stepper.current.number
+            is_ahead = step.number > model.stepper.current.number
             node = next((each for each in nodes if each.id == id), None)
             if node and is_ahead == (verb == "adds"):
                 _headline(node, f"Step {step.number} {verb} it, so it is not in the graph now.")
                 st.button(
                     f"Go to step {step.number}",
-                    on_click=for_this_model(session, session.goto, step),
+                    on_click=partial(model.goto, step),
                 )
                 return
     text.caption("Click a node in a picture to see its attributes, shapes and weights.")

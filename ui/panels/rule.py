@@ -5,19 +5,25 @@ from pathlib import Path
 import streamlit as st
 
 from rules.catalogue import family_of
-from ui import text
-from ui.state.session import Session
-from ui.state.shown import shown_attempt
+from ui.state.open_model import OpenModel
+from ui.state.shown import shown_step
+from ui.views.switch_off import switch_off_button
+from ui.widgets import text
 
 TITLE = "Rule"
 ORDER = 60
 
 
-def render(session: Session) -> None:
-    if (attempt := shown_attempt(session)) is None:
+def render(model: OpenModel) -> None:
+    if (step := shown_step(model)) is None:
         text.caption("No rule matches here.")
-        return
-    rule = attempt.rule
-    where = f", {Path(rule.source.file).name} line {rule.source.line}" if rule.source else ""
-    text.caption(text.code(rule.name), f" is in the set {family_of(rule)}{where}.")
-    st.code(rule.source_text, language="python")
+    elif rule := step.origin.rule:
+        where = f", {Path(rule.source.file).name} line {rule.source.line}" if rule.source else ""
+        with st.container(horizontal=True, vertical_alignment="center"):
+            text.caption(text.code(rule.name), f" is in the set {family_of(rule)}{where}.")
+            switch_off_button(model, step.origin)
+        st.code(rule.source_text, language="python")
+    elif step.origin.tool:
+        text.caption(f"This change was made by {step.origin.tool}, so there is no rule to show.")
+    else:
+        text.caption("This step comes from a trace. Its rule has changed since, or is not loaded.")

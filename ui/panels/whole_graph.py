@@ -12,12 +12,11 @@ from engine.draw import Picture, shown_at, window_picture
 from engine.explain import search_nodes
 from engine.model import Node
 from engine.rewrite import Attempt
-from ui import text
-from ui.graph_view import show_picture
 from ui.state.open_matches import open_attempts
-from ui.state.session import Session
-from ui.state.shown import shown_attempt
-from ui.widgets.changes import for_this_model
+from ui.state.open_model import OpenModel
+from ui.state.shown import shown_step
+from ui.widgets import text
+from ui.widgets.graph_view import show_picture
 from ui.widgets.picker import Row, picker
 
 TITLE = "Whole graph"
@@ -42,22 +41,22 @@ class _View:
     pictures: dict[Hashable, Picture] = field(default_factory=dict)  # the last one
 
 
-def render(session: Session) -> None:
-    graph = session.stepper.graph
+def render(model: OpenModel) -> None:
+    graph = model.stepper.graph
     size = _SIZES[-1] if graph.node_count <= _SIZES[-1] else _SIZES[1]  # the whole, if it fits
-    view = session.keep("whole graph", lambda: _View(size))
+    view = model.keep("whole graph", lambda: _View(size))
     st.html(_TALL_PANEL)
     controls, drawing = st.columns([1, 2.6])
-    attempts = open_attempts(session)
+    attempts = open_attempts(model)
     matches = [each for each in attempts or () if each.fired]
-    _follow(session, view)
-    picture = _picture(session, view, matches)
+    _follow(model, view)
+    picture = _picture(model, view, matches)
     is_whole = sum(not graph.nodes[id].tensor for id in picture.nodes) >= graph.node_count
     with controls:
         with st.container():
             if attempts is None:
                 text.pending("Looking for matches…")
-            _selection(session, view, matches, is_whole)
+            _selection(model, view, matches, is_whole)
         if graph.node_count > _SIZES[0]:
             st.session_state["window_size"] = view.size
             st.radio(
@@ -67,7 +66,7 @@ def render(session: Session) -> None:
                 horizontal=True,
                 on_change=lambda: setattr(view, "size", st.session_state["window_size"]),
             )
-        _finder(session, view, matches)
+        _finder(model, view, matches)
     with drawing:
         count = text.count(graph.node_count, "node")
         show_picture(
@@ -75,57 +74,59 @@ def render(session: Session) -> None:
             "whole_graph",
             height=_HEIGHT,
             captions=[f"All {count}" if is_whole else f"{view.size} of {count}"],
-            selected=session.selected_node,
+            selected=model.selected_node,
             centre=view.centre,
-            on_click=partial(_select, session, view),
+            on_click=partial(_select, model, view),
             reveal=True,
         )
 
 
-def _follow(session: Session, view: _View) -> None:
+def _follow(model: OpenModel, view: _View) -> None:
     """The window moves to each new step, and to a node that was selected somewhere else."""
-    stepper, graph = session.stepper, session.stepper.graph
+    stepper, graph = model.stepper, model.stepper.graph
     if view.step is not stepper.current or view.centre not in graph.nodes:
-        attempt, near = shown_attempt(session), []
-        if attempt and attempt.patch:
-            producers = (graph.producer(name) for node in attempt.matched for name in node.inputs)
-            near = [*attempt.patch.new_nodes, attempt.node, *filter(None, producers)]
+        step, near = shown_step(model), []
+        if step:
+            producers = (
+                graph.producer(name) for node in step.patch.matched for name in node.inputs
+            )
+            near = [*step.patch.new_nodes, step.origin.node, *filter(None, producers)]
         present = (graph.nodes[node.id] for node in near if node.id in graph.nodes)
         view.centre = next((shown_at(graph, node).id for node in present), None)
-    if view.selected != session.selected_node and session.selected_node in graph.nodes:
-        view.centre = shown_at(graph, graph.nodes[session.selected_node]).id
-    view.step, view.selected = stepper.current, session.selected_node
+    if view.selected != model.selected_node and model.selected_node in graph.nodes:
+        view.centre = shown_at(graph, graph.nodes[model.selected_node]).id
+    view.step, view.selected = stepper.current, model.selected_node
 
 
-def _picture(session: Session, view: _View, matches: list[Attempt]) -> Picture:
-    graph, step = session.stepper.graph, session.stepper.current
+def _picture(model: OpenModel, view: _View, matches: list[Attempt]) -> Picture:
+    graph, step = model.stepper.graph, model.stepper.current
     centre = None if view.centre is None else graph.nodes[view.centre]
     key = (step, centre, view.size, tuple(match.place for match in matches))
     if key not in view.pictures:
-        added = step.patch.added if step.attempt else ()
+        added = step.patch.added if step.parent else ()
         view.pictures = {key: window_picture(graph, centre, matches, view.size, added)}
     return view.pictures[key]
 
 
-def _select(session: Session, view: _View, id: int) -> None:
+def _select(model: OpenModel, view: _View, id: int) -> None:
     """A click leaves the window where it is."""
-    session.selected_node = view.selected = id
+    model.selected_node = view.selected = id
 
 
-def _go_to(session: Session, view: _View, id: int | str) -> None:
-    graph = session.stepper.graph
+def _go_to(model: OpenModel, view: _View, id: int | str) -> None:
+    graph = model.stepper.graph
     if node := graph.nodes.get(int(id)):
         view.centre = shown_at(graph, node).id
-        _select(session, view, view.centre)
+        _select(model, view, view.centre)
 
 
-def _selection(session: Session, view: _View, matches: list[Attempt], is_whole: bool) -> None:
-    graph = session.stepper.graph
-    if session.selected_node not in graph.nodes:
+def _selection(model: OpenModel, view: _View, matches: list[Attempt], is_whole: bool) -> None:
+    graph = model.stepper.graph
+    if model.selected_node not in graph.nodes:
         click = "marked ▶ to apply a rule there" if matches else "to select it"
         text.caption(f"Click a node {click}. Drag to pan, scroll to zoom.")
         return
-    node = graph.nodes[session.selected_node]
+    node = graph.nodes[model.selected_node]
     text.say(text.tag("b", node.kind), " ", text.code(node.label))
     here = [match for match in matches if shown_at(graph, match.node).id == node.id]
     for index, match in enumerate(here[:_MOST_LISTED]):
@@ -133,22 +134,18 @@ def _selection(session: Session, view: _View, matches: list[Attempt], is_whole: 
         st.button(
             label,
             f"apply_here_{index}",
-            on_click=for_this_model(session, session.apply, match),
+            on_click=partial(model.apply, match),
             icon="▶️",
         )
     if not here:
         text.caption("No open match ends here. “Why not?” tells why.")
     if not is_whole and node.id != view.centre:
-        st.button(
-            "Move the window here", on_click=for_this_model(session, _go_to, session, view, node.id)
-        )
+        st.button("Move the window here", on_click=partial(_go_to, model, view, node.id))
 
 
-def _finder(session: Session, view: _View, matches: list[Attempt]) -> None:
+def _finder(model: OpenModel, view: _View, matches: list[Attempt]) -> None:
     if view.search.strip():
-        rows = [
-            _row(node, node.op_type) for node in search_nodes(session.stepper.graph, view.search)
-        ]
+        rows = [_row(node, node.op_type) for node in search_nodes(model.stepper.graph, view.search)]
         counted = f"{text.count(len(rows), 'node')} found"
     else:
         rows = [_row(match.node, match.rule.name) for match in matches]
@@ -157,7 +154,7 @@ def _finder(session: Session, view: _View, matches: list[Attempt]) -> None:
     picker(
         "graph_finder",
         rows[:_MOST_LISTED],
-        partial(_go_to, session, view),
+        partial(_go_to, model, view),
         view.search,
         partial(setattr, view, "search"),
         hint="Find a node by name or op",

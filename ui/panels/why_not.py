@@ -10,10 +10,10 @@ from engine.explain import Explainer, Finding, State, find_node
 from engine.model import Node
 from onnxstep.wording import explaining
 from onnxstep.wording.terminal import printable
-from ui import text
-from ui.debugging import widgets
-from ui.debugging.finding import dated_summary, show_finding
-from ui.state.session import Session
+from ui.state.open_model import OpenModel
+from ui.views.debugging import widgets
+from ui.views.debugging.finding import dated_summary, show_finding
+from ui.widgets import text
 from ui.widgets.changes import when_changed
 
 TITLE = "Why not?"
@@ -24,36 +24,36 @@ _MOST_PLACES = 1_000
 _CAPTION_CHARS = 110
 
 
-def render(session: Session) -> None:
+def render(model: OpenModel) -> None:
     widgets.style()
-    stepper = session.stepper
-    rules = explaining.askable_rules(stepper, session.user_rules)
+    stepper = model.stepper
+    rules = explaining.askable_rules(stepper, model.choice.user_rules)
     state = (stepper.current, stepper.rules, tuple(rules), len(stepper.agenda.left_out))
-    explainer = widgets.latest(session, "why not", state, lambda: Explainer(stepper))
+    explainer = widgets.latest(model, "why not", state, lambda: Explainer(stepper))
     question, answer = st.columns([1, 3])
     with question, st.container(key="why_question"):
-        ask = _at_node if _mode(session) == _AT_NODE else _of_rule
-        finding = ask(session, explainer, rules)
+        ask = _at_node if _mode(model) == _AT_NODE else _of_rule
+        finding = ask(model, explainer, rules)
     with answer, st.container(key="why_answer"):
         if finding:
-            show_finding(session, explainer, finding)
+            show_finding(model, explainer, finding)
 
 
-def _asked(session: Session) -> dict[str, Any]:
+def _asked(model: OpenModel) -> dict[str, Any]:
     """The question, which outlasts the widgets when another tab is opened."""
-    return session.keep("why not: asked", lambda: {"mode": _AT_NODE, "node": None, "rule": None})
+    return model.keep("why not: asked", lambda: {"mode": _AT_NODE, "node": None, "rule": None})
 
 
-def _mode(session: Session) -> str | None:
+def _mode(model: OpenModel) -> str | None:
     """A click on a node asks about that node. Keys follow it, so that the widgets start afresh."""
-    asked = _asked(session)
-    if asked["node"] != session.selected_node:
-        asked.update(node=session.selected_node, mode=_AT_NODE)
+    asked = _asked(model)
+    if asked["node"] != model.selected_node:
+        asked.update(node=model.selected_node, mode=_AT_NODE)
     asked["mode"] = st.segmented_control(
         "Ask",
         [_AT_NODE, _OF_RULE],
         default=asked["mode"],
-        key=f"why_mode_{session.selected_node}",
+        key=f"why_mode_{model.selected_node}",
         required=True,
         label_visibility="collapsed",
         width="stretch",
@@ -61,9 +61,9 @@ def _mode(session: Session) -> str | None:
     return asked["mode"]
 
 
-def _at_node(session: Session, explainer: Explainer, rules: Sequence[Rule]) -> Finding | None:
-    node = widgets.selected_node(session)
-    ids = {_entry(each): each.id for each in (*widgets.listed_nodes(session), node) if each}
+def _at_node(model: OpenModel, explainer: Explainer, rules: Sequence[Rule]) -> Finding | None:
+    node = widgets.selected_node(model)
+    ids = {_entry(each): each.id for each in (*widgets.listed_nodes(model), node) if each}
     box, entry = f"why_node_{node and node.id}", _entry(node) if node else None
     st.selectbox(
         "Node",
@@ -73,15 +73,15 @@ def _at_node(session: Session, explainer: Explainer, rules: Sequence[Rule]) -> F
         placeholder="Click a node, or name one",
         accept_new_options=True,
         label_visibility="collapsed",
-        on_change=when_changed(box, entry, lambda name: _choose_node(session, name, ids)),
+        on_change=when_changed(box, entry, lambda name: _choose_node(model, name, ids)),
     )
-    if mistake := _asked(session).pop("mistake", None):
+    if mistake := _asked(model).pop("mistake", None):
         text.error(mistake)
     if node is None:
         text.caption("You then see every rule that could apply there, the nearest miss first.")
         return None
     key = (explainer, node.id)
-    findings = widgets.latest(session, "why not: node", key, lambda: explainer.at_node(node, rules))
+    findings = widgets.latest(model, "why not: node", key, lambda: explainer.at_node(node, rules))
     if not findings:
         text.caption(f"No rule has a {node.kind} in its pattern.")
         return None
@@ -95,23 +95,23 @@ def _at_node(session: Session, explainer: Explainer, rules: Sequence[Rule]) -> F
     return findings[index]
 
 
-def _choose_node(session: Session, name: str | None, ids: dict[str, int]) -> None:
+def _choose_node(model: OpenModel, name: str | None, ids: dict[str, int]) -> None:
     """From the list, by a name that is typed in full, or by a part that only one entry has."""
     if name is None or name in ids:
-        session.selected_node = None if name is None else ids[name]
+        model.selected_node = None if name is None else ids[name]
         return
-    with session.hold() as stepper:
+    with model.turn() as stepper:
         try:
-            session.selected_node = find_node(stepper, name).id
+            model.selected_node = find_node(stepper, name).id
         except BadInput as error:
             if len(holding := [id for entry, id in ids.items() if name in entry]) == 1:
-                session.selected_node = holding[0]
+                model.selected_node = holding[0]
             else:
-                _asked(session)["mistake"] = str(error)
+                _asked(model)["mistake"] = str(error)
 
 
-def _of_rule(session: Session, explainer: Explainer, rules: Sequence[Rule]) -> Finding | None:
-    asked, by_name = _asked(session), {rule.name: rule for rule in rules}
+def _of_rule(model: OpenModel, explainer: Explainer, rules: Sequence[Rule]) -> Finding | None:
+    asked, by_name = _asked(model), {rule.name: rule for rule in rules}
     name = asked["rule"] = st.selectbox(
         "Rule",
         list(by_name),
@@ -124,7 +124,7 @@ def _of_rule(session: Session, explainer: Explainer, rules: Sequence[Rule]) -> F
         text.caption("You then see its near misses in the whole model, grouped by cause.")
         return None
     key = (explainer, name)
-    survey = widgets.latest(session, "why not: rule", key, lambda: explainer.survey(by_name[name]))
+    survey = widgets.latest(model, "why not: rule", key, lambda: explainer.survey(by_name[name]))
     text.caption(explaining.tally(survey), "" if survey.is_on else ". The rule is switched off.")
     groups = [(cause.text, cause.misses) for cause in survey.causes]
     groups += [("consumed by an earlier step", survey.consumed), ("it matches", survey.matches)]

@@ -1,1 +1,1 @@
-"""The sections of the sidebar, one a file. `ui.parts` says what a file defines."""
+"""The sections of the sidebar, one a file. `ui.views.parts` says what a file defines."""

@@ -10,34 +10,34 @@ import streamlit as st
 from engine import BadInput, Verdict
 from engine.explain import find_node
 from onnxstep.wording.terminal import printable
-from ui import text
-from ui.debugging.widgets import listed_nodes, selected_node
-from ui.state.session import Session
-from ui.widgets.changes import for_this_model, when_changed
+from ui.state.open_model import OpenModel
+from ui.views.debugging.widgets import listed_nodes, selected_node
+from ui.widgets import text
+from ui.widgets.changes import when_changed
 
 TITLE = "Breakpoints"
 ORDER = 50
 
 
-def render(session: Session) -> None:
+def render(model: OpenModel) -> None:
     text.caption("Run stops just after such a step. It always stops at one that differs.")
-    _choose(session, "rules", "On a rule", [rule.name for rule in session.stepper.rules])
-    labels = [node.label for node in listed_nodes(session)]
-    _choose(session, "nodes", "On a node", labels, accept_new_options=True)
-    for name in session.breakpoints.nodes:
-        _warn_if_unknown(session, name)
-    node = selected_node(session)
-    if node and node.label not in session.breakpoints.nodes:
-        names = [*session.breakpoints.nodes, node.label]
+    _choose(model, "rules", "On a rule", [rule.name for rule in model.stepper.rules])
+    labels = [node.label for node in listed_nodes(model)]
+    _choose(model, "nodes", "On a node", labels, accept_new_options=True)
+    for name in model.breakpoints.nodes:
+        _warn_if_unknown(model, name)
+    node = selected_node(model)
+    if node and node.label not in model.breakpoints.nodes:
+        names = [*model.breakpoints.nodes, node.label]
         st.button(
             "Break on the clicked node",
-            on_click=for_this_model(session, _set, session, "nodes", names),
+            on_click=partial(_set, model, "nodes", names),
         )
-    _choose(session, "verdicts", "On a verdict", [each.value for each in Verdict])
+    _choose(model, "verdicts", "On a verdict", [each.value for each in Verdict])
 
 
-def _choose(session: Session, kind: str, label: str, options: Sequence[str], **more: Any) -> None:
-    chosen = tuple(getattr(session.breakpoints, kind))
+def _choose(model: OpenModel, kind: str, label: str, options: Sequence[str], **more: Any) -> None:
+    chosen = tuple(getattr(model.breakpoints, kind))
     key = f"break_{kind}_{hash(chosen)}"  # a new widget, also when something else has changed them
     st.multiselect(
         label,
@@ -46,18 +46,18 @@ def _choose(session: Session, kind: str, label: str, options: Sequence[str], **m
         key=key,
         format_func=printable,
         placeholder="None",
-        on_change=when_changed(key, list(chosen), partial(_set, session, kind)),
+        on_change=when_changed(key, list(chosen), partial(_set, model, kind)),
         **more,
     )
 
 
-def _set(session: Session, kind: str, names: Sequence[str]) -> None:
-    session.breakpoints = replace(session.breakpoints, **{kind: tuple(names)})
+def _set(model: OpenModel, kind: str, names: Sequence[str]) -> None:
+    model.breakpoints = replace(model.breakpoints, **{kind: tuple(names)})
 
 
-def _warn_if_unknown(session: Session, name: str) -> None:
-    if not any(node.label == name for node in listed_nodes(session)):
+def _warn_if_unknown(model: OpenModel, name: str) -> None:
+    if not any(node.label == name for node in listed_nodes(model)):
         try:
-            find_node(session.stepper, name)
+            find_node(model.stepper, name)
         except BadInput as error:
             text.warning(error)

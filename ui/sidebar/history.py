@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from engine import Verdict
 from engine.stepping import Step
-from ui import text
-from ui.state.session import Session
+from ui.state.open_model import OpenModel
+from ui.widgets import text
 from ui.widgets.picker import Row, picker
 
 TITLE = "History"
@@ -15,14 +15,16 @@ OPEN = True
 _AROUND = 20  # steps on either side of the current one; forks and faults are always listed
 
 
-def render(session: Session) -> None:
-    stepper = session.stepper
+def render(model: OpenModel) -> None:
+    stepper = model.stepper
 
     def jump(id: str) -> None:
-        if stepper is session.stepper:
-            session.goto(stepper.steps[int(id)])
+        owner, _, step = id.partition(" ")
+        if owner == model.id:
+            model.goto(stepper.steps[int(step)])
 
-    picker("history", list(_rows(stepper.timeline(), stepper.current)), jump)
+    rows = _rows(stepper.timeline(), stepper.current)
+    picker("history", [row._replace(id=f"{model.id} {row.id}") for row in rows], jump)
 
 
 def _rows(timeline: list[Step], current: Step) -> Iterator[Row]:
@@ -44,19 +46,18 @@ def _rows(timeline: list[Step], current: Step) -> Iterator[Row]:
 
 
 def _step_row(step: Step, current: bool) -> Row:
-    if step.attempt is None:
+    if step.parent is None:
         return Row("0", "the original model", lead="0", current=current)
     lead = f"{step.number} {text.VERDICT_SIGNS[step.verdict]}"
-    title, place = step.attempt.rule.name, step.attempt.node.label
+    title, place = step.origin.name, step.origin.node.label
     hint = f"{title} at {place}: {step.verdict}"
     return Row(str(step.id), title, place, lead, step.verdict, hint, current)
 
 
 def _branch_row(first: Step) -> Row:
-    assert first.attempt
     last = first
     while last.ahead:
         last = last.ahead
     length = text.count(last.number - first.number + 1, "step")
-    hint = f"Another branch: {first.attempt}, {length} to {last.node_count:,} nodes"
-    return Row(str(first.id), f"branch: {first.attempt.rule.name}", length, "↳", "branch", hint)
+    hint = f"Another branch: {first.origin}, {length} to {last.node_count:,} nodes"
+    return Row(str(first.id), f"branch: {first.origin.name}", length, "↳", "branch", hint)

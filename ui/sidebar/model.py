@@ -1,96 +1,112 @@
-"""Which model is open: an upload or a sample."""
+"""This browser's open models, and the ways to add one: a sample or an upload."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
-from uuid import uuid4
 
 import streamlit as st
-from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
-from streamlit.runtime.scriptrunner import get_script_run_ctx
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from engine import BadInput
+from engine.files import MissingData
+from onnxstep.markup.elements import megabytes
 from sample_models import SAMPLES
-from ui import text
-from ui.state import memory, source
-from ui.state.running import trouble
-from ui.state.session import Session
-from ui.state.source import Source
-from ui.widgets.changes import for_this_model, when_changed
+from ui.state import source
+from ui.state.notice import trouble
+from ui.state.open_model import OpenModel
+from ui.state.registry import COOKIE, KEPT_HOURS, REGISTRY, SAFE_HOURS
+from ui.state.tab import Tab, this_tab
+from ui.state.workspace import size_of
+from ui.widgets import text
+from ui.widgets.changes import when_changed
+from ui.widgets.picker import Row, picker
+from ui.widgets.upload import Files, upload_box
 
-TITLE = "Model"
+TITLE = "Models"
 ORDER = 0
 OPEN = True
-FOLLOWS_STEP = False
+
+_CROWDED = 0.8  # of the memory budget
 
 
-@dataclass
-class _Uploads:
-    count: int = 0  # a new key gives an empty uploader, ready for the next model
-    incomplete: Source | None = None  # a model whose weights may follow in the next upload
-
-
-def render(session: Session) -> None:
-    if session.source.sample is None:
-        text.say(text.tag("b", session.name))
-    if session.parked:
-        same_model = session.parked.source.is_same_file(session.source)
-        earlier = "the earlier history" if same_model else text.label(session.parked.name)
-        label = f"Back to {earlier}"
-        go_back = for_this_model(session, session.unpark)
-        st.button(label, on_click=go_back, width="stretch", icon=":material/undo:")
-    chooser, sample = session.keep("sample chooser", lambda: uuid4().hex), session.source.sample
+def render(model: OpenModel) -> None:
+    tab = this_tab()
+    rows = [_row(each, each is model) for each in tab.workspace.models]
+    picker("open_models", rows, partial(_show, tab), on_close=partial(_ask_to_close, tab))
+    _confirm_closing(tab)
+    chooser = f"sample {st.session_state.setdefault('samples chosen', 0)}"
     st.selectbox(
         "Sample",
         SAMPLES,
-        index=list(SAMPLES).index(sample) if sample else None,
+        index=None,
         key=chooser,
         placeholder="Open a sample",
         label_visibility="collapsed",
-        on_change=when_changed(chooser, sample, partial(_open_sample, session)),
+        on_change=when_changed(chooser, None, partial(_open_sample, tab)),
     )
-    uploads: _Uploads = st.session_state.setdefault("uploads", _Uploads())
-    key = f"upload {uploads.count}"
-    files = st.container(key="upload").file_uploader(
-        "Or your own: .onnx or ONNX text",
-        help="If the model has external data files, choose them together with it.",
-        accept_multiple_files=True,
-        key=key,
-        on_change=lambda: _open_uploads(session, uploads, st.session_state[key]),
-    )
-    _open_uploads(session, uploads, files)  # a click may have cut the callback short
+    hint = "An ONNX model. If it has external data files, choose them together with it."
+    upload_box("Upload a model", partial(_open_uploads, tab), "upload", hint, several=True)
+    _say_what_is_kept()
 
 
-def _open_sample(session: Session, name: str | None) -> None:
-    if name and name != session.source.sample:
-        session.open_source(source.from_sample(name))
+def _row(model: OpenModel, is_shown: bool) -> Row:
+    steps = text.count(len(model.stepper.steps) - 1, "step")
+    hint = f"{model.title}: {steps}, {megabytes(size_of(model))}"
+    return Row(model.id, model.title, steps, hint=hint, current=is_shown, closable=True)
 
 
-def _open_uploads(session: Session, uploads: _Uploads, given: Sequence[object]) -> None:
-    if not (
-        files := [each for each in given if isinstance(each, UploadedFile) and not each.closed]
-    ):
+def _find(tab: Tab, id: str | None) -> OpenModel | None:
+    return next((each for each in tab.workspace.models if each.id == id), None)
+
+
+def _show(tab: Tab, id: str) -> None:
+    if model := _find(tab, id):
+        tab.show(model)
+
+
+def _ask_to_close(tab: Tab, id: str) -> None:
+    if (model := _find(tab, id)) and model.is_untouched and model.source.path:
+        tab.close(model)
+    else:
+        st.session_state.closing = id
+
+
+def _confirm_closing(tab: Tab) -> None:
+    if model := _find(tab, st.session_state.get("closing")):
+        steps = text.count(len(model.stepper.steps) - 1, "step")
+        lost = f"That drops its {steps} and its settings, unless you have saved a trace."
+        text.warning("Close ", text.tag("b", model.title), "? ", lost)
+        with st.container(horizontal=True):
+            st.button("Close it", key=f"close {model.id}", on_click=tab.close, args=(model,))
+            st.button("Keep it", on_click=st.session_state.pop, args=("closing", None))
+
+
+def _say_what_is_kept() -> None:
+    if st.context.headers and COOKIE not in st.context.cookies:
+        text.warning("Cookies are off, so a reload closes these models. Save a trace first.")
         return
-    incomplete, uploads.incomplete = uploads.incomplete, None
-    uploads.count += 1
-    session.changed()
+    used = REGISTRY.size
+    memory = f"{megabytes(used)} of the server's {megabytes(REGISTRY.budget)} are in use."
+    terms = (
+        f"They outlast a reload or a lost connection, but not a restart of the server. {memory} "
+        f"If it fills up, this list is dropped {text.count(SAFE_HOURS, 'hour')} after you leave."
+    )
+    if used > _CROWDED * REGISTRY.budget:
+        text.warning(terms)
+    else:
+        text.folded(f"Kept for {KEPT_HOURS} hours after you leave", terms)
+
+
+def _open_sample(tab: Tab, name: str) -> None:
+    st.session_state["samples chosen"] += 1  # a new key gives an empty chooser
+    tab.try_to_load(source.from_sample(name))
+
+
+def _open_uploads(tab: Tab, files: Files) -> None:
+    """A model and its external data may come one after the other, in either order."""
+    waiting = st.session_state.pop("waiting files", {})
     try:
-        uploaded = source.from_uploads({file.name: file.getvalue() for file in files}, incomplete)
+        uploaded = source.from_uploads(files, waiting)
+        files = dict(uploaded.uploads)
+        tab.load(uploaded)
     except BadInput as error:
-        session.notice = trouble(error)
-        return
-    finally:
-        _release(files)
-    if not session.open_source(uploaded) and session.notice:
-        uploads.incomplete = uploaded if "external data" in session.notice.text else None
-    memory.tidy_soon()
-
-
-def _release(files: list[UploadedFile]) -> None:
-    """Streamlit would keep every upload in memory until the tab closes."""
-    context = get_script_run_ctx()
-    for file in files:
-        file.close()
-        if context and isinstance(context.uploaded_file_mgr, MemoryUploadedFileManager):
-            context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)
+        tab.model.tell(trouble(error))
+        if isinstance(error, MissingData | source.OnlyData):
+            st.session_state["waiting files"] = files

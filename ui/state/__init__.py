@@ -1,1 +1,1 @@
-"""What a browser tab has open, and the work that goes on for it in the background."""
+"""What is open: each browser's list of models, their histories, and the tabs that show them."""

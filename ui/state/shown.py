@@ -1,66 +1,76 @@
-"""Which match is on screen, and its picture. Call these with the stepper held."""
+"""Which step is on screen, and its picture. Call these in the model's turn."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 
-from engine.draw import HALF_PAGE, Pane, Picture, preview_picture, step_picture, window_picture
-from engine.rewrite import Attempt
-from engine.stepping import Step
-from ui.state.session import Session
+from engine.draw import HALF_PAGE, Pane, Picture, step_picture, window_picture
+from engine.stepping import NOT_CHECKED_YET, Step
+from ui.state.open_model import OpenModel
 
 _KEPT_PICTURES = 32
 
 
-def shown_attempt(session: Session) -> Attempt | None:
-    """The current step's match or, before any step, the one that Next takes."""
-    return session.stepper.current.attempt or coming_attempt(session)
+def shown_step(model: OpenModel) -> Step | None:
+    """The current step or, before any step, the one that Next takes."""
+    current = model.stepper.current
+    return current if current.parent else coming_step(model)
 
 
-def coming_attempt(session: Session) -> Attempt | None:
-    stepper = session.stepper
-    if stepper.current.ahead:
-        return stepper.current.ahead.attempt
-    attempt = stepper.agenda.first()
-    return attempt if attempt and attempt.fired else None
+def coming_step(model: OpenModel) -> Step | None:
+    """The step that Next redoes, or a preview of the one that it takes."""
+    stepper = model.stepper
+    if (ahead := stepper.current.ahead) and model.is_redone(ahead):
+        return ahead
+    kept = model.keep("preview", dict[Hashable, Step | None])
+    if circumstances(model) not in kept:
+        match = stepper.agenda.first()
+        kept.clear()
+        kept[circumstances(model)] = stepper.preview(match) if match and match.fired else None
+    return kept[circumstances(model)]
 
 
-def shown_picture(session: Session, pane: Pane = HALF_PAGE) -> Picture:
-    """The current step or, before any step, a preview of the coming one."""
-    graph, step = session.stepper.graph, session.stepper.current
-    if step.attempt:
-        return picture_of(session, step, pane)
-    if coming := coming_attempt(session):
-        return preview_of(session, coming, pane)
-    return _kept(session, "no match", lambda: window_picture(graph))
+def checked_coming_step(model: OpenModel) -> Step | None:
+    """The same, if it is known and checked already."""
+    if (ahead := model.stepper.current.ahead) and model.is_redone(ahead):
+        return ahead
+    preview = model.keep("preview", dict[Hashable, Step | None]).get(circumstances(model))
+    return preview if preview and preview.outcome is not NOT_CHECKED_YET else None
 
 
-def preview_of(session: Session, match: Attempt, pane: Pane) -> Picture:
-    """Once the match is applied, this is its step's picture."""
-    graph, key = session.stepper.graph, _key(session.stepper.current, match, pane)
-    return _kept(session, key, lambda: preview_picture(graph, match, pane))
+def circumstances(model: OpenModel) -> Hashable:
+    """All that decides what Next takes, and which verdict that gets."""
+    stepper = model.stepper
+    return stepper.current, stepper.checker, stepper.agenda, frozenset(stepper.agenda.left_out)
 
 
-def picture_of(session: Session, step: Step, pane: Pane) -> Picture:
-    stepper, key = session.stepper, _key(step.parent, step.attempt, pane)
-    return _kept(session, key, lambda: step_picture(stepper.graph_at(step), step.patch, pane))
+def shown_picture(model: OpenModel, pane: Pane = HALF_PAGE) -> Picture:
+    if step := shown_step(model):
+        return picture_of(model, step, pane)
+    return _kept(model, "no match", lambda: window_picture(model.stepper.graph))
 
 
-def kept_picture(session: Session, step: Step, pane: Pane) -> Picture | None:
-    return _pictures(session).get(_key(step.parent, step.attempt, pane))
+def picture_of(model: OpenModel, step: Step, pane: Pane) -> Picture:
+    """A preview's picture is that of the step which it becomes."""
+    stepper, key = model.stepper, _key(step, pane)
+    return _kept(model, key, lambda: step_picture(stepper.graph_at(step), step.patch, pane))
 
 
-def _key(before: Step | None, match: Attempt | None, pane: Pane) -> Hashable:
-    return match and (before, match.rule, match.place, pane)
+def kept_picture(model: OpenModel, step: Step, pane: Pane) -> Picture | None:
+    return _pictures(model).get(_key(step, pane)) if step.parent else None
 
 
-def _kept(session: Session, key: Hashable, draw: Callable[[], Picture]) -> Picture:
-    pictures = _pictures(session)
+def _key(step: Step, pane: Pane) -> Hashable:
+    return step.parent, step.origin.place, pane
+
+
+def _kept(model: OpenModel, key: Hashable, draw: Callable[[], Picture]) -> Picture:
+    pictures = _pictures(model)
     picture = pictures[key] = pictures.pop(key) if key in pictures else draw()
     if len(pictures) > _KEPT_PICTURES:
         del pictures[next(iter(pictures))]
     return picture
 
 
-def _pictures(session: Session) -> dict[Hashable, Picture]:
-    return session.keep("pictures", dict)
+def _pictures(model: OpenModel) -> dict[Hashable, Picture]:
+    return model.keep("pictures", dict)

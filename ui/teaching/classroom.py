@@ -15,12 +15,13 @@ import streamlit as st
 
 from engine import BadInput
 from engine.pattern import nearest
-from ui import address, text
-from ui.state.session import Session
-from ui.state.source import Source
+from ui.state.options import options
+from ui.state.source import from_lesson
+from ui.state.tab import Tab
 from ui.teaching import repair_view, stage
 from ui.teaching.lesson import Lesson, Part
 from ui.teaching.player import Player
+from ui.widgets import address, text
 
 _STYLE = Path(__file__).with_name("style.css")
 _DIGITS = "1234567890"
@@ -57,13 +58,13 @@ class Course:
         st.button(label, key, on_click=self.go, args=(to,), type=type, shortcut=shortcut)
 
 
-def render(session: Session, course: Course) -> None:
+def render(tab: Tab, course: Course) -> None:
     st.html(_STYLE)
     if name := address.read(course.noun):
         try:
             if name not in course.files:
                 raise BadInput(f'There is no {course.noun} "{name}".{nearest(name, course.files)}')
-            _show_lesson(session, course, course.read(course.files[name]))
+            _show_lesson(tab, course, course.read(course.files[name]))
             return
         except BadInput as error:
             text.error(error)
@@ -86,13 +87,13 @@ def _show_list(course: Course) -> None:
             course.button(label, "B", place, "primary")
 
 
-def _show_lesson(session: Session, course: Course, lesson: Lesson) -> None:
+def _show_lesson(tab: Tab, course: Course, lesson: Lesson) -> None:
     place = _place(lesson)
     part = lesson.parts[place.part]
     revealed = place.answer is not None
     _note_the_way_back(course, lesson, place)
-    own = session.side(course.noun)
-    scene = stage.prepare(own, lesson, session.user_rules, place.part, revealed)
+    user_rules = options().rule_files.rules
+    own, scene = stage.prepare(lesson, user_rules, place.part, revealed)
     words, pictures = st.columns([5, 9], gap="medium")
     with words, st.container(key="lesson"):
         text.caption(f"{lesson.title} · {place.part + 1} of {len(lesson.parts)}")
@@ -110,14 +111,13 @@ def _show_lesson(session: Session, course: Course, lesson: Lesson) -> None:
         if not (asking or part.repair) and st.button(
             "Open this model in the stepper", type="tertiary", shortcut="O"
         ):
-            copy = Player(lesson, session.user_rules).play(place.part, revealed)
-            session.adopt(copy.stepper, Source(part.model.name, part.model))
-            session.show_stepper()
+            copy = Player(lesson, user_rules).play(place.part, revealed)
+            tab.open_example(copy.stepper, from_lesson(part.model))
     with pictures, st.container(key="stage"):
         if part.repair:
-            repair_view.show_judgement(session, part.repair)
+            repair_view.show_judgement(part.repair)
         else:
-            stage.show(own, scene)
+            stage.show(tab, own, scene)
 
 
 def _note_the_way_back(course: Course, lesson: Lesson, place: Place) -> None:

@@ -45,13 +45,12 @@ class Player:
         """Play from the start up to a part. Steps taken before are reused, so this is quick."""
         stepper, part = self.stepper(index), self.lesson.parts[index]
         earlier = [each for each in self.lesson.parts[:index] if each.model == part.model]
-        with stepper.lock:
-            stepper.goto(stepper.steps[0])
-            scene = Scene(stepper, stepper.current)
-            for each in earlier:
-                scene = self._take(scene, each.setup + each.reveal)
-            scene = Scene(stepper, scene.end, abandoned=scene.abandoned)
-            return self._take(scene, part.setup + (part.reveal if revealed else ()))
+        stepper.goto(stepper.steps[0])
+        scene = Scene(stepper, stepper.current)
+        for each in earlier:
+            scene = self._take(scene, each.setup + each.reveal)
+        scene = Scene(stepper, scene.end, abandoned=scene.abandoned)
+        return self._take(scene, part.setup + (part.reveal if revealed else ()))
 
     def _take(self, scene: Scene, actions: Sequence[Action]) -> Scene:
         for action in actions:

@@ -7,12 +7,11 @@ import streamlit as st
 from engine import BadInput
 from engine.draw import pattern_picture
 from engine.equation import EquationError, parse_equations
-from ui import text
-from ui.graph_view import show_picture
-from ui.state.session import Session
 from ui.teaching.exercise import Judgement, judge_repair
 from ui.teaching.lesson import Repair
 from ui.views.counterexample_view import open_in_stepper, show_findings
+from ui.widgets import text
+from ui.widgets.graph_view import show_picture
 
 
 def show_editor(repair: Repair) -> None:
@@ -36,7 +35,7 @@ def show_editor(repair: Repair) -> None:
         st.code(repair.solution, language=None, wrap_lines=True)
 
 
-def show_judgement(session: Session, repair: Repair) -> None:
+def show_judgement(repair: Repair) -> None:
     _, judgement = _tried().get(repair, ("", None))
     if judgement is None:
         text.info("Nothing is checked yet. To see the search at work, check the rule as it is.")
@@ -47,10 +46,10 @@ def show_judgement(session: Session, repair: Repair) -> None:
         if isinstance(judgement, EquationError):
             st.code(judgement.pointer, language=None)
     else:
-        _show_outcome(session, judgement)
+        _show_outcome(judgement)
 
 
-def _show_outcome(session: Session, judgement: Judgement) -> None:
+def _show_outcome(judgement: Judgement) -> None:
     headline = "✓ Repaired, as far as the search can tell" if judgement.passed else "✗ Not yet"
     st.html(text.tag("p", text.tag("b", headline), kind="said headline"))
     if judgement.findings is None:
@@ -59,8 +58,7 @@ def _show_outcome(session: Session, judgement: Judgement) -> None:
     show_findings(judgement.findings)
     found = judgement.findings.counterexample
     if found and st.button("Open this counterexample in the stepper"):
-        open_in_stepper(session, found)
-        session.show_stepper()
+        open_in_stepper(found)
 
 
 def _tried() -> dict[Repair, tuple[str, Judgement | BadInput]]:

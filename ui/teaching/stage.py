@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import streamlit as st
 
@@ -10,41 +11,47 @@ from engine import Rule, Verdict
 from engine.draw import near_miss_picture, window_picture
 from engine.rewrite import Attempt
 from engine.stepping import Reason
-from ui import parts, text
-from ui.costs import branches, estimates
-from ui.graph_view import show_picture
-from ui.state.session import Session
+from ui.state.open_model import OpenModel
+from ui.state.source import Source
+from ui.state.tab import Tab
 from ui.teaching.lesson import Lesson, Verb
 from ui.teaching.player import Player, Scene
-from ui.views import stepper_view
+from ui.views import parts, stepper_view
+from ui.views.costs import branches, estimates
+from ui.widgets import text
+from ui.widgets.graph_view import show_picture
 
 _PANELS = ("Why it fired", "Output diff", "Node", "Rule", "Costs")
 _WHOLE_STAGE, _HALF_STAGE = (780, 560), (385, 440)  # in pixels, on a 1280x720 projector
 
 
 def prepare(
-    own: Session, lesson: Lesson, user_rules: Sequence[Rule], part: int, revealed: bool
-) -> Scene:
-    """Bring the page's own session to this place. While that stays, the student may step about."""
-    state, place = st.session_state, (own, lesson, user_rules, part, revealed)
-    if state.get("lesson_place") != place:
-        player: Player | None = state.get("lesson_player")
-        if player is None or (player.lesson, player.user_rules) != (lesson, user_rules):
-            player = state.lesson_player = Player(lesson, user_rules)
+    lesson: Lesson, user_rules: Sequence[Rule], part: int, revealed: bool
+) -> tuple[OpenModel, Scene]:
+    """The lesson's own model, which is in no list. While the place stays, the student may step."""
+    state = st.session_state
+    saves = [each.model.stat().st_mtime_ns for each in lesson.parts]
+    version, place = (lesson, user_rules, saves), (part, revealed)
+    if state.get("lesson_version") != version:
+        state.lesson_player = Player(lesson, user_rules)
+        state.lesson_version, state.lesson_place = version, None
+    if state.lesson_place != place:
         state.lesson_place = None  # in case the playing fails half way
-        state.lesson_scene = player.play(part, revealed)
-        state.lesson_place = place
-        if not own.is_open or own.stepper is not state.lesson_scene.stepper:
-            own.adopt(state.lesson_scene.stepper, lesson.name, park=False)
+        own: OpenModel | None = state.get("lesson_stage")
+        with own.turn() if own else nullcontext():
+            scene = state.lesson_scene = state.lesson_player.play(part, revealed)
+        if own is None or own.stepper is not scene.stepper:
+            own = state.lesson_stage = OpenModel(scene.stepper, Source(lesson.name))
         own.selected_node = own.notice = None
-    return state.lesson_scene
+        state.lesson_place = place
+    return state.lesson_stage, state.lesson_scene
 
 
-def show(own: Session, scene: Scene) -> None:
+def show(tab: Tab, own: OpenModel, scene: Scene) -> None:
     if scene.verb in (Verb.APPLY, Verb.RUN):
-        _show_steps(own, scene)
+        _show_steps(tab, own, scene)
         return
-    with own.hold():
+    with own.turn():
         if scene.refusal:
             _show_refusal(scene, scene.refusal)
         elif scene.verb is Verb.COMPARE and scene.abandoned:
@@ -66,19 +73,18 @@ def _show_model(scene: Scene) -> None:
     show_picture(picture, "lesson_model", height=_height(less=90), captions=[caption])
 
 
-def _show_steps(own: Session, scene: Scene) -> None:
+def _show_steps(tab: Tab, own: OpenModel, scene: Scene) -> None:
     cut_short = scene.stop and scene.stop.reason is not Reason.NOTHING_LEFT
     stepper_view.render(
+        tab,
         own,
-        key="lesson",
         height=_height(less=295 if cut_short else 250),
         pane=_HALF_STAGE,
         most=scene.end.number,
-        can_run=False,
     )
     if cut_short:
         text.warning(f"The run ended, {scene.stop}.")
-    with own.hold() as stepper:
+    with own.turn() as stepper:
         if stepper.current.verdict is not Verdict.DIFFERS:
             estimates.show_line(estimates.ledger_of(own), stepper.current)
         details = st.expander("Details", key="lesson_details", on_change="rerun")

@@ -11,7 +11,7 @@ import streamlit as st
 from engine import Verdict
 from engine.check import Outcome
 from engine.stepping import Step
-from ui import text
+from ui.widgets import text
 
 _MOST_POINTS = 400
 _EXACT, _BROKEN = 1e-12, 10.0  # where a log axis puts no error at all, and an infinite one

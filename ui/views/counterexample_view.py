@@ -1,20 +1,25 @@
 """The result of a counterexample search, with its numbers."""
 
+from engine import Stepper
 from engine.counterexample import Counterexample, Findings
 from onnxstep.wording.checking import number_rows
-from ui import text
-from ui.state.session import Session
+from ui.state.open_model import OpenModel
+from ui.state.source import Source
+from ui.state.tab import this_tab
+from ui.widgets import text
 
 
-def show_findings(findings: Findings) -> None:
+def show_findings(findings: Findings, name: str = "") -> None:
+    """`name` is the rule's, wherever there is more than one that could be meant."""
+    said = (text.code(name), ": ", findings.summary) if name else (findings.summary,)
     if found := findings.counterexample:
-        text.error(findings.summary)
+        text.error(*said)
         show_numbers(found)
     elif findings.passed:
-        text.success(findings.summary)
+        text.success(*said)
         text.caption("That is evidence, not proof: only small graphs and edge values were tried.")
     else:
-        text.warning(findings.summary)
+        text.warning(*said)
         text.caption("A rule that never fires, or cannot be run, has not passed.")
 
 
@@ -27,12 +32,17 @@ def _unbroken(label: str) -> text.Html:
     return text.Html(f'<span style="white-space: nowrap">{text.escape(label)}</span>')
 
 
-def open_in_stepper(session: Session, found: Counterexample) -> None:
-    """The user's own model and history are parked meanwhile."""
-    session.open(found.graph(), "counterexample", [found.attempt.rule], found.inputs)
-    session.keep("counterexample", lambda: found)
-    session.go_to_number(1)
+def open_in_stepper(found: Counterexample) -> OpenModel:
+    """It joins the list of open models. The editor's equations come along, to be fixed there."""
+    tab, rule = this_tab(), found.attempt.rule
+    choice = tab.model.choice
+    source = Source("counterexample", remark=rule.name)
+    model = tab.open_example(Stepper(found.graph(), [rule], found.inputs), source)
+    model.choose(choice.selecting([rule]))
+    model.keep("counterexample", lambda: found)
+    model.go_to_number(1)
+    return model
 
 
-def is_open(session: Session, found: Counterexample) -> bool:
-    return session.keep("counterexample", lambda: None) is found
+def is_open(model: OpenModel, found: Counterexample) -> bool:
+    return model.keep("counterexample", lambda: None) is found

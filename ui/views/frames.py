@@ -8,56 +8,52 @@ from __future__ import annotations
 from typing import Any
 
 from engine.draw import Pane, Picture
-from engine.rewrite import Attempt, RuleFault
-from engine.stepping import Step
+from engine.rewrite import RuleFault
+from engine.stepping import Origin, Step
 from onnxstep.wording.terminal import printable
-from ui import text
-from ui.state.preparing import foreseen
-from ui.state.running import evidence, trouble
-from ui.state.session import Session
-from ui.state.shown import kept_picture, shown_attempt, shown_picture
+from ui.state.notice import trouble
+from ui.state.open_model import OpenModel
+from ui.state.running import evidence
+from ui.state.shown import checked_coming_step, kept_picture, shown_picture, shown_step
+from ui.widgets import text
 
 Frame = dict[str, Any]
 
 
-def current_frame(session: Session, pane: Pane) -> Frame:
-    """Call this with the stepper held."""
-    step = session.stepper.current
-    frame = _frame(session, step, shown_picture(session, pane))
-    if step.attempt:
+def current_frame(model: OpenModel, pane: Pane) -> Frame:
+    """Call this in the model's turn."""
+    step = model.stepper.current
+    frame = _frame(model, step, shown_picture(model, pane))
+    if step.parent:
         return frame | _verdict(step)
-    if coming := shown_attempt(session):
+    if coming := shown_step(model):
         preview = {"verdictText": "preview", "evidence": "Next applies and checks it"}
-        return frame | _place(coming) | preview
-    if faulty := session.stepper.agenda.first():
-        session.notice = session.notice or trouble(RuleFault(faulty))
+        return frame | _place(coming.origin) | preview
+    if faulty := model.stepper.agenda.first():
+        model.notice = model.notice or trouble(RuleFault(faulty))
         return frame | {"place": "The first rule to match is at fault."}
     return frame | {"place": "No chosen rule matches this model. Choose others under Rules."}
 
 
-def running_frame(session: Session) -> Frame:
-    """It has no picture, so the browser keeps the last one, and it needs no lock."""
-    assert session.run
-    frame = _frame(session, session.stepper.current, None)
-    return frame | {"place": f"{printable(session.run.phase)}…", "progress": session.run.progress}
+def running_frame(model: OpenModel) -> Frame:
+    """It has no picture, so the browser keeps the last one, and it needs no turn."""
+    assert model.run
+    frame = _frame(model, model.stepper.current, None)
+    return frame | {"place": f"{printable(model.run.phase)}…", "progress": model.run.progress}
 
 
-def neighbouring_frames(session: Session, pane: Pane) -> list[Frame]:
+def neighbouring_frames(model: OpenModel, pane: Pane) -> list[Frame]:
     """Those of the steps that Back and Next lead to, as far as they are ready."""
-    stepper = session.stepper
-    back, ahead = stepper.current.parent, stepper.current.ahead
-    redone = ahead if ahead and ahead.attempt and ahead.attempt.rule in stepper.rules else None
-    ready = [(step, kept_picture(session, step, pane)) for step in (back, redone) if step]
-    if ahead is None and (coming := foreseen(session)):
-        ready.append(coming)
-    return [_frame(session, step, picture) | _verdict(step) for step, picture in ready if picture]
+    steps = filter(None, (model.stepper.current.parent, checked_coming_step(model)))
+    ready = [(step, kept_picture(model, step, pane)) for step in steps]
+    return [_frame(model, step, picture) | _verdict(step) for step, picture in ready if picture]
 
 
-def _frame(session: Session, step: Step, picture: Picture | None) -> Frame:
+def _frame(model: OpenModel, step: Step, picture: Picture | None) -> Frame:
     last = step
     while last.ahead:
         last = last.ahead
-    first, nodes = session.stepper.steps[0], text.count(step.node_count, "node")
+    first, nodes = model.stepper.steps[0], text.count(step.node_count, "node")
     return {
         "step": step.number,
         "last": last.number,
@@ -68,13 +64,12 @@ def _frame(session: Session, step: Step, picture: Picture | None) -> Frame:
     }
 
 
-def _place(attempt: Attempt) -> Frame:
-    return {"rule": printable(attempt.rule.name), "place": printable(f"at {attempt.node.label}")}
+def _place(origin: Origin) -> Frame:
+    return {"rule": printable(origin.name), "place": printable(f"at {origin.node.label}")}
 
 
 def _verdict(step: Step) -> Frame:
-    assert step.attempt
-    return _place(step.attempt) | {
+    return _place(step.origin) | {
         "verdict": step.verdict,
         "verdictText": f"{text.VERDICT_SIGNS[step.verdict]} {step.verdict}",
         "evidence": printable(evidence(step.outcome)),

@@ -6,18 +6,18 @@ from engine.explain import provenance
 from engine.model import Node
 from engine.stepping import Step
 from onnxstep.wording import explaining
-from ui import text
-from ui.debugging.widgets import jump
-from ui.state.session import Session
+from ui.state.open_model import OpenModel
+from ui.views.debugging.widgets import jump
+from ui.widgets import text
 
 _MOST_NAMED = 12
 _MOST_JUMPS = 8
 
 
-def show_provenance(session: Session, node: Node) -> None:
-    timeline = session.stepper.timeline()
+def show_provenance(model: OpenModel, node: Node) -> None:
+    timeline = model.stepper.timeline()
     story = provenance(timeline, node)
-    if story.made_by is None and node.id >= session.stepper.graph.next_id:
+    if story.made_by is None and node.id >= model.stepper.graph.next_id:
         text.caption("This is a preview: Next makes this node.")
         return
     text.say(text.tag("b", "Where it came from. "), explaining.origin(story))
@@ -32,10 +32,10 @@ def show_provenance(session: Session, node: Node) -> None:
         *((step, "removes it") for step in filter(None, [story.removed_by])),
     ]
     for step, role in sorted(events, key=lambda event: event[0].number):
-        _event(session, step, role)
+        _event(model, step, role)
 
 
-def _event(session: Session, step: Step, role: str) -> None:
+def _event(model: OpenModel, step: Step, role: str) -> None:
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        jump(session, f"Step {step.number}", step, f"provenance_{step.id}_{role.split()[0]}")
+        jump(model, f"Step {step.number}", step, f"provenance_{step.id}_{role.split()[0]}")
         text.caption(f"{step.origin} {role}")

@@ -10,50 +10,54 @@ import streamlit as st
 
 from engine.draw import HALF_PAGE, Pane
 from onnxstep.markup import assets
-from ui import parts, widgets
-from ui.state.session import Session
-from ui.views.channel import channel_of
+from ui.state.open_model import OpenModel
+from ui.state.tab import Tab
+from ui.views import parts
+from ui.views.channel import Channel
+from ui.widgets.components import mount, script
 
 _VIEW = "step"
 
 
 def render(
-    session: Session,
+    tab: Tab,
+    model: OpenModel,
     *,
-    key: str = "stepper",
+    is_main: bool = False,
     height: str = "var(--panes-height)",
     most: int | None = None,
-    can_run: bool = True,
     pane: Pane = HALF_PAGE,
-    whole_page: bool = True,
 ) -> None:
     """Stepping redraws only this view. The page is run again once the user rests on a step.
 
     `height` is that of the panes, `pane` the size that a picture is typeset for, and `most` the
     last step that may be reached.
-    Without `whole_page`, only the page's `parts.follower`s are run again.
     """
-    channel = channel_of(session)
+    channel: Channel | None = st.session_state.get("channel")
+    if channel is None or channel.model is not model:
+        channel = st.session_state.channel = Channel(tab, model, is_main)
     channel.pane, channel.most = pane, most
-    session.catch_up()
-    session.note_drawn()
-    _view(session, {"key": key, "height": height, "canRun": can_run}, whole_page)
+    model.catch_up()
+    tab.note_drawn(model)
+    _view(channel, {"key": "stepper" if is_main else "lesson", "height": height, "canRun": is_main})
 
 
 @st.fragment(key=_VIEW)
-def _view(session: Session, looks: dict[str, Any], whole_page: bool) -> None:
-    data = {"looks": looks, "news": channel_of(session).news()}
-    settle = partial(_settle, session, whole_page)
-    widgets.mount("controls", f"{looks['key']}_controls", data, settle, prelude=_prelude)
+def _view(channel: Channel, looks: dict[str, Any]) -> None:
+    data = {"looks": looks, "news": channel.news()}
+    mount("controls", f"{looks['key']}_controls", data, partial(_settle, channel), _prelude)
 
 
-def _settle(session: Session, whole_page: bool, _: object) -> None:
-    if parts.is_partial_run():  # else it came along with a full run
-        session.note_drawn()
-        st.rerun("app" if whole_page else [_VIEW, parts.FOLLOWERS])
+def _settle(channel: Channel, _: object) -> None:
+    """After a mere step on the stepper page, only its `parts.follower`s need drawing again."""
+    tab, model = channel.tab, channel.model
+    if not channel.is_main or tab.is_outdated(model):
+        st.rerun()
+    tab.note_drawn(model)
+    st.rerun([_VIEW, parts.FOLLOWERS])
 
 
 @cache
 def _prelude() -> str:
     css = f"const PANES_CSS = {json.dumps(assets.panes_css())};\n"
-    return css + assets.panes_script() + widgets.script("channel") + widgets.script("download")
+    return css + assets.panes_script() + script("channel") + script("address")

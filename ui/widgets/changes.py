@@ -5,8 +5,6 @@ from typing import Any
 
 import streamlit as st
 
-from ui.state.session import Session
-
 
 def when_changed(key: str, shown: object, act: Callable[[Any], object]) -> Callable[[], None]:
     """An `on_change` that gives `act` the widget's value, unless that is still `shown`.
@@ -18,19 +16,5 @@ def when_changed(key: str, shown: object, act: Callable[[Any], object]) -> Calla
     def callback() -> None:
         if (value := st.session_state.get(key, shown)) != shown:
             act(value)
-
-    return callback
-
-
-def for_this_model(session: Session, act: Callable[..., object], *args: Any) -> Callable[[], None]:
-    """An `on_click` that does nothing once another model is open.
-
-    The old buttons can be clicked until the browser has the new page.
-    """
-    stepper = session.stepper
-
-    def callback() -> None:
-        if session.is_open and session.stepper is stepper:
-            act(*args)
 
     return callback

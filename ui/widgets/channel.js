@@ -8,6 +8,7 @@ class Channel {
   flying = null;
   news = null; // the latest
   failure = "";
+  isStale = false; // the tab shows another model now, or the server has forgotten it
 
   constructor(onNews) {
     this.onNews = onNews;
@@ -20,13 +21,13 @@ class Channel {
   // News comes as an answer, and with Streamlit's page. Either may overtake the other.
   take(news) {
     const sameModel = news.token === this.news?.token;
-    if (!sameModel) this.queue = [];
+    if (!sameModel) [this.queue, this.isStale] = [[], false];
     if (!sameModel || news.serial > this.news.serial) this.news = news;
   }
 
-  send(kind, number = 0) {
+  send(kind, number = 0, query = "") {
     if (MOVES.includes(kind) && this.queue.at(-1)?.kind === kind) this.queue.pop();
-    this.queue.push({ kind, number });
+    this.queue.push({ kind, number, query });
     this.leave();
   }
 
@@ -36,13 +37,13 @@ class Channel {
 
   async leave() {
     if (this.flying || !this.queue.length) return;
-    const { kind, number } = (this.flying = this.queue.shift());
+    const { kind, number, query } = (this.flying = this.queue.shift());
     const { token } = this.news;
     try {
-      const reply = await fetch(`command/${token}/${kind}/${number}`, { method: "POST" });
-      // 410: another model has been opened, and its page is on the way.
+      const reply = await fetch(`command/${token}/${kind}/${number}${query}`, { method: "POST" });
       const news = reply.status === 410 ? null : await reply.json();
-      if (news && token === this.news.token) this.take(news);
+      if (token === this.news.token && news) this.take(news);
+      else if (token === this.news.token) this.isStale = true;
       this.failure = "";
     } catch {
       [this.failure, this.queue] = [FAILURE, []];

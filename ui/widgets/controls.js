@@ -1,4 +1,4 @@
-// Back, Next, Run, the timeline, the verdict and the panes. It builds on `Channel` and `Panes`.
+// Back, Next, Run, the timeline, the verdict and the panes. It builds on `Channel`, `Address` and `Panes`.
 //
 // A step whose frame is here already is shown at once, and the server follows. Once the user
 // rests, Streamlit is asked to draw the rest of the page: the page "settles".
@@ -7,6 +7,7 @@ const REST_MS = 180;
 const LONGEST_REST_MS = 5000;
 const LOST_MS = 2000;
 const SLOW_MS = 400;
+const LOOK_MS = 20;
 const POLL_MS = 250;
 const TEXTS = ["position", "nodes", "rule", "place", "evidence"];
 
@@ -51,6 +52,7 @@ class Controls {
     const early = { capture: true, signal: this.listening.signal };
     document.addEventListener("keydown", (event) => this.onKey(event), early);
     document.addEventListener("pointerdown", () => (this.usesMouse = true), early);
+    this.address = new Address((query) => this.send("navigate", 0, query), this.listening.signal);
     this.clock = setInterval(() => this.poll(), POLL_MS);
   }
 
@@ -61,7 +63,7 @@ class Controls {
   update({ looks, news }, trigger) {
     this.looks = looks;
     this.trigger = trigger;
-    if (this.settlingSince && news.serial > this.settlingFrom) {
+    if (this.settlingSince && (news.token !== this.news.token || news.serial > this.settlingFrom)) {
       this.settleMs = performance.now() - this.settlingSince;
       this.settlingSince = undefined;
     }
@@ -70,12 +72,13 @@ class Controls {
   }
 
   follow() {
-    const { news, waiting } = this.channel;
+    const { news, waiting, isStale } = this.channel;
     if (!waiting) [this.wanted, this.selected] = [news.frame.step, news.selected];
     // An answer to an older command must not take the picture back.
     if (!waiting || this.frame.step !== this.wanted) this.frame = news.frame;
     this.draw();
-    if (news.unsettled && !waiting && !this.settlingSince) {
+    if (!waiting && !isStale) this.address.write(news);
+    if ((news.unsettled || isStale) && !waiting && !this.settlingSince) {
       // On a crowded server, everyone's steps come before anyone's panels.
       const rest = Math.min(Math.max(REST_MS, this.settleMs ** 2 / REST_MS), LONGEST_REST_MS);
       this.rest ??= setTimeout(() => this.settle(), this.isStepping ? rest : 0);
@@ -84,15 +87,17 @@ class Controls {
 
   settle() {
     this.rest = undefined;
+    // Streamlit would join the two runs, and the other one could lose its redraw.
+    if (isRunning()) return void (this.rest = setTimeout(() => this.settle(), LOOK_MS));
     [this.settlingSince, this.settlingFrom] = [performance.now(), this.news.serial];
     this.trigger("command", "settle");
   }
 
-  send(kind, number) {
+  send(kind, number, query) {
     this.rest = clearTimeout(this.rest);
     if (!this.channel.waiting) this.waitingSince = performance.now();
     this.isStepping = MOVES.includes(kind);
-    this.channel.send(kind, number);
+    this.channel.send(kind, number, query);
     this.draw();
   }
 
@@ -121,8 +126,7 @@ class Controls {
 
   // Streamlit may drop a trigger that meets another run.
   settleAgainIfLost() {
-    const idle = document.querySelector("[data-test-script-state=notRunning]");
-    if (idle && performance.now() - this.settlingSince > LOST_MS) {
+    if (!isRunning() && performance.now() - this.settlingSince > LOST_MS) {
       this.settlingSince = undefined;
       this.follow();
     }
@@ -149,7 +153,8 @@ class Controls {
     root.dataset.running = news.running;
     root.dataset.waiting = waiting;
     root.dataset.slow = waiting && performance.now() - this.waitingSince > SLOW_MS;
-    root.dataset.unsettled = news.unsettled || news.expecting;
+    root.dataset.unsettled = news.unsettled || news.expecting || this.channel.isStale;
+    for (const each of document.querySelectorAll(".step-on-screen")) each.textContent = frame.step;
     // Not `disabled`, which would take the keyboard's focus away.
     part(".back").ariaDisabled = news.running || frame.step === 0;
     part(".next").ariaDisabled = news.running || frame.step === news.most;
@@ -181,6 +186,10 @@ class Controls {
     clearInterval(this.clock);
     clearTimeout(this.rest);
   }
+}
+
+function isRunning() {
+  return document.querySelector("[data-test-script-state=running]");
 }
 
 function usesArrows(element) {

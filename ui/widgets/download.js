@@ -1,9 +1,40 @@
-// Streamlit's page fetches every download a second time, to see its status, and never reads it.
-// A large one would hold its connection open, and with it the file's memory and the server's exit.
+// The server makes the file on the click. Steps that are still on their way go first.
 
-window.plainFetch ??= window.fetch.bind(window);
-window.fetch = (url, options) => {
-  const isProbe = options === undefined && String(url).includes("/media/");
-  return window.plainFetch(url, isProbe ? { method: "HEAD" } : options);
-};
+const stepping = () => document.querySelector(".controls[data-waiting=true]");
 
+class Download {
+  constructor(parent) {
+    this.root = parent.appendChild(Object.assign(document.createElement("div"), { className: "download" }));
+    this.root.innerHTML = `<button><span class="label"></span> <span></span></button>
+      <div class="notice error" role="alert"></div>`;
+    [this.button, this.problem] = this.root.children;
+    this.button.onclick = () => this.button.ariaBusy !== "true" && this.fetch();
+  }
+
+  update(data) {
+    this.token = data.token;
+    const [label, step] = this.button.children;
+    label.textContent = data.label;
+    this.button.title = data.hint;
+    step.className = data.step ? "step-on-screen" : ""; // controls.js keeps it up to date
+    if (data.step) step.textContent = document.querySelector(".controls")?.dataset.step ?? "";
+  }
+
+  async fetch() {
+    [this.button.ariaBusy, this.problem.textContent] = [true, ""];
+    try {
+      while (stepping()) await new Promise((resolve) => setTimeout(resolve, 20));
+      const { url, error } = await (await fetch(`download/${this.token}`, { method: "POST" })).json();
+      if (error) this.problem.textContent = error;
+      else Object.assign(document.createElement("a"), { href: url, download: "" }).click();
+    } catch {
+      this.problem.textContent = "The server did not make the file. If it is running, its terminal says why.";
+    }
+    this.button.ariaBusy = false;
+  }
+}
+
+export default function ({ parentElement, data }) {
+  parentElement.download ??= new Download(parentElement);
+  parentElement.download.update(data);
+}

@@ -38,13 +38,18 @@ class Picker {
     if (current) this.list.scrollTop = current.offsetTop - this.list.clientHeight / 2;
   }
 
-  row({ id, lead, title, detail, kind, hint, current }) {
+  row({ id, lead, title, detail, kind, hint, current, closable }) {
     const row = element("button", `row ${kind}`);
     row.append(element("span", "lead", lead), element("span", "title", title));
     row.append(" ", element("span", "detail"));
     row.lastChild.append(element("bdi", "", detail));
     Object.assign(row, { title: hint || `${title} ${detail}`, tabIndex: -1, ariaCurrent: current });
-    row.onclick = () => this.send({ pick: id });
+    // The second click of a double click would pick the row that has taken this one's place.
+    row.onclick = ({ detail, target }) => detail < 2 && this.send({ [target.className === "close" ? "close" : "pick"]: id });
+    if (closable) {
+      row.append(Object.assign(element("span", "close", "×"), { title: "Close (Delete)" }));
+      row.onkeydown = ({ key }) => key === "Delete" && this.send({ close: id });
+    }
     return row;
   }
 

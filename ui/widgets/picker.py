@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from onnxstep.wording.terminal import printable
-from ui.widgets import mount
+from ui.widgets.components import mount
 
 
 class Row(NamedTuple):
@@ -15,6 +15,7 @@ class Row(NamedTuple):
     kind: str = ""  # a class from style.css
     hint: str = ""
     current: bool = False
+    closable: bool = False
 
 
 def picker(
@@ -24,12 +25,15 @@ def picker(
     search: str | None = None,
     on_search: Callable[[str], object] = str,
     hint: str = "",
+    on_close: Callable[[str], object] = str,
 ) -> None:
     """With `search`, the list has a search box which holds that text."""
 
     def obey(command: dict[str, Any]) -> None:
         if "pick" in command:
             on_pick(command["pick"])
+        elif "close" in command:
+            on_close(command["close"])
         else:
             on_search(command["search"])
 

@@ -1,0 +1,1 @@
+"""The web server, its routes, and the frame around every page."""

@@ -1,0 +1,68 @@
+"""Which rules are switched on for one model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from engine import Rule
+from rules.catalogue import RULES, SETS, select
+
+DEFAULT_RULES = ("default", "user")
+
+
+@dataclass(frozen=True)
+class RuleChoice:
+    names: tuple[str, ...] = DEFAULT_RULES  # of sets and of single rules
+    off: tuple[str, ...] = ()  # members of those sets that are switched off
+    equations: str = ""  # the editor's text
+    typed: Sequence[Rule] = field(default=(), compare=False)  # what that text says
+    from_files: Sequence[Rule] = field(default=(), compare=False)
+    given: tuple[Rule, ...] = ()  # came with the model, as a counterexample's rule does
+
+    @property
+    def user_rules(self) -> list[Rule]:
+        """Of two with one name, the one that the user can still edit counts."""
+        by_name = {rule.name: rule for rule in (*self.given, *self.from_files, *self.typed)}
+        return list(by_name.values())
+
+    @property
+    def known(self) -> dict[str, Rule]:
+        return {**RULES, **{rule.name: rule for rule in self.user_rules}}
+
+    @property
+    def rules(self) -> list[Rule]:
+        """Raises BadInput for a name that is neither a rule nor a set."""
+        return [rule for rule in select(self.names, self.user_rules) if rule.name not in self.off]
+
+    def with_names(self, names: Sequence[str], off: Sequence[str] | None = None) -> RuleChoice:
+        off = self.off if off is None else off
+        return replace(self, names=tuple(names), off=tuple(n for n in off if n not in names))
+
+    def without(self, name: str) -> RuleChoice:
+        return self.with_names([each for each in self.names if each != name], [*self.off, name])
+
+    def with_equations(self, text: str, rules: Sequence[Rule]) -> RuleChoice:
+        """They join the set `user`, which is switched on."""
+        names = (*self.names, "user") if rules and "user" not in self.names else self.names
+        return replace(self, names=names, equations=text, typed=rules)._without_lost_names()
+
+    def with_files(self, rules: Sequence[Rule]) -> RuleChoice:
+        return replace(self, from_files=rules)._without_lost_names()
+
+    def selecting(self, rules: Sequence[Rule]) -> RuleChoice:
+        """Just `rules`, with a set's name in place of all its members."""
+        known = self.known.values()
+        given = [rule for rule in rules if not any(map(rule.is_same_as, known))]
+        choice = replace(self, given=tuple(given))
+        left, names = dict.fromkeys(rule.name for rule in rules), []
+        for name, members in {**SETS, "user": choice.user_rules}.items():
+            if all(rule.name in left for rule in members) and (members or name == "user"):
+                names.append(name)
+                for rule in members:
+                    left.pop(rule.name, None)
+        return choice.with_names([*names, *left], off=())
+
+    def _without_lost_names(self) -> RuleChoice:
+        known = {*SETS, "user", *self.known}
+        return self.with_names([name for name in self.names if name in known])
