@@ -1,8 +1,10 @@
 """Every screen of every lesson and exercise is rendered, by pressing the page's own buttons."""
 
+import onnx
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from tests.tiny_models import model
 from ui.teaching.exercise import exercise_files, read_exercise
 from ui.teaching.lesson_file import lesson_files, read_lesson
 
@@ -75,3 +77,11 @@ def test_a_faulty_lesson_is_reported_and_the_others_stay(tmp_path):
     app = open_page("lesson", lesson_files(tmp_path))
     assert "mine.md must start with" in words(app)
     assert len(app.button) == len(lesson_files())
+
+
+def test_a_lesson_follows_a_change_of_its_model(tmp_path):
+    (tmp_path / "mine.md").write_text("---\nmodel: m.onnx\nrules: fold\n---\n# A\n## B\nLook.")
+    onnx.save(model("float[2] x", "y = Neg(x)"), tmp_path / "m.onnx")
+    app = open_page("lesson", lesson_files(tmp_path), lesson="mine")
+    onnx.save(model("float[2] x", "a = Neg(x); y = Relu(a)"), tmp_path / "m.onnx")
+    assert app.run().session_state.lesson_scene.end.node_count == 2

@@ -26,7 +26,7 @@ def test_other_packages_use_only_what_a_package_of_the_engine_lists():
 def test_every_path_that_the_docs_name_is_there():
     top = "engine|rules|onnxstep|ui|tests|benchmarks|sample_models|docs|\\.ci"
     path = re.compile(rf"(?<![\w/.-])(?:{top})/[\w./-]*[\w/]")
-    link = re.compile(r"\]\((?!http|#)([^)#]+)")
+    link = re.compile(r"\]\((?!http)([\w./-]+\.\w+)")
     missing = []
     for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
         text = page.read_text("utf-8")

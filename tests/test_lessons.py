@@ -201,10 +201,15 @@ def test_a_lesson_file_is_read_into_its_pieces(tmp_path):
         LESSON.replace(": resnet_block", ': "resnet_block"').replace("rules: ", "rules: [")
         .replace("into_conv", "into_conv]"),
         LESSON.replace("rules: ", "rules:\n  - ").replace(", fuse", "\n  - fuse"),
+        LESSON.replace("- [", "  - [").replace("  Look\n  again", "    Look\n    again"),
+        LESSON.replace("- [ ]", "1. [ ]").replace("- [x]", "2) [x]"),
+        LESSON.replace("- [ ]", "- []").replace("  Look\n  again", "Look\nagain"),
+        LESSON.replace("```steps", "```Step").replace("## One", "One\n---"),
     ],
 )  # fmt: skip
 def test_a_lesson_as_editors_save_it_is_the_same_lesson(tmp_path, saved):
-    (clean, _), (lesson, _) = play_file(tmp_path, LESSON), play_file(tmp_path, saved)
+    (clean, _), (lesson, scene) = play_file(tmp_path, LESSON), play_file(tmp_path, saved)
+    assert scene.end.number == 1
     assert select(lesson.rules) == select(clean.rules)
     assert (lesson.parts[0].choices, lesson.parts[0].text) == (clean.parts[0].choices, "Before.")
 
@@ -232,6 +237,17 @@ def test_headings_and_choices_in_a_code_block_are_text(tmp_path):
         ("After.", "After.\n- [ ] More", "line 21: a part has one question"),
         ("After.", "![](picture.png)", "line 20: .*images"),
         ("```\n\nAfter", "After", "line 16: this block is never closed"),
+        ("```\n\nAfter.", "\n## Two\n\n```steps\nrun\n```", "line 16: this block is never closed"),
+        ("After.", "After.\n##Two", "line 21: a heading needs a space"),
+        ("- [ ] No\n  Look\n  again.\n-", "    - [ ] No\n    -", "line 11: start a choice at the"),
+        ("- [ ] No", "- No", "line 11: start every choice with"),
+        ("- [x]", "  - [x]", "line 14: indent all choices alike"),
+        ("  Look\n  again.", "\nLook again.\n", "line 13: indent feedback"),
+        (
+            "```steps\napply drop_identity\n```",
+            "  ```steps\n  run\n  ```",
+            "line 16: .*left margin",
+        ),
         ("apply drop", "aply drop", 'line 17: "aply" is not a step'),
         ("apply drop_identity", "explain drop_identity", 'line 17: .*"explain RULE at NODE"'),
         ("apply drop_identity", "apply fold_shape", "line 17: fold_shape is not in the lesson"),
@@ -260,7 +276,18 @@ def test_a_teachers_lessons_come_first_by_their_numbers(tmp_path):
         (tmp_path / name).write_text(LESSON)
     files = lesson_files(tmp_path)
     assert list(files)[:3] == ["fusion", "last", "patterns"]
-    assert files["fusion"].parent == tmp_path and len(files) == 7
+    assert files["fusion"].parent == tmp_path and len(files) == len(lesson_files()) + 1
+
+
+def test_a_run_that_matches_nothing_says_so(tmp_path):
+    _, scene = play_file(tmp_path, LESSON.replace("apply drop", "run\nrun drop"))
+    assert scene.remarks == ("Running drop_identity takes no step: nothing matches.",)
+
+
+def test_two_lessons_that_differ_only_in_their_numbers_are_both_listed(tmp_path):
+    for name in ("7-intro.md", "8-intro.md"):
+        (tmp_path / name).write_text(LESSON)
+    assert list(lesson_files(tmp_path))[:2] == ["intro", "8-intro"]
 
 
 def test_the_lesson_in_the_docs_plays_as_it_says(tmp_path):

@@ -3,11 +3,12 @@ import re
 import pytest
 
 from engine import BadInput, Stepper, Verdict
-from engine.files.load import parse
+from engine.files.load import from_proto, parse
 from engine.files.save import to_bytes
 from engine.rewrite import RuleFault
 from onnxstep.catalogue.rule_files import WatchedRuleFiles, load_rule_files
 from rules import select
+from tests import tiny_models
 
 MODEL = """<ir_version: 8, opset_import: ["" : 18]>
 g (float[2,3] x) => (float[2,3] y) <float two = {2}> { y = Mul(x, two) }"""
@@ -124,3 +125,29 @@ def test_a_step_keeps_the_text_that_it_was_taken_with(tmp_path):
     path.write_text(DOUBLING.replace("== 2", "== 3"))
     load_rule_files([path])
     assert "k == 2" in attempt.checks[-1].text and "k == 2" in attempt.rule.source_text
+
+
+HELPED = """
+import scaling_helper
+
+@rule("y = Neg(x)")
+def scaled(x):
+    "{}"
+    return op.Mul(x, scaling_helper.factor())  # {}
+"""
+
+
+def test_a_rule_is_the_same_until_its_code_or_its_helpers_change(tmp_path):
+    rules, helper = tmp_path / "mine.py", tmp_path / "scaling_helper.py"
+    rules.write_text(HELPED.format("Why.", "a comment"))
+    helper.write_text("def factor():\n    return -2.0\n")
+    files = WatchedRuleFiles([rules])
+    (first,) = files.rules
+    rules.write_text("\n# more\n" + HELPED.format("Why so.", "another comment"))
+    files.refresh()
+    assert files.rules[0] is not first and files.rules[0].is_same_as(first)
+    helper.write_text("def factor():\n    return -1.0\n")
+    files.refresh()
+    assert not files.rules[0].is_same_as(first)
+    stepper = Stepper(from_proto(tiny_models.model("float[2] x", "y = Neg(x)")), files.rules)
+    assert stepper.apply(stepper.next_match()).verdict == "identical"

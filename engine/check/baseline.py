@@ -27,6 +27,7 @@ _TOO_NEW = ("newer than onnxruntime", "Unsupported model IR")
 _ABOUT_THE_MODEL = (
     *_TOO_NEW,
     "not a registered function",
+    "No Op registered",
     "Type Error",
     "not currently registered or supported",
 )

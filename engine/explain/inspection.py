@@ -91,11 +91,16 @@ def statistics(array: Array) -> Statistics | None:
 
 
 def search_nodes(graph: Graph, words: str) -> list[Node]:
-    """The nodes whose op, name or outputs hold all `words`, in any case. Exact hits come first."""
+    """The nodes whose op, name or outputs hold all `words`, in any case. Exact hits come first.
+
+    An input of the model leads to the nodes that read it.
+    """
     wanted = words.casefold().split()
     exact, partial = [], []
+    inputs = set(graph.main.inputs)
     for node in graph.walk():
-        names = [each.casefold() for each in (node.op_type, node.kind, node.name, *node.outputs)]
+        own = (node.op_type, node.kind, node.name, *node.outputs, *inputs.intersection(node.inputs))
+        names = [each.casefold() for each in own]
         if " ".join(wanted) in filter(None, names):
             exact.append(node)
         elif wanted and all(any(word in name for name in names) for word in wanted):

@@ -21,6 +21,7 @@ from engine.shapes import infer_all
 
 _IMPOSTORS = {
     rb"version https://git-lfs": "a Git LFS pointer, not the model. Fetch it with `git lfs pull`",
+    rb"PK\x03\x04.{26}[^\0]+?\.npy|\x93NUMPY": "numpy arrays, not a model. Give them as inputs",
     rb"PK\x03\x04": "a zip archive, such as a PyTorch checkpoint. Export it to ONNX first",
     rb"\x80[\x02-\x05]": "a pickle, such as a PyTorch checkpoint. Export it to ONNX first",
     rb"....ORTM": "in onnxruntime's .ort format. Open the .onnx file that it was made from",

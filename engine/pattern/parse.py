@@ -122,6 +122,9 @@ class _Parser:
 
     def modifier(self, word: str, argument: ast.expr, text: str) -> Part:
         if word == "const":
+            if isinstance(argument, ast.Constant | ast.UnaryOp):
+                problem = f"const takes a name; write full({ast.unparse(argument)}) for that number"
+                raise error_at(argument, problem)
             return tree.Const(self.name(argument, "a constant"), text=text)
         if word == "opt":
             return tree.Optional(self.part(argument), text=text)

@@ -4,11 +4,19 @@ from __future__ import annotations
 
 import ast
 import difflib
+import re
 import warnings
 from typing import Any
 
 from engine import limits
 from engine.errors import BadInput
+
+_FROM_OTHER_LANGUAGES = {
+    r"\b(where|when|provided)\b": 'start a condition with "if"',
+    r"&&": 'write "and" for &&',
+    r"\|\|": 'write "or" for ||',
+    r"!(?!=)": 'write "not" for !',
+}
 
 
 class PatternError(BadInput):
@@ -37,7 +45,9 @@ def parse_syntax(text: str) -> ast.Module:
         with warnings.catch_warnings(action="ignore"):
             module = ast.parse(text)
     except SyntaxError as error:
-        raise PatternError(error.msg, error.lineno or 1, error.offset or 1) from error
+        raise PatternError(
+            _in_our_words(text, error), error.lineno or 1, error.offset or 1
+        ) from error
     except (ValueError, RecursionError, MemoryError) as error:
         raise PatternError("the text cannot be parsed") from error
     level: list[ast.AST] = [module]
@@ -46,3 +56,8 @@ def parse_syntax(text: str) -> ast.Module:
     if level:
         raise PatternError(f"the text is nested more than {limits.MAX_PATTERN_DEPTH} deep")
     return module
+
+
+def _in_our_words(text: str, error: SyntaxError) -> str:
+    hints = (hint for habit, hint in _FROM_OTHER_LANGUAGES.items() if re.search(habit, text))
+    return next(hints, error.msg)

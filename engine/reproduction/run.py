@@ -17,11 +17,20 @@ HERE = Path(__file__).parent
 def run(model: str, inputs: str) -> dict[str, Any]:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 4
     session = onnxruntime.InferenceSession(HERE / model, options, ["CPUExecutionProvider"])
     arrays = dict(np.load(HERE / inputs))
     feeds = {each.name: feed(each.name, arrays) for each in session.get_inputs()}
     names = [each.name for each in session.get_outputs()]
     return dict(zip(names, session.run(names, feeds), strict=True))
+
+
+def try_to_run(model: str, inputs: str) -> dict[str, Any] | None:
+    try:
+        return run(model, inputs)
+    except Exception as error:  # onnxruntime's errors have no other base class
+        print(f"{inputs}: {model} does not run: {str(error)!r}")
+        return None
 
 
 def feed(name: str, arrays: dict[str, Any]) -> Any:
@@ -61,7 +70,10 @@ def main() -> int:
     print(f"{step['rule']!r} at {step['node']!r}: {step['verdict']}. {step['note']}")
     all_agree = True
     for inputs, label in step["inputs"].items():
-        before, after = run("before.onnx", inputs), run("after.onnx", inputs)
+        before, after = (try_to_run(side, inputs) for side in ("before.onnx", "after.onnx"))
+        if before is None or after is None:
+            all_agree = False
+            continue
         for name in before:
             agree, words = compare(before[name], after[name], step["tolerances"])
             print(f"{inputs} {label!r}: {name!r}: {words}")

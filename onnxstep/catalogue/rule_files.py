@@ -8,7 +8,9 @@ import sys
 import threading
 import traceback
 from collections.abc import Iterable
-from importlib.util import decode_source
+from contextlib import suppress
+from importlib import invalidate_caches
+from importlib.util import cache_from_source, decode_source
 from pathlib import Path
 from types import ModuleType
 
@@ -20,6 +22,7 @@ from engine.errors import brief
 from engine.pattern import PatternError
 
 MAX_FILE_BYTES = 2**22
+_OUR_PACKAGES = ("engine", "onnxstep", "rules", "ui")
 _READY_NAMES = {"rule": rule, "op": op, "need": need, "np": np}
 
 
@@ -45,21 +48,44 @@ class WatchedRuleFiles:
         self.rules: list[Rule] = []
         self.error = ""
         self.version = 0  # rises with every save, good or broken
-        self._stamps: object = None
+        self._helpers: dict[str, Path] = {}  # the modules beside them that they import
+        self._stamps = {path: _stamp(path) for path in self.paths}
         self._lock = threading.Lock()
-        self.refresh()
+        self._load()
 
     def refresh(self) -> int:
         """Load the files if one has changed, and give `version`. Else it costs a `stat` each."""
         with self._lock:
-            if (stamps := [_stamp(path) for path in self.paths]) != self._stamps:
-                self._stamps = stamps
-                try:
-                    self.rules, self.error = load_rule_files(self.paths), ""
-                except BadInput as error:
-                    self.error = str(error)
-                self.version += 1
+            if any(_stamp(path) != stamp for path, stamp in self._stamps.items()):
+                self._load()
             return self.version
+
+    def _load(self) -> None:
+        for name, path in self._helpers.items():
+            sys.modules.pop(name, None)
+            with suppress(OSError):  # bytecode is taken for fresh if size and second agree
+                Path(cache_from_source(str(path))).unlink()
+        invalidate_caches()
+        self._stamps, before = {path: _stamp(path) for path in self._stamps}, set(sys.modules)
+        try:
+            self.rules, self.error = load_rule_files(self.paths), ""
+        except BadInput as error:
+            self.error = str(error)
+        self._helpers |= _modules_beside(self.paths, sys.modules.keys() - before)
+        self._stamps = {path: _stamp(path) for path in self._helpers.values()} | self._stamps
+        self.version += 1
+
+
+def _modules_beside(rule_files: list[Path], names: Iterable[str]) -> dict[str, Path]:
+    """Those that were found through a rule file's folder, with their files."""
+    found = {}
+    for name in names:
+        file, package = Path(getattr(sys.modules[name], "__file__", "") or ""), name.split(".")[0]
+        homes = (each.absolute().parent / package for each in rule_files)
+        is_beside = any(file.is_relative_to(h) or file == h.with_suffix(".py") for h in homes)
+        if is_beside and package not in _OUR_PACKAGES:
+            found[name] = file
+    return found
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
@@ -111,7 +137,7 @@ def _python_rules(text: str, path: Path) -> list[Rule]:
         exec(compile(text, file, "exec", dont_inherit=True), vars(module))
         rules = _rules_in(module)
         for each in rules:
-            _ = each.source_text  # it is kept, for steps that outlast the next save
+            _ = each.source_text, each.digest  # they are kept, for steps that outlast a save
         return rules
     except (Exception, SystemExit) as error:
         message = _describe(error, path, file)

@@ -15,6 +15,7 @@ from engine.trace import NO_PATCHES, identify, write_trace
 from onnxstep.catalogue.rule_files import load_rule_files
 from onnxstep.cli.options import Inputs, Opset, Output, RuleFiles
 from onnxstep.cli.summary import name_idle_rules, progress, summarise
+from onnxstep.wording.rule_names import hidden_built_ins
 from onnxstep.wording.terminal import say, warn
 from rules import select
 from rules.catalogue import RULES
@@ -53,6 +54,8 @@ def optimize(
         POOL.warm_up()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     user_rules = load_rule_files(rule_files or [])
+    for sentence in hidden_built_ins(user_rules):
+        warn(f"warning: {sentence}")
     chosen = select(rules or "default,user", user_rules)
     if not chosen:
         raise BadInput(f'--rules "{rules}" selects no rule.')

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -64,7 +64,7 @@ def render(tab: Tab, course: Course) -> None:
         try:
             if name not in course.files:
                 raise BadInput(f'There is no {course.noun} "{name}".{nearest(name, course.files)}')
-            _show_lesson(tab, course, course.read(course.files[name]))
+            _show_lesson(tab, course, replace(course.read(course.files[name]), name=name))
             return
         except BadInput as error:
             text.error(error)

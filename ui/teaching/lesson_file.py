@@ -4,24 +4,21 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable
 from itertools import dropwhile
 from pathlib import Path
-from typing import NamedTuple
 
 from engine import BadInput
 from engine.pattern import nearest
 from sample_models import SAMPLES
 from ui.teaching.lesson import Action, Choice, Lesson, Part, Verb
+from ui.teaching.markdown import Block, Line, blocks
 
 BUILT_IN = Path(__file__).with_name("lessons")
 MAX_LESSON_BYTES = 2**20
 MAX_CHOICES = 9  # one for each digit key
 
 _SETTINGS = ("model", "rules")
-_CHOICE = re.compile(r"[-*+] +\[([ xX])\] +(.+)")
-_FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([^`]*)")
 _FORMS = {
     Verb.APPLY: ("apply RULE [at NODE]", r"(?P<rules>\w+)(?: +at +(?P<node>.+))?"),
     Verb.RUN: ("run [RULE, ...]", r"(?P<rules>[\w, ]*)"),
@@ -31,22 +28,15 @@ _FORMS = {
 }
 
 
-class _Line(NamedTuple):
-    where: str
-    text: str
-    fence: str | None = None  # the language of the fenced block that this line belongs to
-
-    def error(self, problem: str) -> BadInput:
-        return BadInput(f"{self.where}: {problem}")
-
-
 def lesson_files(own_folder: Path | None = None) -> dict[str, Path]:
     """By lesson name. A teacher's lessons come first, and hide built-in ones of their name."""
     found: dict[str, Path] = {}
     for folder in filter(None, (own_folder, BUILT_IN)):
         for path in sorted(folder.glob("[!.]*.[mM][dD]"), key=_place_in_folder):
+            namesake = found.get(lesson_name(path))
+            name = path.stem if namesake and namesake.parent == folder else lesson_name(path)
             if path.stem.upper() != "README":
-                found.setdefault(lesson_name(path), path)
+                found.setdefault(name, path)
     return found
 
 
@@ -59,18 +49,18 @@ def read_lesson(path: Path) -> Lesson:
     lines = list(dropwhile(lambda line: not line.text, _lines(path)))
     settings, lines = _settings(path, lines)
     model = _model(path, settings["model"])
-    title, *sections = _sections(lines)
-    filled = [line for line in title if line.text]
-    if not filled or not filled[0].text.startswith("# "):
+    title, *sections = _sections(blocks(lines))
+    if not title or title[0].kind != "h1":
         raise BadInput(f'{path.name} needs a title after its settings, such as "# Fusion".')
-    if filled[1:]:
-        raise filled[1].error('text belongs in a part, below a heading such as "## First step".')
+    if title[1:]:
+        advice = 'text belongs in a part, below a heading such as "## First step".'
+        raise title[1].lines[0].error(advice)
     if not sections:
         raise BadInput(f'{path.name} has no parts. Start each with a heading: "## First step".')
     parts = tuple(_part(section, model) for section in sections)
     rules = re.sub(r"""[]["']""", "", settings["rules"].text)
     name, where = lesson_name(path), settings["rules"].where
-    return Lesson(name, filled[0].text[2:].strip(), rules, parts, where)
+    return Lesson(name, title[0].title, rules, parts, where)
 
 
 def _place_in_folder(path: Path) -> tuple[float, str]:
@@ -78,7 +68,7 @@ def _place_in_folder(path: Path) -> tuple[float, str]:
     return int(number[0]) if number else float("inf"), path.name
 
 
-def _lines(path: Path) -> Iterator[_Line]:
+def _lines(path: Path) -> list[Line]:
     try:
         if path.stat().st_size > MAX_LESSON_BYTES:
             raise BadInput(f"{path.name} is over {MAX_LESSON_BYTES >> 20} MB.")
@@ -87,29 +77,16 @@ def _lines(path: Path) -> Iterator[_Line]:
         raise BadInput(f"Cannot read {path.name}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise BadInput(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from error
-    opening, marker = None, ""
-    for number, text in enumerate(content.splitlines(), 1):
-        line = _Line(f"{path.name}, line {number}", text.rstrip())
-        if "![" in text:
-            raise line.error("a lesson cannot hold images; the stepper draws its pictures.")
-        if opening:
-            yield line._replace(fence=opening.fence)
-            opening = None if text.strip().startswith(marker) else opening
-        elif fence := _FENCE.fullmatch(line.text):
-            opening, marker = line._replace(fence=fence[2].lower()), fence[1]
-            yield opening
-        else:
-            yield line
-    if opening:
-        raise opening.error(f"this block is never closed with {marker}.")
+    numbered = enumerate(content.splitlines(), 1)
+    return [Line(f"{path.name}, line {number}", text.rstrip()) for number, text in numbered]
 
 
-def _settings(path: Path, lines: list[_Line]) -> tuple[dict[str, _Line], list[_Line]]:
+def _settings(path: Path, lines: list[Line]) -> tuple[dict[str, Line], list[Line]]:
     """The values between the two `---` lines, and the lines after them."""
     dashes = [index for index, line in enumerate(lines) if line.text == "---"]
     if len(dashes) < 2 or dashes[0] != 0:
         raise BadInput(f'{path.name} must start with "model:" and "rules:" between two --- lines.')
-    settings: dict[str, _Line] = {}
+    settings: dict[str, Line] = {}
     for line in filter(lambda line: line.text, lines[1 : dashes[1]]):
         if line.text.lstrip().startswith("- ") and (rules := settings.get("rules")):
             settings["rules"] = rules._replace(text=f"{rules.text},{line.text.lstrip(' -')}")
@@ -124,7 +101,7 @@ def _settings(path: Path, lines: list[_Line]) -> tuple[dict[str, _Line], list[_L
     return settings, lines[dashes[1] + 1 :]
 
 
-def _model(lesson: Path, setting: _Line) -> Path:
+def _model(lesson: Path, setting: Line) -> Path:
     name = setting.text
     if name in SAMPLES:
         return SAMPLES[name]
@@ -135,45 +112,47 @@ def _model(lesson: Path, setting: _Line) -> Path:
     return lesson.parent / name
 
 
-def _sections(lines: list[_Line]) -> list[list[_Line]]:
-    sections: list[list[_Line]] = [[]]
-    for line in lines:
-        if line.fence is None and line.text.startswith("## "):
+def _sections(found: Iterable[Block]) -> list[list[Block]]:
+    sections: list[list[Block]] = [[]]
+    for block in found:
+        if block.kind == "h2":
             sections.append([])
-        sections[-1].append(line)
+        sections[-1].append(block)
     return sections
 
 
-def _part(section: list[_Line], model: Path) -> Part:
-    heading, *lines = section
-    choices: list[Choice] = []
-    prose: tuple[list[str], list[str]] = ([], [])  # before the choices, and after them
-    actions: tuple[list[Action], list[Action]] = ([], [])
-    for line in lines:
-        after = bool(choices)
-        in_choices = after and not (actions[1] or any(prose[1]))
-        if line.fence == "steps":
-            if line.text and not _FENCE.fullmatch(line.text):
-                actions[after].append(_action(line))
-        elif line.fence is None and (choice := _CHOICE.fullmatch(line.text)):
-            if after and not in_choices:
-                raise line.error('a part has one question. Start another part with "## ".')
-            choices.append(Choice(choice[2], is_right=choice[1] != " "))
-        elif in_choices and line.fence is None and line.text[:1].isspace():
-            feedback = f"{choices[-1].feedback} {line.text.strip()}".strip()
-            choices[-1] = replace(choices[-1], feedback=feedback)
-        else:
-            prose[after].append(line.text)
-    if choices and sum(choice.is_right for choice in choices) != 1:
+def _part(section: list[Block], model: Path) -> Part:
+    heading, *body = section
+    places = [index for index, block in enumerate(body) if block.kind == "choices"]
+    start, end = (places[0], places[-1] + 1) if places else (len(body), len(body))
+    before, question, after = body[:start], body[start:end], body[end:]
+    choices = _choices(heading.lines[0], question)
+    text, explanation = (
+        "\n\n".join(b.text for b in side if b.kind != "steps") for side in (before, after)
+    )
+    setup, reveal = (
+        tuple(_action(line) for b in side if b.kind == "steps" for line in b.lines if line.text)
+        for side in (before, after)
+    )
+    return Part(heading.title, model, text, setup, choices, reveal, explanation)
+
+
+def _choices(heading: Line, question: list[Block]) -> tuple[Choice, ...]:
+    """`question` runs from the first list of choices to the last."""
+    choices = tuple(choice for block in question for choice in block.choices)
+    right = sum(choice.is_right for choice in choices)
+    if between := [block for block in question if block.kind != "choices"]:
+        if right == 1 and all(block.kind == "prose" for block in between):
+            raise between[0].lines[0].error("indent feedback by two spaces, below its choice.")
+        raise question[-1].lines[0].error('a part has one question. Start another part with "## ".')
+    if choices and right != 1:
         raise heading.error('exactly one choice of this part must be marked right, as "- [x]".')
     if choices and not 2 <= len(choices) <= MAX_CHOICES:
         raise heading.error(f"a question has 2 to {MAX_CHOICES} choices.")
-    text, explanation = ("\n".join(each).strip() for each in prose)
-    setup, reveal = map(tuple, actions)
-    return Part(heading.text[3:].strip(), model, text, setup, tuple(choices), reveal, explanation)
+    return choices
 
 
-def _action(line: _Line) -> Action:
+def _action(line: Line) -> Action:
     word, *rest = line.text.split(maxsplit=1)
     if word not in _FORMS:
         forms = "; ".join(form for form, _ in _FORMS.values())

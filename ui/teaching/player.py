@@ -24,6 +24,7 @@ class Scene:
     stop: Stop | None = None  # of a run
     refusal: Attempt | None = None
     abandoned: Step | None = None  # the end of the branch that the last restart left
+    remarks: tuple[str, ...] = ()  # on this part's runs that found nothing to do
 
 
 class Player:
@@ -69,6 +70,11 @@ class Player:
             case Verb.RUN:
                 stepper.set_rules(self._named(action.rules) or self.rules)
                 try:
+                    if stepper.next_match() is None:
+                        idle = (
+                            f"Running {action.rules or 'the rules'} takes no step: nothing matches."
+                        )
+                        scene = replace(scene, remarks=(*scene.remarks, idle))
                     return replace(scene, stop=run(stepper))
                 finally:
                     stepper.set_rules(self.rules)

@@ -48,6 +48,8 @@ def prepare(
 
 
 def show(tab: Tab, own: OpenModel, scene: Scene) -> None:
+    for remark in scene.remarks:
+        text.info(remark)
     if scene.verb in (Verb.APPLY, Verb.RUN):
         _show_steps(tab, own, scene)
         return
@@ -78,7 +80,7 @@ def _show_steps(tab: Tab, own: OpenModel, scene: Scene) -> None:
     stepper_view.render(
         tab,
         own,
-        height=_height(less=295 if cut_short else 250),
+        height=_height(less=250 + 45 * (bool(cut_short) + len(scene.remarks))),
         pane=_HALF_STAGE,
         most=scene.end.number,
     )
