@@ -7,7 +7,6 @@ refutes a mutant, a stepper takes it on that counterexample's model, with inputs
 """
 
 import argparse
-import hashlib
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -18,14 +17,13 @@ from timing import print_table
 
 from engine import Rule, Stepper, Verdict, load
 from engine.counterexample import search
-from onnxstep.catalogue.examples import example, near_miss
+from onnxstep.catalogue.examples import attempts, example, near_miss
 from rules import select
 
 
-def counterexample(mutant: Mutant, instances: int, folder: Path) -> Path | None:
+def counterexample(mutant: Mutant, instances: int, path: Path) -> Path | None:
     """The model on which the mutant gives a wrong result. One that only raises does not count."""
     name = mutant.rule.name
-    path = folder / f"{name}-{hashlib.sha1(mutant.change.encode()).hexdigest()[:8]}.onnx"
     if not path.exists():
         seeds = [example(name).load(), near_miss(name).load()]
         found = search(mutant.rule, seeds, instances).counterexample
@@ -38,8 +36,7 @@ def counterexample(mutant: Mutant, instances: int, folder: Path) -> Path | None:
 
 def verdict_on(model: Path, rule: Rule) -> Verdict:
     stepper = Stepper(load(model), [rule])
-    match = next(each for each in stepper.matches())
-    return stepper.apply(match).verdict
+    return stepper.apply(attempts(rule, stepper.graph)[0]).verdict
 
 
 def main() -> None:
@@ -52,9 +49,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = given.keep or Path(temporary)
         folder.mkdir(exist_ok=True)
-        for mutant in (each for rule in select(given.rules) for each in mutants(rule)):
+        for index, mutant in (m for rule in select(given.rules) for m in enumerate(mutants(rule))):
             said = ["mutants"]
-            if model := counterexample(mutant, given.instances, folder):
+            if model := counterexample(mutant, given.instances, folder / f"{mutant.rule.name}-{index}.onnx"):
                 verdict = verdict_on(model, mutant.rule)
                 said += ["refuted", "caught" if verdict == "differs" else verdict]
                 if verdict is not Verdict.DIFFERS:

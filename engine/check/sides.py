@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from engine.model import Graph, Node
+from engine.model import Dim, Fact, Graph, Node
 from engine.rewrite import Patch
 from engine.runtime import Fragment
 
@@ -17,6 +17,9 @@ def sides(graph: Graph, patch: Patch) -> tuple[Fragment, Fragment]:
     A rule may reach past its pattern, as to an earlier twin. The sides then grow upward until
     they start from the same data, so that both can be given other numbers.
     """
+    if any(node.kind == "Scan" for node in patch.planned):  # its body must state its ranks
+        facts, graph = patch.after(graph).facts, graph.fork()
+        graph.facts = facts | graph.facts
     nodes = set(patch.matched)
     first = before, after = _sides(graph, patch, nodes)
     for _ in range(_MOST_WIDENINGS):
@@ -33,7 +36,12 @@ def sides(graph: Graph, patch: Patch) -> tuple[Fragment, Fragment]:
 
 def data_inputs(fragment: Fragment) -> set[str]:
     """All inputs but the sizes, which stay right on other numbers of the same shapes."""
-    return {name for name, fact in fragment.input_facts.items() if fact.content is None}
+    return {name for name, fact in fragment.input_facts.items() if not _holds_sizes(fact)}
+
+
+def _holds_sizes(fact: Fact) -> bool:
+    symbols = (s for size in fact.content or () if isinstance(size, Dim) for s in size.symbols)
+    return fact.content is not None and not any(s.kind == "value" and not s.args for s in symbols)
 
 
 def _sides(graph: Graph, patch: Patch, nodes: set[Node]) -> tuple[Fragment, Fragment]:

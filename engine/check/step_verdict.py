@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +24,8 @@ from engine.check.probes import ORDINARY_UP_TO, Cases
 from engine.check.rounding import Doubt, Rounding
 from engine.model import is_float
 from engine.runtime import Failure, Fragment, Result, runner
+
+_TINY = 5e-4
 
 
 def compare_sides(before: Fragment, after: Fragment, cases: Cases) -> Outcome:
@@ -127,14 +129,14 @@ class _Comparison:
         return [each for each in differences if each.inputs not in void]
 
     def _overflows(self, label: str) -> bool:
-        """Whether large numbers of a probe take the old nodes out of range, or down to log(0).
+        """Whether large or tiny numbers of a probe take the old nodes out of range.
 
         Their result is then no yardstick: a step may end an overflow, though not begin one.
         """
         values = self.cases[label]
         if not is_probe(label) or self.operands.kinds <= edge_values.NEVER_OVERFLOW:
             return False
-        if not ORDINARY_UP_TO < _largest(values.values()) < np.inf:
+        if not _is_extreme(values.values()):
             return False
         results = [node.outputs[0] for node in self.before.nodes if node.outputs[0]]
         stored = [n for name in self.before.constants if (n := self.before.graph.producer(name))]
@@ -159,6 +161,14 @@ def _largest(values: Iterable[Any]) -> float:
     floats = (each for each in values if isinstance(each, np.ndarray) and is_float(each.dtype))
     ends = [abs(float(end)) for each in floats if each.size for end in (each.min(), each.max())]
     return max((end if end == end else np.inf for end in ends), default=0.0)
+
+
+def _is_extreme(values: Collection[Any]) -> bool:
+    """Whether the floats are finite, and some are so large or small that a result may not be."""
+    if (largest := _largest(values)) > ORDINARY_UP_TO:
+        return largest < np.inf
+    floats = (each for each in values if isinstance(each, np.ndarray) and is_float(each.dtype))
+    return any(((each != 0) & (np.abs(each) < _TINY)).any() for each in floats)
 
 
 def _shown(value: Any, index: tuple[int, ...] | None) -> str:
