@@ -1,6 +1,6 @@
 """Does the step check pass sound steps? It prints each one that it calls `differs`.
 
-    python benchmarks/false_alarms.py [MODELS] [--only operators|random|instances|corpus]
+python benchmarks/false_alarms.py [MODELS] [--only operators|random|instances|corpus]
 """
 
 import argparse

@@ -51,7 +51,9 @@ def main() -> None:
         folder.mkdir(exist_ok=True)
         for index, mutant in (m for rule in select(given.rules) for m in enumerate(mutants(rule))):
             said = ["mutants"]
-            if model := counterexample(mutant, given.instances, folder / f"{mutant.rule.name}-{index}.onnx"):
+            if model := counterexample(
+                mutant, given.instances, folder / f"{mutant.rule.name}-{index}.onnx"
+            ):
                 verdict = verdict_on(model, mutant.rule)
                 said += ["refuted", "caught" if verdict == "differs" else verdict]
                 if verdict is not Verdict.DIFFERS:

@@ -5,25 +5,27 @@ from __future__ import annotations
 import contextlib
 import copy
 import threading
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import Any
 
 from engine import limits
 from engine.check import baseline
 from engine.check.activations import Activations, Unavailable
-from engine.check.compare import Outcome, Verdict, unchecked
+from engine.check.compare import Difference, Outcome, Verdict, unchecked, with_differences
 from engine.check.coverage import unless_blank
 from engine.check.input_settings import InputSettings
+from engine.check.likeness import are_twins, probe_key
 from engine.check.operands import Operands
-from engine.check.probes import FEW_ELEMENTS, Cases, value_probes
+from engine.check.probes import Cases, slots_of, value_probes
 from engine.check.sides import sides
-from engine.check.size_probes import size_probes
+from engine.check.size_probes import Resized, size_probes
 from engine.check.step_verdict import compare_sides
 from engine.model import Graph
 from engine.rewrite import Patch
 from engine.runtime import Fragment
 
+_CHEAP_ELEMENTS = 2**13
 _FIRST_ITERATION = ", first iteration"
 
 
@@ -36,6 +38,7 @@ class Checker:
         self._baseline: baseline.Baseline | None = None
         self._starting = threading.Lock()  # cached_property's lock is shared by all instances
         self._activations: list[Activations] = []
+        self._passed_probes: dict[Hashable, list[tuple[int, Difference]]] = {}  # by output
 
     def on(self, graph: Graph) -> Checker:
         """A checker with the same inputs and baseline, for a fork of the model at any step."""
@@ -100,17 +103,31 @@ class Checker:
 
     def _probed(self, patch: Patch, before: Fragment, after: Fragment, cases: Cases) -> Outcome:
         """The verdict on the real `cases`, and on probes that are made from them."""
-        operands = Operands(before, after)
-        sizes = {
-            label: sum(getattr(value, "size", 0) for value in values.values())
-            for label, values in cases.items()
-        }
-        # Enough elements for many numbers to meet, and no more than are cheap.
-        model = max(cases, key=lambda n: sizes[n] if sizes[n] <= FEW_ELEMENTS else -sizes[n])
-        cases = cases | value_probes(operands, cases[model])
+        if not before.inputs and not after.inputs:
+            return compare_sides(before, after, dict([next(iter(cases.items()))]))
+        if are_twins(before, after):
+            return compare_sides(before, before, cases)  # which shows that it runs, and on what
+        operands, real = Operands(before, after), _fit_for_probes(cases)
+        slots = slots_of(operands, real)
+        key = probe_key(operands, slots, real)
+        if key is not None and (earlier := self._passed_probes.get(key)) is not None:
+            repeated = (replace(each, value=before.outputs[index]) for index, each in earlier)
+            return with_differences(compare_sides(before, after, cases), repeated)
         first = next(iter(cases))
         dims = next((each.dims for each in self.activations if each.label == first), {})
-        resized = size_probes(operands, cases[first], dims)
+        resized = size_probes(operands, slots, cases[first], dims)
+        outcome = self._on_all(
+            patch, operands, cases | value_probes(operands, slots, real), resized
+        )
+        if key is not None and outcome.verdict in (Verdict.IDENTICAL, Verdict.ROUNDING):
+            places = {name: index for index, name in enumerate(before.outputs)}
+            probed = [each for each in outcome.differences if each.is_probe]
+            if all(each.value in places for each in probed):  # not the items of a sequence
+                self._passed_probes[key] = [(places[each.value], each) for each in probed]
+        return outcome
+
+    def _on_all(self, patch: Patch, operands: Operands, cases: Cases, resized: Resized) -> Outcome:
+        before, after = operands.before, operands.after
         while True:
             guessed = {label: values for label, (_, values) in resized.items()}
             outcome = compare_sides(before, after, cases | guessed)
@@ -143,3 +160,13 @@ class Checker:
         if not cases:
             raise reasons[0]
         return cases
+
+
+def _fit_for_probes(cases: Cases) -> dict[str, Any]:
+    """The case with enough elements for many numbers to meet, and no more than are cheap."""
+
+    def fitness(values: dict[str, Any]) -> int:
+        size = sum(getattr(value, "size", 0) for value in values.values())
+        return size if size <= _CHEAP_ELEMENTS else -size
+
+    return max(cases.values(), key=fitness)

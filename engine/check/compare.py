@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -102,6 +102,12 @@ def conclude(differences: Sequence[Difference], note: str = "") -> Outcome:
         return Outcome(Verdict.DIFFERS, str(max(differences, key=_badness)), tuple(differences))
     verdict = Verdict.ROUNDING if Verdict.ROUNDING in verdicts else Verdict.IDENTICAL
     return Outcome(verdict, note, tuple(differences))
+
+
+def with_differences(outcome: Outcome, more: Iterable[Difference]) -> Outcome:
+    if outcome.verdict in (Verdict.DIFFERS, Verdict.UNCHECKED):
+        return outcome
+    return conclude([*outcome.differences, *more], outcome.reason)
 
 
 def compare(

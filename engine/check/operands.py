@@ -23,7 +23,8 @@ _FIRST_IS_DATA |= {"DepthToSpace", "SpaceToDepth"}
 _WITHOUT_SUMS = MOVING | ELEMENTWISE | {"Where", "CastLike", "PRelu"}
 _AXIS_INPUT = {"Slice": 3, "Pad": 3, "Squeeze": 1, "Unsqueeze": 1, "CumSum": 1}
 _AXIS_INPUT |= dict.fromkeys(REDUCE, 1)
-_SIZE_ATTRIBUTES = ("starts", "ends", "split", "kernel_shape", "strides", "k", "num_outputs")
+_SIZE_ATTRIBUTES = ("starts", "ends", "split", "k", "num_outputs")
+_CUTTING = {"Gather", "Slice", "Split", "Reshape"}
 _FEW = 16
 
 
@@ -93,7 +94,11 @@ class Operands:
         """The integers of the step that may be compared with a size, or cut an axis."""
         sizes: set[int] = set()
         for node in self.nodes:
-            for name in _SIZE_ATTRIBUTES:
+            shape = self.graph.fact(node.inputs[0]).shape if node.inputs else None
+            if node.kind in _CUTTING and shape is not None and shape.is_static:
+                continue
+            rounds = node.attrs.get("ceil_mode") or node.attrs.get("auto_pad", "NOTSET") != "NOTSET"
+            for name in (*_SIZE_ATTRIBUTES, *("strides", "kernel_shape") * bool(rounds)):
                 if name in node.attrs:
                     sizes.update(np.ravel(node.attrs[name]).tolist())
             for index, name in enumerate(node.inputs):

@@ -15,21 +15,24 @@ from engine.check.bounds import Bounds
 from engine.check.edge_values import Numbers
 from engine.check.operands import Operands
 from engine.check.sides import data_inputs
-from engine.model import Array, DType, is_float
+from engine.model import ELEMENTWISE, Array, DType, is_float
 from engine.runtime import Fragment
 
 Cases = dict[str, dict[str, Any]]  # input sets by label
 
-FEW_ELEMENTS = 2**13  # of operands; beyond, several kinds of numbers share one probe
+_FEW_ELEMENTS = 2**10  # of operands; beyond, several kinds of numbers share one probe
 _FEW_WEIGHTS = 2**16
 _MOST_ROUNDS = 24
+_CORNER = 8
+_ALIKE_EVERYWHERE = ELEMENTWISE | {"Conv", "ConvTranspose", "BatchNormalization"}
 _PERIOD = 4099  # a prime, so that no two rows of a tensor start alike
 _RNG = np.random.default_rng(0)
 _DRAWS = _RNG.integers(0, 2**30, _PERIOD)
-_DISTINCT = tuple(_RNG.standard_normal(509) * 30)
+_DISTINCT = tuple((_RNG.standard_normal(61) * 30).tolist())
 _OWN, _OWN_LARGE = "the step's own numbers", "the step's own large numbers"
 _WHOLE_RANGE, _EQUAL = "the type's whole range", "equal operands"
 _SMALL = ("ties", "halves", "both signs", "negatives", "fractions")
+_NOT_FINITE = ["infinities", "NaN"]
 ORDINARY_UP_TO = 16
 
 
@@ -44,17 +47,20 @@ class Slot(NamedTuple):
 
 def probes(before: Fragment, after: Fragment, real: Mapping[str, Any]) -> Cases:
     """Input sets like `real`, with other numbers wherever an operand is data."""
-    return value_probes(Operands(before, after), real)
+    operands = Operands(before, after)
+    return value_probes(operands, slots_of(operands, real), real)
 
 
-def value_probes(operands: Operands, real: Mapping[str, Any]) -> Cases:
-    slots = slots_of(operands, real)
+def value_probes(operands: Operands, slots: Mapping[str, Slot], real: Mapping[str, Any]) -> Cases:
     if not slots:
         return {}
     kinds = _kinds_of_numbers(operands, slots)
+    real = _cropped(operands, real)
     sizes = [real[name].size for name in slots]
     weights = sum(tensor.array.size for tensor in operands.constants.values())
-    if sum(sizes) > FEW_ELEMENTS or weights > _FEW_WEIGHTS:
+    if sum(sizes) > _FEW_ELEMENTS or weights > _FEW_WEIGHTS:
+        if operands.has_sums and all(is_float(slot.dtype) for slot in slots.values()):
+            kinds = {k: v for k, v in kinds.items() if k not in (_WHOLE_RANGE, *_NOT_FINITE)}
         return {
             f"probe: {label}": {**real, **_in_slabs(slots, real, group)}
             for label, group in _grouped(kinds).items()
@@ -64,10 +70,10 @@ def value_probes(operands: Operands, real: Mapping[str, Any]) -> Cases:
         wanted = len(numbers) * (1 if len(slots) == 1 or label == _EQUAL else 2)
         rounds = min(-(-wanted // max(*sizes, 1)), _MOST_ROUNDS) if label != "zeros" else 1
         for turn in range(rounds):
-            arrays = {
-                name: _small(numbers, slot, real[name].shape, index * (label != _EQUAL), turn)
-                for index, (name, slot) in enumerate(slots.items())
-            }
+            arrays = {}
+            for index, (name, slot) in enumerate(slots.items()):
+                filled = _filled(numbers, slot, real[name].size, index * (label != _EQUAL), turn)
+                arrays[name] = filled.reshape(real[name].shape)
             cases[f"probe: {label}" + f" ({turn + 1})" * bool(turn)] = {**real, **arrays}
     return cases
 
@@ -95,9 +101,27 @@ def distinct_values(slot: Slot, shape: tuple[int, ...], operand: int) -> Array:
     return _filled(_DISTINCT, slot, math.prod(shape), operand + 1, 0).reshape(shape)
 
 
+def _cropped(operands: Operands, real: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A convolution treats all parts of an image alike, so a corner of it will do for a probe."""
+    windows = [node for node in operands.nodes if node.kind in ("Conv", "ConvTranspose")]
+    if not windows or len(real) > 1 or not operands.kinds <= _ALIKE_EVERYWHERE:
+        return real
+    ((name, image),) = real.items()
+    broadcast = (n for node in operands.nodes if node.kind in ELEMENTWISE for n in node.inputs)
+    shapes = (operands.constants[n].array.shape for n in broadcast if n in operands.constants)
+    if any(size > 1 for shape in shapes for size in shape[2 - image.ndim :]):
+        return real
+    for node in windows:
+        kernel, strides = operands.constants.get(node.inputs[1]), node.attrs.get("strides", [1])
+        span = max(kernel.array.shape[2:]) * max(node.attrs.get("dilations", [1])) if kernel else 99
+        if span > _CORNER or any(_CORNER % stride for stride in strides):
+            return real
+    return {name: image[:, :, *(slice(_CORNER + size % _CORNER) for size in image.shape[2:])]}
+
+
 def _kinds_of_numbers(operands: Operands, slots: Mapping[str, Slot]) -> dict[str, Numbers]:
     if operands.kinds <= edges.MOVING:
-        return {"distinct values": _DISTINCT[:61]}
+        return {"distinct values": _DISTINCT}
     kinds = {label: edges.ORDINARY[label] for label in ("zeros", *_SMALL)}
     small, large = _near(operands.own_numbers())
     kinds |= {_OWN: small, _EQUAL: edges.ORDINARY["fractions"] if len(slots) > 1 else ()}
@@ -128,6 +152,7 @@ def _grouped(kinds: Mapping[str, Numbers]) -> dict[str, list[Numbers]]:
         "zeros": ["zeros"],
         "small values": [*_SMALL, _OWN, "tiny values"],
         "large values": ["large values", _OWN_LARGE, _WHOLE_RANGE],
+        "infinities and NaN": _NOT_FINITE,
     }
     found = {label: [kinds[k] for k in group if k in kinds] for label, group in groups.items()}
     return {label: group for label, group in found.items() if group}
@@ -148,20 +173,20 @@ def _in_slabs(
     return arrays
 
 
-@lru_cache(maxsize=1024)
-def _small(numbers: Numbers, slot: Slot, shape: tuple[int, ...], operand: int, turn: int) -> Array:
-    return _filled(numbers, slot, math.prod(shape), operand, turn).reshape(shape)
-
-
 def _filled(numbers: Numbers, slot: Slot, size: int, operand: int, turn: int) -> Array:
+    period = _period(numbers, slot, min(size, _PERIOD), operand, turn)
+    return period if size <= _PERIOD else np.tile(period, size // _PERIOD + 1)[:size]
+
+
+@lru_cache(maxsize=1024)
+def _period(numbers: Numbers, slot: Slot, size: int, operand: int, turn: int) -> Array:
     """The first operand starts with each of the numbers in turn. All else is drawn."""
     palette = _palette(numbers, slot)
-    places = np.arange(turn * size, turn * size + min(size, _PERIOD))
+    places = np.arange(turn * size, (turn + 1) * size)
     picks = _DRAWS[(places + 577 * operand) % _PERIOD]
     if operand == 0:
         picks = np.where(places < len(palette), places, picks)
-    period = palette[picks % len(palette)]
-    return period if size <= _PERIOD else np.tile(period, size // _PERIOD + 1)[:size]
+    return np.asarray(palette[picks % len(palette)])
 
 
 @lru_cache(maxsize=1024)

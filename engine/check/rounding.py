@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import ml_dtypes
@@ -21,8 +22,11 @@ from engine.model import Array, DType, Node, Tensor
 from engine.runtime import Failure, Fragment, runner
 
 ULPS = 16  # of 32 and 64 bits. Narrower types are computed in float32, and rounded only once.
+ROUNDED = {np.dtype(name): relative for name, (relative, _) in TOLERANCES.items()}
 _MOST_SAMPLES = 16
-_COSTLY = 2**14  # elements of a sum, from which its small ones are given the benefit of the doubt
+_COSTLY = 2**10  # elements of a sum, from which its small ones are given the benefit of the doubt
+_PERIOD = 1009
+_UNITS = np.random.default_rng(0).choice([-1.25, -1.1, -0.9, -0.75, 0.8, 0.95, 1.05, 1.2], 2**14)
 # Their kernels are exact to an ulp of 1, not to an ulp of a result near 0.
 _APPROXIMATED = {"Sigmoid", "Softplus", "Gelu", "Swish", "Mish", "Elu", "Selu", "Celu", "GRU"}
 _APPROXIMATED |= {"LSTM", "RNN", "LogSoftmax", "HardSigmoid", "HardSwish", "Sin", "Cos"}
@@ -90,28 +94,44 @@ class Rounding:
         arrays += [tensor.array for tensor in operands.constants.values()]
         terms = max((getattr(each, "size", 0) for each in arrays), default=0) * operands.has_sums
         self.ulps = ULPS + math.sqrt(terms)
-        self.random = np.random.default_rng(0)
+        self._draws = 0
+
+    @cached_property
+    def _exact(self) -> set[str]:
+        exponents = (node.inputs[1] for node in self.operands.nodes if node.kind == "Pow")
+        return self.operands.layout.union(exponents)
 
     def error_of(self, dtype: DType) -> float:
         """The relative error that one operation may make."""
         eps = float(ml_dtypes.finfo(dtype).eps)
-        return min(self.ulps * eps, TOLERANCES[dtype.name][0]) if dtype.itemsize > 2 else eps
+        return min(self.ulps * eps, ROUNDED[dtype]) if dtype.itemsize > 2 else eps
 
-    def doubt(self, difference: Difference, output: int, before: Array, after: Array) -> Doubt:
+    def doubtful(self, before: Array, after: Array) -> Array:
+        """The flat places of the elements that changed by more than their own size explains."""
         relative = self.error_of(before.dtype)
         wide: Any = np.float64 if before.dtype == np.float64 else np.float32
         a, b = (side.reshape(-1).astype(wide, copy=False) for side in (before, after))
         least = float(ml_dtypes.finfo(before.dtype).tiny) / (relative if before.itemsize > 2 else 1)
         if self.operands.has_sums and a.size >= _COSTLY:
             least = max(least, _small_magnitude(a))
-        places = np.flatnonzero(~(np.abs(a - b) <= relative * np.maximum(np.abs(a), least)))
+        error, allowed = a - b, np.abs(a)
+        np.abs(error, out=error)
+        np.clip(allowed, least, np.finfo(wide).max, out=allowed)
+        allowed *= relative
+        if (within := error <= allowed).all():
+            return np.empty(0, int)
+        places = np.flatnonzero(~within)
         a, b = a[places], b[places]
-        places = places[(a != b) & ~(np.isnan(a) & np.isnan(b))]
+        return np.asarray(places[(a != b) & ~(np.isnan(a) & np.isnan(b))])
+
+    def doubt(
+        self, difference: Difference, output: int, sides: tuple[Array, Array], places: Array
+    ) -> Doubt:
         # New nodes cannot excuse themselves by rounding badly. On a probe the old ones may.
         limit = difference.absolute_tolerance + difference.relative_tolerance * difference.scale
         trusted = difference.is_probe and _JUMPING.isdisjoint(self.operands.kinds)
         limits = (math.inf if trusted else limit, limit)
-        return Doubt(difference, output, (before, after), places, limits, relative)
+        return Doubt(difference, output, sides, places, limits, self.error_of(sides[0].dtype))
 
     def settle(self, doubts: Sequence[Doubt]) -> None:
         """Take from `doubts` the elements that rounding explains."""
@@ -131,9 +151,8 @@ class Rounding:
                     return
 
     def _is_exact(self, name: str, dtype: DType | None) -> bool:
-        exponents = (node.inputs[1] for node in self.operands.nodes if node.kind == "Pow")
-        is_rounded = dtype is not None and dtype.name in TOLERANCES
-        return not is_rounded or name in self.operands.layout or name in exponents
+        is_rounded = dtype is not None and dtype in ROUNDED
+        return not is_rounded or name in self._exact
 
     def _shaken_values(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {
@@ -142,14 +161,16 @@ class Rounding:
         }
 
     def _off(self, array: Array) -> Array:
-        factors = 1 + self._errors(array.dtype, min(array.size, 1009))
-        wide = np.float64 if array.dtype == np.float64 else np.float32
-        spread = np.tile(factors.astype(wide), array.size // 1009 + 1)[: array.size]
+        factors = 1 + self._errors(array.dtype, min(array.size, _PERIOD))
+        spread = factors.astype(np.float64 if array.dtype == np.float64 else np.float32)
+        if array.size > _PERIOD:
+            spread = np.tile(spread, array.size // _PERIOD + 1)[: array.size]
         return np.asarray(array * spread.reshape(array.shape)).astype(array.dtype, copy=False)
 
     def _errors(self, dtype: DType, count: int) -> Array:
-        signs = self.random.integers(0, 2, count) * 2 - 1
-        return np.asarray(signs * self.random.uniform(0.75, 1.25, count) * self.error_of(dtype))
+        self._draws += 1
+        start = self._draws * 7 % (len(_UNITS) - _PERIOD)
+        return _UNITS[start : start + count] * self.error_of(dtype)
 
     def _shaken(self, side: Fragment, example: Mapping[str, Any]) -> Fragment:
         """`side` with its constants a little off, and a Mul and an Add behind each result."""
@@ -182,7 +203,7 @@ class Rounding:
 
 
 def _small_magnitude(values: Array) -> float:
-    """The magnitude that nine in ten of the elements exceed, zeros aside."""
-    sample = np.abs(values[:: (values.size // 1024) | 1])
+    """The magnitude that three in four of the elements exceed, zeros aside."""
+    sample = np.abs(values[:: (values.size // 256) | 1])
     sample = np.sort(sample[(sample > 0) & (sample < np.inf)])
-    return float(sample[sample.size // 10]) if sample.size else 0.0
+    return float(sample[sample.size // 4]) if sample.size else 0.0

@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 
 from engine.check.operands import Operands
-from engine.check.probes import Slot, distinct_values, slots_of
+from engine.check.probes import Slot, distinct_values
 from engine.model import Dim, Fact, Size, Symbol
 
 Sizes = dict[Symbol, int]
+Resized = dict[str, tuple[dict[str, int], dict[str, Any]]]
 
 _MOST_ELEMENTS = 2**18
 _MOST_PROBES = 12
+_MIND_ONES = {"Squeeze", "Expand", "Tile", "Split"}  # they treat a dim of 1 in a way of its own
 
 
 class _Unknown(Exception):
@@ -24,28 +26,31 @@ class _Unknown(Exception):
 
 
 def size_probes(
-    operands: Operands, real: Mapping[str, Any], dims: Mapping[str, int]
-) -> dict[str, tuple[dict[str, int], dict[str, Any]]]:
+    operands: Operands, slots: Mapping[str, Slot], real: Mapping[str, Any], dims: Mapping[str, int]
+) -> Resized:
     """By label: sizes of the model's free dims, and the step's operands as they would be then.
 
     `real` are the operands when those dims are `dims`. The model itself may refuse the new sizes.
     """
     facts = operands.before.input_facts | operands.after.input_facts
+    named = sorted(operands.own_sizes())
+    shapes = {f.shape for f in facts.values() if f.shape and not f.shape.is_static}
+    broadcasts = len(shapes) > 1 or not operands.kinds.isdisjoint(_MIND_ONES)
+    if not (named or broadcasts):
+        return {}
     stated = [s for f in facts.values() for s in (*(f.shape or ()), *(f.content or ()))]
     dynamic = list({size.spelled(): size for size in stated if isinstance(size, Dim)}.values())
     free = sorted({each for size in dynamic for each in _free_symbols(size)})
     if not dynamic or operands.before.bodies or any(_name(each) not in dims for each in free):
         return {}
     shown = _shown(facts, real)
-    now, named = shown | {each: dims[_name(each)] for each in free}, sorted(operands.own_sizes())
+    now = shown | {each: dims[_name(each)] for each in free}
     tries = [
         (sizes, {_name(s): sizes[s] for s in free})
-        for sizes in _worth_trying(now, free, dynamic, named)
+        for sizes in _worth_trying(now, free, dynamic, named, broadcasts)
     ]
     tries += _past_opaque(now, named, dims)
-    if not tries:
-        return {}
-    slots, found = slots_of(operands, real), {}
+    found: Resized = {}
     for sizes, model_dims in tries:
         label = "probe: " + ", ".join(f"{name}={size}" for name, size in model_dims.items())
         if label not in found and sizes != now and (made := _at(sizes, facts, real, slots)):
@@ -69,7 +74,7 @@ def _past_opaque(
 
 
 def _worth_trying(
-    now: Sizes, free: list[Symbol], dynamic: list[Dim], named: list[int]
+    now: Sizes, free: list[Symbol], dynamic: list[Dim], named: list[int], broadcasts: bool
 ) -> Iterator[Sizes]:
     least = now | dict.fromkeys(free, 1)
     for size in reversed([each for each in named if each < _MOST_ELEMENTS]):
@@ -78,7 +83,7 @@ def _worth_trying(
                 base = now if size < 64 else least
                 if past := _first_past(size, dim, symbol, base):
                     yield from (base | {symbol: n} for n in (past, past - 1) if n > 1)
-    if len(free) > 1:  # one of them broadcasts, and the others do not
+    if broadcasts and len(free) > 1:  # some of them are 1, and the others are not
         yield from (now | {symbol: 1} for symbol in free)
         yield from (least | {symbol: now[symbol]} for symbol in free)
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from engine.check import edge_values, reference
 from engine.check.compare import (
-    TOLERANCES,
     Difference,
     Outcome,
     Verdict,
@@ -21,7 +21,7 @@ from engine.check.compare import (
 )
 from engine.check.operands import Operands
 from engine.check.probes import ORDINARY_UP_TO, Cases
-from engine.check.rounding import Doubt, Rounding
+from engine.check.rounding import ROUNDED, Doubt, Rounding
 from engine.model import is_float
 from engine.runtime import Failure, Fragment, Result, runner
 
@@ -64,13 +64,12 @@ class _Comparison:
     ) -> None:
         self.before, self.cases, self.by_reference = before, cases, by_reference
         self.operands = Operands(before, after)
-        self._rounding: Rounding | None = None
 
-    @property
+    @cached_property
     def rounding(self) -> Rounding:
-        self._rounding = self._rounding or Rounding(self.operands, self.cases, self.by_reference)
-        return self._rounding
+        return Rounding(self.operands, self.cases, self.by_reference)
 
+    @np.errstate(all="ignore")
     def verdict(self, old: list[Result], new: list[Result]) -> Outcome:
         found: list[Difference | Doubt] = []
         for label, olds, news in zip(self.cases, old, new, strict=True):
@@ -88,30 +87,37 @@ class _Comparison:
         ):
             assert isinstance(old[0], Failure)
             return unchecked(f"the old nodes do not run: {old[0].reason}")
-        with np.errstate(all="ignore"):
-            differences = self._settled(found)
-        outcome = conclude(differences, reference.NOTE if self.by_reference else "")
+        outcome = conclude(self._settled(found), reference.NOTE if self.by_reference else "")
         worst = outcome.worst if outcome.verdict is Verdict.DIFFERS else None
         return self._with_witness(outcome, worst) if worst and worst.is_probe else outcome
 
     def _compare(self, label: str, output: int, before: Any, after: Any) -> Difference | Doubt:
         name = self.before.outputs[output]
-        difference = compare(name, label, before, after)
-        is_rounded = isinstance(before, np.ndarray) and before.dtype.name in TOLERANCES
-        if difference.verdict is Verdict.IDENTICAL or difference.problem or not is_rounded:
+        is_rounded = isinstance(before, np.ndarray) and before.dtype in ROUNDED
+        fits = is_rounded and isinstance(after, np.ndarray) and before.dtype == after.dtype
+        if not fits or before.shape != after.shape or np.array_equal(before, after):
+            return compare(name, label, before, after)
+        if not is_probe(label):
+            difference = compare(name, label, before, after)
+            if difference.verdict is not Verdict.ROUNDING:
+                return difference
+            places = self.rounding.doubtful(before, after)
+            return self.rounding.doubt(difference, output, (before, after), places)
+        if not (fed := _largest(self.cases[label].values())) < np.inf:
+            after = np.where(edge_values.beyond_infinity(before, after), before, after)
+            return compare(name, label, before, after)
+        places = self.rounding.doubtful(before, after)
+        if not len(places) and np.isfinite(before).all():  # nobody reads a passed probe's figures
+            return Difference(name, label, Verdict.ROUNDING, size=before.size)
+        # On a probe, operands may cancel and leave nothing but their rounding.
+        difference = compare(name, label, before, after, least_scale=max(fed, self._weight_scale))
+        if difference.verdict is Verdict.IDENTICAL:
             return difference
-        if is_probe(label) and difference.verdict is Verdict.DIFFERS:
-            fed = _largest(self.cases[label].values())
-            if not fed < np.inf:
-                after = np.where(edge_values.beyond_infinity(before, after), before, after)
-                return compare(name, label, before, after)
-            # On a probe, operands may cancel and leave nothing but their rounding.
-            weights = _largest(each for each in self.before.weights.values() if each.size > 1)
-            difference = compare(name, label, before, after, least_scale=max(fed, weights))
-        elif difference.verdict is Verdict.DIFFERS:
-            return difference
-        with np.errstate(all="ignore"):
-            return self.rounding.doubt(difference, output, before, after)
+        return self.rounding.doubt(difference, output, (before, after), places)
+
+    @cached_property
+    def _weight_scale(self) -> float:
+        return _largest(each for each in self.before.weights.values() if each.size > 1)
 
     def _settled(self, found: list[Difference | Doubt]) -> list[Difference]:
         plain = [each for each in found if isinstance(each, Difference)]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,7 @@ class Fragment:
         """With those of the bodies."""
         return [node for nodes in (self.nodes, *self.bodies.values()) for node in nodes]
 
-    @property
+    @cached_property
     def weights(self) -> dict[str, Array]:
         """The constants that are fed, and not written into the model."""
         crowded = len(self.constants) > _MANY_CONSTANTS
@@ -103,6 +104,7 @@ class Fragment:
     def with_constants(self, change: Callable[[Array], Array]) -> Fragment:
         changed = copy.copy(self)
         changed.constants = {name: Tensor(change(t.array)) for name, t in self.constants.items()}
+        vars(changed).pop("weights", None)
         return changed
 
     @property
@@ -113,7 +115,7 @@ class Fragment:
         return any(each == np.float16 for each in dtypes) or onnx.TensorProto.FLOAT16 in casts
 
     def alias(self, name: str) -> str:
-        return self._names.setdefault(name, f"v{len(self._names)}")
+        return self._names.get(name) or self._names.setdefault(name, f"v{len(self._names)}")
 
     def aliased(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {self.alias(name): value for name, value in values.items()}

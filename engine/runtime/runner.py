@@ -57,6 +57,29 @@ def run(
     fragments: Sequence[Fragment], input_sets: Sequence[Values], reference: bool = False
 ) -> list[list[Result]]:
     """The results of each fragment on each input set. `reference` uses onnx.reference instead."""
+    results = {each: _without_running(each, input_sets) for each in fragments}
+    waiting = [each for each, known in results.items() if known is None]
+    if waiting:
+        results.update(zip(waiting, _run(waiting, input_sets, reference), strict=True))
+    return [results[each] or [] for each in fragments]
+
+
+def _without_running(fragment: Fragment, input_sets: Sequence[Values]) -> list[Result] | None:
+    """A fragment without nodes only hands over its constants and inputs."""
+    if fragment.nodes:
+        return None
+    constants = {name: tensor.array for name, tensor in fragment.constants.items()}
+    rows = [
+        [constants[name] if name in constants else each[name] for name in fragment.outputs]
+        for each in input_sets
+    ]
+    are_numbers = all(isinstance(v, np.ndarray) and v.dtype.kind in "fiub" for v in rows[0])
+    return [*rows] if are_numbers else None
+
+
+def _run(
+    fragments: Sequence[Fragment], input_sets: Sequence[Values], reference: bool
+) -> list[list[Result]]:
     jobs = [
         (
             each.serialize(input_sets[0]),
