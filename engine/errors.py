@@ -5,6 +5,10 @@ class BadInput(Exception):
     """A file, flag or text from the user cannot be used. The message names the cause."""
 
 
+class InvalidGraph(BadInput):
+    """The file is an ONNX model, but its nodes form no graph."""
+
+
 class Decline(Exception):
     """A rule does not apply here. The message becomes the near miss's explanation.
 

@@ -21,6 +21,7 @@ from engine import (
     same,
 )
 from onnxstep.api.checking import check
+from onnxstep.api.comparing import Diff, diff
 from onnxstep.api.explanation import explain
 from onnxstep.api.optimizing import Result, optimize
 from onnxstep.api.stepper import Stepper
@@ -28,6 +29,7 @@ from onnxstep.api.stepper import Stepper
 __all__ = [
     "Array",
     "BadInput",
+    "Diff",
     "Draft",
     "InputSettings",
     "Result",
@@ -38,6 +40,7 @@ __all__ = [
     "Verdict",
     "broadcast_shapes",
     "check",
+    "diff",
     "explain",
     "fits_into",
     "is_float",

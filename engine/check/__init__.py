@@ -17,7 +17,8 @@ from engine.check.conversion import convert_and_check
 from engine.check.coverage import beside_steps
 from engine.check.input_files import read_file
 from engine.check.input_guesses import Guesser, InputSet
-from engine.check.input_settings import InputSettings, fixed_dims, free_dims, parse_shape
+from engine.check.input_settings import InputSettings, dim_name, fixed_dims, free_dims, parse_shape
+from engine.check.lossy import compare_within, judge_within, relative_error
 from engine.check.probes import Cases
 from engine.check.sides import sides
 
@@ -35,12 +36,16 @@ __all__ = [
     "Verdict",
     "beside_steps",
     "compare",
+    "compare_within",
     "convert_and_check",
+    "dim_name",
     "edge_values",
     "fixed_dims",
     "free_dims",
+    "judge_within",
     "parse_shape",
     "read_file",
+    "relative_error",
     "scale_of",
     "sides",
     "unchecked",

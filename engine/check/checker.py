@@ -16,6 +16,7 @@ from engine.check.compare import Difference, Outcome, Verdict, unchecked, with_d
 from engine.check.coverage import unless_blank
 from engine.check.input_settings import InputSettings
 from engine.check.likeness import are_twins, probe_key
+from engine.check.lossy import compare_within
 from engine.check.operands import Operands
 from engine.check.probes import Cases, slots_of, value_probes
 from engine.check.sides import sides
@@ -83,6 +84,8 @@ class Checker:
 
     def check_outputs(self) -> Outcome:
         """The model as it is now, against the original."""
+        if self.graph.is_between_opsets:
+            return unchecked("at this step the model is between two opsets")
         return unless_blank(self.baseline.judge(baseline.whole_model(self.graph)), self.graph)
 
     def check(self, patch: Patch) -> Outcome:
@@ -98,6 +101,8 @@ class Checker:
             cases = self.cases(patch, before, after)
         except Unavailable as reason:
             return unchecked(str(reason))
+        if patch.tolerance:
+            return unless_blank(compare_within(before, after, cases, patch.tolerance), self.graph)
         outcome = self._probed(patch, before, after, cases)
         return unless_blank(outcome, self.graph) if before.inputs else outcome
 

@@ -73,6 +73,7 @@ class Outcome:
     differences: tuple[Difference, ...] = ()
     uncovered: tuple[str, ...] = ()  # what a green verdict does not vouch for; `reason` says it too
     witness: Mapping[str, Any] | None = field(default=None, compare=False)  # a probe that differs
+    error: float | None = None  # relative L2, on real values, if it was measured
 
     @property
     def worst(self) -> Difference | None:

@@ -4,7 +4,7 @@ from engine.files.atomic import atomic_file, require_apart
 from engine.files.convert import convert_opset
 from engine.files.external import MissingData, TensorReader, beside
 from engine.files.formats import TEXT_SUFFIXES
-from engine.files.load import from_proto, load, load_upload, load_with_data_files, parse
+from engine.files.load import from_proto, load, load_upload, load_with_data_files, parse, parse_file
 from engine.files.save import needs_external_data, save, to_bytes
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "load_with_data_files",
     "needs_external_data",
     "parse",
+    "parse_file",
     "require_apart",
     "save",
     "to_bytes",

@@ -50,7 +50,7 @@ class _SetAside(TensorReader):
         return super().__call__(proto)
 
 
-def convert_opset(graph: Graph, opset: int) -> Graph:
+def convert_opset(graph: Graph, opset: int, refuse_known_faults: bool = True) -> Graph:
     """A new graph at `opset`. Calls of the model's own functions are inlined."""
     if opset == graph.opset:
         return graph
@@ -68,7 +68,7 @@ def convert_opset(graph: Graph, opset: int) -> Graph:
     except Exception as error:  # the converter's errors share no base class
         cause = re.sub(r"^.*Assertion `.*?` failed: ", "", brief(error, 2000))
         raise BadInput(f"{failure}: {brief(cause)}") from error
-    for node in graph.walk():
+    for node in graph.walk() if refuse_known_faults else ():
         if change := _converters_fault(graph, node, opset):
             raise BadInput(f"{failure}: at node {node.label}, onnx's converter {change}.")
     _restore_interface(converted.graph, model.graph)

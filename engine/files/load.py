@@ -34,12 +34,12 @@ _FIRST_BINARY_BYTE = 8  # the tag of ir_version; no text starts with it, whateve
 _TEXT_MODEL = re.compile(rb"(\xef\xbb\xbf)?\s*(#|<\s*\w+\s*:)")
 
 
-def load(path: str | Path) -> Graph:
+def load(path: str | Path, lenient: bool = False) -> Graph:
     """Open a model in any form that `onnx.load` knows. External data must lie in its folder."""
-    return load_with_data_files(Path(path))[0]
+    return load_with_data_files(Path(path), lenient)[0]
 
 
-def load_with_data_files(path: Path) -> tuple[Graph, list[Path]]:
+def load_with_data_files(path: Path, lenient: bool = False) -> tuple[Graph, list[Path]]:
     """The model, and the files in which it keeps weights."""
     files = []
 
@@ -52,13 +52,13 @@ def load_with_data_files(path: Path) -> tuple[Graph, list[Path]]:
         data = np.fromfile(path, np.uint8)  # not mapped: it may be exported anew while it is open
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from error
-    return _open(path.name, data, find_file), files
+    return _open(path.name, data, find_file, lenient), files
 
 
-def load_upload(name: str, files: Mapping[str, bytes]) -> Graph:
+def load_upload(name: str, files: Mapping[str, bytes], lenient: bool = False) -> Graph:
     """Open the model `name`. External data must be among `files`."""
     _check_size(name, len(files[name]))
-    return _open(name, np.frombuffer(files[name], np.uint8), partial(among, files))
+    return _open(name, np.frombuffer(files[name], np.uint8), partial(among, files), lenient)
 
 
 def _check_size(name: str, size: int) -> None:
@@ -66,13 +66,19 @@ def _check_size(name: str, size: int) -> None:
         raise BadInput(f"{name} is over 2 GB. Save its weights as external data.")
 
 
-def _open(name: str, data: Array, find_file: FindFile) -> Graph:
+def _open(name: str, data: Array, find_file: FindFile, lenient: bool) -> Graph:
     model = _parse(name, data.data)
     try:
-        return from_proto(model, TensorReader(find_file, own_file=data))
+        return from_proto(model, TensorReader(find_file, own_file=data), lenient)
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         # protobuf parses anything that is well nested, whatever its fields then hold.
         raise BadInput(f"{name} is damaged: {brief(error)}") from error
+
+
+def parse_file(name: str, data: bytes) -> bytes:
+    """A model's file as binary ONNX, which it mostly is already."""
+    is_binary = data[0] == _FIRST_BINARY_BYTE
+    return data if is_binary else _parse(name, memoryview(data)).SerializeToString()
 
 
 def _parse(name: str, data: memoryview) -> onnx.ModelProto:
@@ -97,7 +103,10 @@ def parse(text: str) -> Graph:
     return from_proto(parse_text(text.encode(), "The text"))
 
 
-def from_proto(model: onnx.ModelProto, read_tensor: TensorReader | None = None) -> Graph:
+def from_proto(
+    model: onnx.ModelProto, read_tensor: TensorReader | None = None, lenient: bool = False
+) -> Graph:
+    """`lenient` lets invalid nodes and dangling inputs in, so that a comparison can show them."""
     _check_header(model)
     header = onnx.ModelProto(
         **{field.name: value for field, value in model.ListFields() if field.name != "graph"}
@@ -107,12 +116,14 @@ def from_proto(model: onnx.ModelProto, read_tensor: TensorReader | None = None) 
         read_tensor.embed(function)
     scope = Scope(onnx.GraphProto())
     importer = Importer(Graph(header, scope), read_tensor)
+    importer.dangling = [] if lenient else None
     importer.fill(scope, model.graph, {})
     graph = Graph(header, scope)
-    for node in importer.nodes:
+    for node in () if lenient else importer.nodes:
         check_node(node, graph.opsets)
     graph.next_id, graph.loaded_names = importer.next_id, importer.names
-    graph.declared = importer.declared
+    graph.declared, graph.file_names = importer.declared, importer.file_names
+    graph.dangling = importer.dangling or []
     graph.loaded_bytes = sum(node.tensor.array.nbytes for node in importer.nodes if node.tensor)
     graph.exchange((), importer.nodes)
     infer_all(graph)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 import onnx
 from onnx import AttributeProto, TensorProto, helper
 
+from engine.errors import BadInput
 from engine.model import attributes
 from engine.model.fact import NOTHING_KNOWN, type_proto
 from engine.model.graph import Graph, Node, Scope, plain_domain
@@ -41,6 +42,8 @@ def write_external(tensor: Tensor, proto: TensorProto, **where: object) -> None:
 
 def to_proto(graph: Graph, write_tensor: WriteTensor = write_inline) -> onnx.ModelProto:
     """The model as it is now. The same graph always gives the same bytes."""
+    if graph.is_between_opsets:
+        raise BadInput("At this step the model is between two opsets. Go to the first or the last.")
     model = onnx.ModelProto()
     model.CopyFrom(graph.header)
     _Exporter(graph, write_tensor).fill(model.graph, graph.main)

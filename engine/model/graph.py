@@ -66,6 +66,7 @@ class Node:
     bodies: Mapping[str, Scope] = field(default_factory=dict)
     tensor: Tensor | None = None
     extras: bytes = b""  # a NodeProto with the doc string, metadata, overload and devices
+    opset: int = 0  # set while a model moves to another opset, on the nodes that are there already
     kind: str = field(init=False)  # the op type, with its domain unless that is ONNX's own
 
     def __post_init__(self) -> None:
@@ -84,13 +85,11 @@ class Graph:
     """A whole model. Only `engine.rewrite.patch` changes one after it is loaded."""
 
     def __init__(self, header: onnx.ModelProto, main: Scope) -> None:
-        self.header = header  # opsets, functions and metadata; no graph
         self.main = main
-        imports = [*(i for f in header.functions for i in f.opset_import), *header.opset_import]
-        self.imports = {plain_domain(each.domain): each.version for each in imports}
-        self.opsets = dict(self.imports)  # and those of other domains that rules build nodes of
-        self.opset = self.opsets.get("", 0)
-        self.functions = {(f.domain, f.name, f.overload): f for f in header.functions}
+        self.opsets: dict[str, int] = {}  # the imports, and other domains that rules build nodes of
+        self.set_header(header)
+        self.file_names: dict[str, str] = {}  # of the values that were renamed to be unique
+        self.dangling: list[str] = []  # values that nothing makes, in a model opened leniently
         self.nodes: dict[int, Node] = {}
         self.facts: dict[str, Fact] = {}
         self.declared: dict[str, Fact] = {}  # the file's own types, for ops that we do not know
@@ -109,6 +108,19 @@ class Graph:
         self._members: Groups[Scope, dict[int, Node]] = Groups(dict)
         self._outputs: Counter[str] = Counter(main.outputs)
         self._siblings: dict[tuple[str, str], list[Node]] = {}
+
+    def set_header(self, header: onnx.ModelProto) -> None:
+        self.header = header  # opsets, functions and metadata; no graph
+        imports = [*(i for f in header.functions for i in f.opset_import), *header.opset_import]
+        self.imports = {plain_domain(each.domain): each.version for each in imports}
+        self.opsets = self.opsets | self.imports
+        self.opset = self.opsets.get("", 0)
+        self.functions = {(f.domain, f.name, f.overload): f for f in header.functions}
+
+    @property
+    def is_between_opsets(self) -> bool:
+        """Whether it has nodes of two opsets, so that it can be neither run nor saved."""
+        return any(n.opset and n.opset != self.opsets[n.domain] for n in self.nodes.values())
 
     def fork(self) -> Graph:
         """A graph that changes independently of this one. The two share nodes and weights."""

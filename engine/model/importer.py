@@ -12,7 +12,7 @@ import onnx
 from onnx import AttributeProto, numpy_helper
 
 from engine import limits
-from engine.errors import BadInput
+from engine.errors import BadInput, InvalidGraph
 from engine.model import attributes
 from engine.model.fact import Fact, declared_fact
 from engine.model.graph import Graph, Node, Scope, plain_domain
@@ -41,6 +41,8 @@ class Importer:
         self.nodes: list[Node] = []
         self.names: set[str] = set()
         self.declared: dict[str, Fact] = {}
+        self.file_names: dict[str, str] = {}
+        self.dangling: list[str] | None = None  # a list lets nodes read what nothing makes
 
     def new_id(self) -> int:
         self.next_id += 1
@@ -51,7 +53,17 @@ class Importer:
         while name in self.names or name in self.graph.loaded_names or name in self.graph.facts:
             name = f"{wish}_{self.new_id()}"
         self.names.add(name)
+        if name != wish:
+            self.file_names[name] = wish
         return name
+
+    def _look_up(self, name: str, names: Names, role: str) -> str:
+        if name not in names:
+            if self.dangling is None:
+                raise BadInput(f'Nothing produces "{name}", which is {role}.')
+            names[name] = self.new_name(name)
+            self.dangling.append(names[name])
+        return names[name]
 
     def constant(self, name: str, array: Array) -> Node:
         id = self.new_id()
@@ -85,7 +97,7 @@ class Importer:
         scope.header.input.extend(inputs)
         scope.header.output.extend(proto.output)
         for info in (*scope.header.input, *scope.header.output):
-            info.name = _look_up(info.name, names, "the graph's output")
+            info.name = self._look_up(info.name, names, "the graph's output")
         scope.inputs = tuple(info.name for info in scope.header.input)
         scope.outputs = tuple(info.name for info in scope.header.output)
         for info in (*proto.value_info, *proto.output):
@@ -110,7 +122,7 @@ class Importer:
             self.constant(outputs[0], self._constant_value(proto.attribute[0]))
             return
         reader = f"the input of node {proto.name or proto.op_type}"
-        inputs = tuple(name and _look_up(name, names, reader) for name in proto.input)
+        inputs = tuple(name and self._look_up(name, names, reader) for name in proto.input)
         id = self.new_id()
         attrs: dict[str, Any] = {}
         bodies: dict[str, Scope] = {}
@@ -161,12 +173,6 @@ def _weights(proto: onnx.GraphProto) -> dict[str, Weight]:
     return {**{each.name: each for each in proto.initializer}, **sparse}
 
 
-def _look_up(name: str, names: Names, role: str) -> str:
-    if name not in names:
-        raise BadInput(f'Nothing produces "{name}", which is {role}.')
-    return names[name]
-
-
 def _extras(proto: onnx.NodeProto) -> bytes:
     if not (
         proto.doc_string or proto.metadata_props or proto.overload or proto.device_configurations
@@ -207,7 +213,7 @@ def _sorted(protos: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
     for index, node in enumerate(nodes):
         for name in filter(None, node.output):
             if producer.setdefault(name, index) != index:
-                raise BadInput(f'Two nodes produce "{name}".')
+                raise InvalidGraph(f'Two nodes produce "{name}".')
     waits_for = [{producer[name] for name in _reads(node) if name in producer} for node in nodes]
     readers: list[list[int]] = [[] for _ in nodes]
     for index, sources in enumerate(waits_for):
@@ -224,7 +230,7 @@ def _sorted(protos: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
                 heapq.heappush(ready, reader)
     if len(ordered) < len(nodes):
         stuck = nodes[_on_a_cycle(lambda index: waits_for[index], len(nodes))]
-        raise BadInput(f"The graph has a cycle through node {stuck.name or stuck.output[0]}.")
+        raise InvalidGraph(f"The graph has a cycle through node {stuck.name or stuck.output[0]}.")
     return ordered
 
 

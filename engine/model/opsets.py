@@ -93,7 +93,7 @@ def _number(attribute_type: Any) -> int:
 
 
 def schema_of(node: Node, opsets: Mapping[str, int]) -> Schema | None:
-    return schema(node.op_type, opsets.get(node.domain, 0), node.domain)
+    return schema(node.op_type, node.opset or opsets.get(node.domain, 0), node.domain)
 
 
 @cache

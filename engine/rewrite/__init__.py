@@ -1,10 +1,11 @@
 """Rules, their guards, and patches: the only code that changes a graph."""
 
 from engine.rewrite.attempt import Attempt, Place, RuleFault
-from engine.rewrite.guard import need, record, status_of
+from engine.rewrite.guard import guards_overruled, need, record, status_of
 from engine.rewrite.guard_words import clause_at_fault, operand_values, sentence
 from engine.rewrite.patch import Patch, travel
-from engine.rewrite.plan import Plan
+from engine.rewrite.placement import place
+from engine.rewrite.plan import Plan, renamed
 from engine.rewrite.rule import Rule, rule
 from engine.rewrite.services import (
     called_function,
@@ -35,13 +36,16 @@ __all__ = [
     "earlier_size",
     "earlier_twin",
     "growth_limit",
+    "guards_overruled",
     "inline_body",
     "inline_call",
     "is_random",
     "is_standard",
     "need",
     "operand_values",
+    "place",
     "record",
+    "renamed",
     "rule",
     "sentence",
     "status_of",

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 import linecache
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -19,6 +20,17 @@ from engine.rewrite import guard_words
 _MOST_COPIED = 4_096  # elements
 
 recorded_checks: ContextVar[list[Check]] = ContextVar("recorded_checks")
+_overruled = ContextVar("overruled", default=False)
+
+
+@contextmanager
+def guards_overruled() -> Iterator[None]:
+    """Every `need` passes, to see what a rule would do if it were careless."""
+    token = _overruled.set(True)
+    try:
+        yield
+    finally:
+        _overruled.reset(token)
 
 
 class GuardFailed(Decline):
@@ -60,6 +72,8 @@ def need(condition: Any, why: str = "", *, says: str = "", routine: bool = False
             return guard_words.automatic(status, expression, why, module | scope)
         return why or "a guard"
 
+    if _overruled.get():
+        return
     if not passed:
         source = Source(code.co_filename, frame.f_lineno)
         record(Check(status, describe, why or source.code, source=source))

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from onnx import ModelProto
+
 from engine.model import Graph, Node, Scope
 from engine.shapes import Changes, infer_changes
 
@@ -27,6 +29,8 @@ class Patch:
     graph_version: int
     facts_before: Changes = field(default_factory=dict)
     facts_after: Changes | None = None
+    headers: tuple[ModelProto, ModelProto] | None = None  # (old, new): opsets and functions
+    tolerance: float = 0.0  # the relative error that it is meant to have at most; 0 is rounding
 
     @property
     def old_nodes(self) -> list[Node]:
@@ -50,6 +54,8 @@ class Patch:
             travel(graph, [], [self])
             return
         old_nodes, new_nodes = self.old_nodes, self.new_nodes
+        if self.headers:
+            graph.set_header(self.headers[1])
         graph.exchange(old_nodes, new_nodes)
         graph.next_id = self.next_ids[1]
         gone = _values(old_nodes) - _values(new_nodes)
@@ -86,6 +92,9 @@ def travel(graph: Graph, undone: Sequence[Patch], redone: Sequence[Patch]) -> No
     """
     moves = [(p.new_nodes, p.old_nodes, p.facts_before, p.next_ids[0]) for p in undone]
     moves += [(p.old_nodes, p.new_nodes, p.facts_after or {}, p.next_ids[1]) for p in redone]
+    headers = [p.headers[0] for p in undone if p.headers]
+    if headers := headers + [p.headers[1] for p in redone if p.headers]:
+        graph.set_header(headers[-1])
     balance: Counter[Node] = Counter()
     facts: Changes = {}
     for going, coming, changes, next_id in moves:

@@ -3,6 +3,16 @@
 from engine.runtime import runner
 from engine.runtime.fragment import Fragment
 from engine.runtime.runner import POOL, Failure, Result
-from engine.runtime.worker import Pool, WorkerError, WorkerLost
+from engine.runtime.worker import Pool, Worker, WorkerError, WorkerLost
 
-__all__ = ["POOL", "Failure", "Fragment", "Pool", "Result", "WorkerError", "WorkerLost", "runner"]
+__all__ = [
+    "POOL",
+    "Failure",
+    "Fragment",
+    "Pool",
+    "Result",
+    "Worker",
+    "WorkerError",
+    "WorkerLost",
+    "runner",
+]

@@ -132,7 +132,8 @@ class Fragment:
         """The model. Its inputs get the types that they have in `example`."""
         header, weights = self.graph.header, self.weights
         model = onnx.ModelProto(ir_version=max(header.ir_version, 4))
-        for domain, version in self.graph.opsets.items():
+        moved = {node.domain: node.opset for node in self.all_nodes if node.opset}
+        for domain, version in (self.graph.opsets | moved).items():
             model.opset_import.add(domain=domain, version=version)
         proto = model.graph
         proto.name = "fragment"

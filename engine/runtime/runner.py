@@ -161,11 +161,11 @@ def _lost(error: WorkerError) -> Failure:
 
 def _result(fragment: Fragment, reply: Any) -> Result:
     if isinstance(reply, tuple):
-        return Failure(_plain(reply[1]), no_kernel=reply[0])
+        return Failure(plain(reply[1]), no_kernel=reply[0])
     return fragment.arrange([np.asarray(v) if isinstance(v, np.generic) else v for v in reply])
 
 
-def _plain(error: str) -> str:
+def plain(error: str) -> str:
     for pattern, replacement in _PLAIN_WORDS:
         error = re.sub(pattern, replacement, error)
     return brief(error)

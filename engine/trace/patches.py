@@ -40,6 +40,8 @@ class PatchWriter:
             replaced=patch.replaced,
             planned=list(map(_wiring, renamed)),
             next_id=patch.next_ids[1],
+            header=patch.headers and _text(patch.headers[1]),
+            tolerance=float(patch.tolerance),
         )
 
     def _node(self, node: Node) -> Json:
@@ -53,6 +55,7 @@ class PatchWriter:
             bodies={name: self._body(body) for name, body in node.bodies.items()},
             extras=base64.b64encode(node.extras).decode(),
             tensor=node.tensor and self._number(node.tensor),
+            opset=node.opset,
         )
 
     def _body(self, body: Scope) -> Json:
@@ -79,6 +82,7 @@ def read_patch(fields: Fields, graph: Graph, tensors: Sequence[Tensor]) -> Patch
     reader = _Reader(graph, dict(enumerate(tensors, 1)))
     added = {node.id: node for node in map(reader.node, fields.inner_list("added", ()))}
     planned = added | {each.id: each for each in _rewire(fields, "planned", added)}
+    header = fields.get("header", str, "")
     return Patch(
         scope=reader.scope(fields),
         matched=[graph.nodes[id] for id in fields.items("matched", int, ())],
@@ -89,6 +93,8 @@ def read_patch(fields: Fields, graph: Graph, tensors: Sequence[Tensor]) -> Patch
         planned=list(planned.values()),
         next_ids=(graph.next_id, fields.get("next_id", int)),
         graph_version=graph.version,
+        headers=(graph.header, _proto(onnx.ModelProto, header)) if header else None,
+        tolerance=fields.get("tolerance", float, 0.0),
     )
 
 
@@ -120,6 +126,7 @@ class _Reader:
             {name: self._body(bodies.inner(name), scope, id) for name in bodies.values},
             None if tensor is None else self.tensors[tensor],
             _proto(onnx.NodeProto, fields.get("extras", str, "")).SerializeToString(),
+            fields.get("opset", int, 0),
         )
         self.graph.opsets.setdefault(node.domain, 1)
         if node.bodies:

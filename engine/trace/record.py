@@ -37,9 +37,13 @@ def record(
     steps = [_step(stepper, each, each in applied, built_in, writer) for each in stepper.steps[1:]]
     tensors = tuple(writer.tensors)
     if sum(each.array.nbytes for each in tensors) > limits.MAX_TRACE_WEIGHT_BYTES:
-        if any(each.origin.rule is None for each in stepper.steps[1:]):
+        foreign = PatchWriter()  # a rule makes its patch again; nothing does for another tool
+        foreign.learn_bodies(list(stepper.original.nodes.values()))
+        patches = {s.id: foreign.patch(s.patch) for s in stepper.steps[1:] if not s.origin.rule}
+        tensors = tuple(foreign.tensors)
+        if sum(each.array.nbytes for each in tensors) > limits.MAX_TRACE_WEIGHT_BYTES:
             raise BadInput(f"No trace can be written: {TOO_HEAVY}, and no rule makes them again.")
-        steps, tensors = [replace(step, patch={}) for step in steps], ()
+        steps = [replace(step, patch=patches.get(step.id, {})) for step in steps]
     return Trace(
         model,
         result_digest(stepper.graph),

@@ -29,12 +29,12 @@ Rules: TypeAlias = "OneRule | Iterable[OneRule]"
 Inputs: TypeAlias = "InputSettings | Mapping[str, Any] | None"
 
 
-def graph_of(model: Model) -> Graph:
+def graph_of(model: Model, lenient: bool = False) -> Graph:
     """A graph of our own, so that `model` is never changed."""
     if isinstance(model, str | os.PathLike):
-        return load(Path(model))
+        return load(Path(model), lenient)
     if isinstance(model, onnx.ModelProto):
-        return from_proto(model)
+        return from_proto(model, lenient=lenient)
     if is_ir_model(model):
         return _from_ir(model)
     kind = type(model).__name__

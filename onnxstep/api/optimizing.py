@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from engine import Verdict, save
-from engine.check import convert_and_check
+from engine.diff import convert_in_steps
 from engine.files import convert_opset
 from engine.stepping import Optimized, optimizer
 from onnxstep.api.arguments import (
@@ -67,8 +67,10 @@ def optimize(
     `model` is not changed. `inputs` are arrays by name, on which the steps are checked.
     """
     graph, settings = graph_of(model), settings_of(inputs)
-    if opset is not None:
-        graph = convert_and_check(graph, opset, settings) if check else convert_opset(graph, opset)
+    if opset is not None and not check:
+        graph = convert_opset(graph, opset)
     stepper = Stepper(graph, rules, settings, check)
+    if opset is not None and check:
+        convert_in_steps(stepper, opset)
     stepper.gives_ir_models = is_ir_model(model)
     return Result(stepper, optimizer.optimize(stepper, forgive=list(RULES.values())))

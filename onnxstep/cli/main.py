@@ -9,6 +9,7 @@ import typer
 from engine import BadInput
 from onnxstep.cli.app import app
 from onnxstep.cli.check import check
+from onnxstep.cli.diff import diff
 from onnxstep.cli.explain import explain
 from onnxstep.cli.optimize import optimize
 from onnxstep.cli.replay import replay
@@ -22,7 +23,7 @@ cli = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (app, optimize, rules, explain, check, replay):
+for command in (app, optimize, diff, rules, explain, check, replay):
     cli.command()(command)
 
 

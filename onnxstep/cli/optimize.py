@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from engine import BadInput, InputSettings, Stepper, Verdict, save
-from engine.check import convert_and_check, parse_shape
+from engine.check import parse_shape
+from engine.diff import convert_in_steps
 from engine.files import atomic_file, convert_opset, load_with_data_files, require_apart
 from engine.runtime import POOL
 from engine.stepping import Breakpoints, optimizer
@@ -69,11 +70,11 @@ def optimize(
     require_apart([out], kept)  # it may be the model itself
     require_apart(filter(None, (trace, report)), kept | dict.fromkeys([model, out], "a model"))
     identity = identify(graph, model.name) if trace else None
-    if opset is not None:
-        graph = (
-            convert_opset(graph, opset) if no_check else convert_and_check(graph, opset, settings)
-        )
+    if opset is not None and no_check:
+        graph = convert_opset(graph, opset)
     stepper = Stepper(graph, chosen, settings, check=not no_check)
+    if opset is not None and not no_check:
+        convert_in_steps(stepper, opset)
     breakpoints = Breakpoints.named(stop_at or [], stepper)
     not_the_users = [*RULES.values(), *(r for r in chosen if getattr(r, "is_foreign", False))]
     with progress(stepper) as on_step:
@@ -87,7 +88,7 @@ def optimize(
         raise typer.Exit(1)
     save(graph, out)
     if trace and identity:
-        written = write_trace(trace, stepper, identity, RULES, opset=opset)
+        written = write_trace(trace, stepper, identity, RULES, opset if no_check else None)
         if not written.holds_patches:
             warn(f"warning: {NO_PATCHES}")
     if report:

@@ -29,6 +29,18 @@ def progress(stepper: Stepper) -> Iterator[Callable[[Step], None]]:
         yield lambda step: status.update(Text(printable(f"{line(step)}, {step.origin}")))
 
 
+@contextmanager
+def counting(what: str) -> Iterator[Callable[[int, int], None]]:
+    """A live line on a terminal, and nothing elsewhere."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+
+    with Console(stderr=True).status("pairing the two models") as status:
+        yield lambda done, total: status.update(f"{what} {done:,} of {total:,}")
+
+
 def summarise(stepper: Stepper, result: Optimized) -> None:
     steps = stepper.current.path()[1:]
     by_rule: dict[str, list[Step]] = defaultdict(list)

@@ -8,6 +8,7 @@ from pathlib import Path
 from string import Template
 
 from engine import Stepper
+from engine.diff import Comparison
 from engine.draw import step_picture
 from engine.stepping import Fork
 from onnxstep.markup import assets
@@ -17,13 +18,13 @@ from onnxstep.report import contents, pages
 _PLAIN_BYTES = 2**21  # more than this is packed, to about a tenth
 
 
-def write_report(stepper: Stepper, title: str) -> str:
+def write_report(stepper: Stepper, title: str, comparison: Comparison | None = None) -> str:
     """The current branch, and the steps that were left out because they differ."""
     entries, fork = contents.entries(stepper), Fork.at(stepper.steps[0])
     written = [
         pages.step(each, step_picture(fork.goto(each.step), each.step.patch)) for each in entries
     ]
-    summary = pages.summary(stepper, entries)
+    summary = pages.compared(comparison) if comparison else pages.summary(stepper, entries)
     return Template(_read("page.html")).substitute(
         title=escape(title),
         css=assets.panes_css() + assets.read("markup.css") + _read("report.css"),

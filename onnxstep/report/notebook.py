@@ -5,9 +5,10 @@ from __future__ import annotations
 import base64
 
 from engine import Stepper
+from engine.diff import Comparison
 from engine.draw import Picture, step_picture, window_picture
 from engine.stepping import Fork, Step
-from onnxstep.markup import assets
+from onnxstep.markup import assets, comparison
 from onnxstep.markup.elements import Html, tag
 from onnxstep.report import contents, pages
 
@@ -22,6 +23,10 @@ def of_step(step: Step) -> str:
 
 def of_run(stepper: Stepper) -> str:
     return _styled(pages.summary(stepper, contents.entries(stepper)))
+
+
+def of_comparison(found: Comparison) -> str:
+    return _styled(comparison.summary(found))
 
 
 def _image(picture: Picture) -> Html:

@@ -6,8 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from engine import Stepper
+from engine.diff import Comparison
 from engine.draw import Picture
 from engine.stepping import Step
+from onnxstep.markup.comparison import summary as comparison_summary
 from onnxstep.markup.elements import VERDICT_SIGNS, Html, badge, count, escape, table_of, tag
 from onnxstep.markup.steps import outcome, reasons
 from onnxstep.report.contents import Entry, last_step
@@ -46,6 +48,10 @@ def summary(stepper: Stepper, entries: list[Entry]) -> Html:
         baseline = stepper.checker.baseline
         parts += [tag("p", each) for each in (baseline.problem, *baseline.warnings) if each]
     return tag("div", *parts)
+
+
+def compared(comparison: Comparison) -> Html:
+    return comparison_summary(comparison, lambda each, text: _link(each.step.number, text))
 
 
 def step(entry: Entry, picture: Picture) -> Html:

@@ -1,0 +1,122 @@
+"""Cut the difference into checked changes, and drop a cut if it alone raises an alarm."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+from engine.check import Checker, Verdict
+from engine.diff.align import align
+from engine.diff.changes import Change, changes_of
+from engine.diff.interface import Interface
+from engine.diff.pairing import Pairing
+from engine.diff.recording import Recording
+from engine.diff.verdicts import Judged, judge
+
+Progress = Callable[[int, int], object]  # told how many changes are checked, and of how many
+
+_MOST_ROUNDS = 3
+_UNRELATED_FROM = 16  # nodes
+
+
+def quietly(done: int, total: int) -> None:
+    """Progress that nobody watches."""
+
+
+class Unrelated(Exception):
+    """The two models have nothing to step through. The message says why."""
+
+
+@dataclass(frozen=True)
+class Cutting:
+    pairing: Pairing
+    changes: dict[Change, Judged]
+
+    @property
+    def differing(self) -> list[Change]:
+        return [change for change, judged in self.changes.items() if judged.differs]
+
+
+class Cutter:
+    def __init__(
+        self, interface: Interface, checker: Checker, tolerance: float | None, progress: Progress
+    ) -> None:
+        self.interface, self.checker = interface, checker
+        self.tolerance, self.progress = tolerance, progress
+        self.recording = Recording(checker)
+        self._judged: dict[Hashable, Judged] = {}
+
+    def cut(self) -> Cutting:
+        if obstacle := self.interface.obstacle:
+            raise Unrelated(obstacle)
+        best = self._cutting(set())
+        if len(best.differing) < 2 and not self._doubtful(best):
+            return best
+        if best.pairing.guessed and self._cancel_out(best):
+            patient = self._cutting(set(), guess=False)
+            if not patient.differing:
+                return patient
+        uncut: set[str] = set()
+        for _ in range(_MOST_ROUNDS):
+            if not (doubtful := self._doubtful(best) - uncut):
+                break
+            wider = self._cutting(uncut | doubtful)
+            failing = {
+                name for each in wider.differing for n in each.new.nodes for name in n.outputs
+            }
+            failing |= {name for each in wider.differing for _, name in each.roots}
+            if not (cured := doubtful - failing):
+                break
+            wider = wider if cured == doubtful else self._cutting(uncut | cured)
+            if len(wider.differing) >= len(best.differing):
+                break
+            best, uncut = wider, uncut | cured
+        return best
+
+    def _cancel_out(self, cutting: Cutting) -> bool:
+        """Whether steps may undo each other, as when a scale is moved across many layers."""
+        return len(cutting.differing) > 1 and not any(j.tolerance for j in cutting.changes.values())
+
+    def _doubtful(self, cutting: Cutting) -> set[str]:
+        """Cuts at which the real values are equal and a probe's are not: that may be chance."""
+        pairing = cutting.pairing
+        return {
+            theirs
+            for change in cutting.differing
+            if (error := cutting.changes[change].outcome.error) is not None and error < 1e-3
+            for _, theirs in change.roots
+            if theirs not in pairing.b_outputs and pairing.b.producer(theirs)
+        }
+
+    def _cutting(self, uncut: set[str], guess: bool = True) -> Cutting:
+        pairing = align(self.interface, self.recording, uncut, guess)
+        changes, judged = changes_of(pairing), {}
+        for change in changes:
+            key = (change.roots, *change.old.nodes, *change.new.nodes)
+            if key not in self._judged:
+                self._judged[key] = judge(pairing, self.checker, change, self.tolerance)
+            judged[change] = self._judged[key]
+            self.progress(len(judged), len(changes))
+        cutting = Cutting(pairing, judged)
+        if guess and not uncut and _share_nothing(cutting):
+            raise Unrelated("they share no weights, and compute no value alike")
+        return cutting
+
+
+def _share_nothing(cutting: Cutting) -> bool:
+    pairing, a, b = cutting.pairing, cutting.pairing.a, cutting.pairing.b
+    agreeing = sum(
+        j.outcome.verdict in (Verdict.IDENTICAL, Verdict.ROUNDING)
+        for c, j in cutting.changes.items()
+        if c.roots
+    )
+    paired = len(pairing.kept) + agreeing + len(pairing.guessed)
+    most = max(a.node_count, b.node_count)
+    if (
+        most < _UNRELATED_FROM
+        or paired * 10 > min(a.node_count, b.node_count)
+        or not cutting.differing
+    ):
+        return False
+    ours = {node.tensor for node in a.nodes.values() if node.tensor and node.tensor.array.size > 16}
+    return not any(node.tensor in ours for node in b.nodes.values() if node.tensor)

@@ -1,0 +1,86 @@
+"""`onnxstep.diff`"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from engine import BadInput, Verdict
+from engine.diff import Comparison, Finding, NoModel, Tool, compare_through, fitting, mend
+from engine.errors import InvalidGraph
+from engine.files import needs_external_data
+from engine.model import Graph
+from onnxstep.api.arguments import Inputs, Model, as_model, graph_of, is_ir_model, settings_of
+from onnxstep.api.stepper import Stepper
+from onnxstep.wording import comparison_text
+from onnxstep.wording.comparing import as_json, naming_rules
+
+
+class Diff:
+    """What `diff` found. `stepper` has the whole history, to go back and look."""
+
+    def __init__(self, stepper: Stepper, comparison: Comparison) -> None:
+        self.stepper, self._comparison = stepper, comparison
+        self.verdict: Verdict = comparison.verdict  # `differs` if a step does, or the outputs
+        self.reason = comparison.outputs.reason
+        self.steps = comparison.findings  # name, verdict, error, removed, added, passes, step
+        self.differing = comparison.differing  # the worst first
+        self.differences = comparison.differences  # of inputs, outputs, opsets and metadata
+        self.passes_at_fault = comparison.passes_at_fault
+
+    def mended(self, undone: Iterable[Finding] | None = None) -> Any:
+        """B with these steps undone, or with those that differ."""
+        steps = self.differing if undone is None else list(undone)
+        return as_model(mend(self._comparison, steps).graph, self.stepper.gives_ir_models)
+
+    def to_json(self) -> dict[str, Any]:
+        """What `onnxstep diff --json` prints."""
+        return as_json(self._comparison)
+
+    def __str__(self) -> str:
+        return "\n".join(comparison_text.lines(self._comparison))
+
+    def __repr__(self) -> str:
+        return f"<{len(self.steps)} steps, {len(self.differing)} differing: {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        from onnxstep.report import notebook
+
+        return notebook.of_comparison(self._comparison)
+
+
+def diff(
+    a: Model,
+    b: Model | None = None,
+    *,
+    through: str | None = None,
+    inputs: Inputs = None,
+    tolerance: float | None = None,
+) -> Diff:
+    """The checked steps that turn `a` into `b`, or into what the tool `through` makes of it."""
+    if (b is None) == (through is None):
+        raise BadInput("Give either a second model or a tool to go through.")
+    graph, other = graph_of(a), None if b is None else _second(b)
+    stepper = Stepper(graph, (), fitting(graph, other, settings_of(inputs)))
+    stepper.gives_ir_models = is_ir_model(a)
+    if other is not None:
+        return Diff(stepper, Comparison(stepper, other, naming_rules(), tolerance=tolerance))
+    tool, file = Tool.named(through or ""), _as_given(a, graph)
+    return Diff(stepper, compare_through(stepper, tool, file, naming_rules(), tolerance))
+
+
+def _second(model: Model) -> Graph | NoModel:
+    try:
+        return graph_of(model, lenient=True)
+    except InvalidGraph as error:
+        return NoModel(f"B is invalid: {error}")
+
+
+def _as_given(model: Model, graph: Graph) -> Path | bytes | None:
+    if isinstance(model, onnx.ModelProto) and not needs_external_data(graph):
+        return bytes(model.SerializeToString())
+    return Path(model) if isinstance(model, str | os.PathLike) else None

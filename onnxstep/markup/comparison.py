@@ -1,0 +1,125 @@
+"""The summary of a comparison, as HTML for the Compare page, the report and notebooks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from engine import Verdict
+from engine.diff import Comparison, Finding
+from onnxstep.markup.elements import Html, badge, code, count, table_of, tag
+from onnxstep.wording.comparing import Kind, cure_line, error_text, kinds, notes, place
+
+Link = Callable[[Finding, object], object]  # makes a text lead to a step
+
+_MOST_FAULTS = 5
+_MOST_RANKED = 8
+_WIDTH, _HEIGHT, _LEFT, _BOTTOM = 640, 170, 44, 24
+
+
+def summary(comparison: Comparison, link: Link = lambda _, text: text) -> Html:
+    parts = [headline(comparison), *faults(comparison, link)]
+    if comparison.is_lossy:
+        parts += [plot(comparison), ranking(comparison, link)]
+    return tag("div", *parts, kinds_table(comparison, link), outside(comparison), kind="comparison")
+
+
+def headline(comparison: Comparison) -> Html:
+    outputs, parts = comparison.outputs, []
+    if comparison.cutting:
+        nodes = f"{comparison.a.node_count:,} → {count(comparison.b.node_count, 'node')}"
+        steps = count(len(comparison.findings), "step")
+        parts.append(tag("h2", f"{nodes} in {steps} ", badge(comparison.verdict)))
+    said = tag("span", outputs.reason, kind="said")
+    parts.append(tag("p", tag("b", "The outputs "), badge(outputs.verdict), " ", said))
+    if comparison.passes_at_fault:
+        parts.append(tag("p", "To cure it, give InferenceSession ", code(cure_line(comparison))))
+    return tag("div", *parts)
+
+
+def faults(comparison: Comparison, link: Link) -> list[Html]:
+    return [fault(each, link) for each in comparison.differing[:_MOST_FAULTS]]
+
+
+def fault(finding: Finding, link: Link = lambda _, text: text) -> Html:
+    title = link(finding, f"Step {finding.step.number}: {finding.name}")
+    error = "" if finding.error is None else f", relative error {error_text(finding.error)}"
+    items = (tag("li", text) for text in (finding.step.outcome.reason, *notes(finding)))
+    where = tag("p", tag("b", title), f" at {place(finding)}{error} ", badge(finding.verdict))
+    return tag("div", where, tag("ul", *items), kind="fault")
+
+
+def kinds_table(comparison: Comparison, link: Link) -> Html:
+    def row(kind: Kind) -> list[object]:
+        tally = (tag("span", f"{n:,} ", badge(v), kind="tally") for v, n in kind.verdicts.items())
+        cells = [link(kind.findings[0], kind.name), f"{len(kind.findings):,}"]
+        cells += [
+            f"{kind.nodes_gained:+,}",
+            error_text(kind.findings[0].error),
+            tag("span", *tally),
+        ]
+        return [*cells, ", ".join(kind.passes)][: len(titles)]
+
+    titles = [
+        "change",
+        "steps",
+        "nodes",
+        "worst error",
+        "verdicts",
+        *["passes"] * bool(comparison.passes),
+    ]
+    return table_of(list(map(row, kinds(comparison))), titles) if comparison.findings else Html("")
+
+
+def ranking(comparison: Comparison, link: Link) -> Html:
+    rows = [
+        (
+            link(each, f"{each.step.number}: {each.name}"),
+            place(each),
+            error_text(each.error),
+            error_text(comparison.built_up(each)),
+            "; ".join(cause.partition(":")[0] for cause in each.judged.causes),
+        )
+        for each in comparison.ranked[:_MOST_RANKED]
+    ]
+    return table_of(rows, ("step", "at", "own error", "built up", "cause"))
+
+
+def outside(comparison: Comparison) -> Html:
+    if not comparison.differences:
+        return Html("")
+    items = (tag("li", each) for each in comparison.differences)
+    return tag("div", tag("p", tag("b", "Outside the graph")), tag("ul", *items))
+
+
+def plot(comparison: Comparison) -> Html:
+    """Each step's own error as a bar, and what has built up as a line, on a log scale."""
+    findings = comparison.findings
+    built_up = [comparison.built_up(each) for each in findings]
+    sizes = [e for e in (*built_up, *(f.error for f in findings)) if e and math.isfinite(e)] or [1]
+    top = math.floor(math.log10(max(sizes))) + 1
+    bottom = max(math.floor(math.log10(min(sizes))), top - 6)
+    width, floor = (_WIDTH - _LEFT) / len(findings), _HEIGHT - _BOTTOM
+
+    def y(error: float) -> float:
+        power = min(max(math.log10(error), bottom), top) if error else bottom
+        return floor - (power - bottom) / (top - bottom) * (floor - 8)
+
+    parts = [
+        f'<path class="grid" d="M{_LEFT} {y(10.0**power):.1f}H{_WIDTH}"/>'
+        f'<text x="{_LEFT - 6}" y="{y(10.0**power) + 4:.1f}" text-anchor="end">1e{power}</text>'
+        for power in range(bottom, top + 1)
+    ]
+    for index, each in enumerate(findings):
+        kind, high = "differs" if each.verdict is Verdict.DIFFERS else "own", y(each.error or 0)
+        title = tag("title", f"Step {each.step.number}: {each.name}, {error_text(each.error)}")
+        parts.append(
+            f'<rect class="{kind}" x="{_LEFT + index * width:.1f}" y="{high:.1f}" '
+            f'width="{max(width * 0.8, 1):.1f}" height="{floor - high:.1f}">{title}</rect>'
+        )
+    points = (f"{_LEFT + (i + 0.4) * width:.1f},{y(e):.1f}" for i, e in enumerate(built_up) if e)
+    parts.append(f'<polyline points="{" ".join(points)}"/>')
+    legend = "Relative error from the first step to the last. Bars: its own. Line: built up."
+    parts.append(f'<text x="{_LEFT}" y="{_HEIGHT - 6}">{legend}</text>')
+    box = f'viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{legend}"'
+    return Html(f'<svg class="error-plot" {box}>{"".join(parts)}</svg>')

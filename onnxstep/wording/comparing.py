@@ -1,0 +1,124 @@
+"""What the Compare page, `onnxstep diff` and its report say alike."""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from engine import Rule, Verdict
+from engine.diff import Comparison, Finding, Mended
+from engine.model import Graph
+from rules import select
+
+
+def naming_rules() -> list[Rule]:
+    """The rules after which another tool's steps are named. None of them is unsound."""
+    return select("default,lower,combine")
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The steps of one name."""
+
+    name: str
+    findings: list[Finding]  # the worst first
+
+    @property
+    def verdicts(self) -> Counter[Verdict]:
+        return Counter(each.verdict for each in self.findings)
+
+    @property
+    def nodes_gained(self) -> int:
+        return sum(each.step.nodes_gained for each in self.findings)
+
+    @property
+    def passes(self) -> list[str]:
+        return list(dict.fromkeys(name for each in self.findings for name in each.passes))
+
+
+def kinds(comparison: Comparison) -> list[Kind]:
+    """Those with a step that differs come first, then the most frequent."""
+    by_name = defaultdict(list)
+    for finding in comparison.ranked:
+        by_name[finding.name].append(finding)
+    found = [Kind(name, findings) for name, findings in by_name.items()]
+    return sorted(
+        found, key=lambda k: (0, 0) if k.verdicts[Verdict.DIFFERS] else (1, -len(k.findings))
+    )
+
+
+def error_text(error: float | None) -> str:
+    return "–" if error is None else f"{error:.2g}"
+
+
+def place(finding: Finding) -> str:
+    """Where the step is, by a name from A if it has one."""
+    old = finding.change.old.nodes
+    return old[-1].label if old else finding.step.origin.node.label
+
+
+def notes(finding: Finding) -> list[str]:
+    return [each.text for each in finding.step.origin.notes]
+
+
+def cure_line(comparison: Comparison) -> str:
+    return f"disabled_optimizers={json.dumps(comparison.passes_at_fault)}"
+
+
+def weight_bytes(graph: Graph) -> int:
+    tensors = {*graph.main.defaults.values(), *(node.tensor for node in graph.nodes.values())}
+    return sum(each.array.nbytes for each in tensors if each)
+
+
+def size_text(graph: Graph) -> str:
+    size = weight_bytes(graph)
+    return f"{size / 1e6:,.1f} MB" if size >= 1e5 else f"{size / 1e3:,.1f} kB"
+
+
+def as_json(comparison: Comparison, mended: Mended | None = None) -> dict[str, Any]:
+    outputs = comparison.outputs
+    found = {
+        "verdict": str(comparison.verdict),
+        "outputs": _outcome(outputs.verdict, outputs.reason, comparison.error),
+        "differences": comparison.differences,
+        "passes": comparison.passes,
+        "passes_at_fault": comparison.passes_at_fault,
+        "ranking": [each.step.number for each in comparison.ranked],
+        "steps": [_step(comparison, each) for each in comparison.findings],
+    }
+    if mended:
+        found["mended"] = {
+            "undone": [each.step.number for each in mended.undone],
+            "error_before": _number(comparison.error),
+            "error_after": _number(mended.outputs.error),
+            "verdict": str(mended.outputs.verdict),
+        }
+    return found
+
+
+def _step(comparison: Comparison, finding: Finding) -> dict[str, Any]:
+    step = finding.step
+    return {
+        "number": step.number,
+        "name": finding.name,
+        **_outcome(step.verdict, step.outcome.reason, finding.error),
+        "built_up": _number(comparison.built_up(finding)) if comparison.is_lossy else None,
+        "removed": finding.removed,
+        "added": finding.added,
+        "passes": finding.passes,
+        "explanation": finding.explanation,
+        "notes": notes(finding),
+    }
+
+
+def _outcome(verdict: Verdict, reason: str, error: float | None) -> dict[str, Any]:
+    return {"verdict": str(verdict), "reason": reason, "error": _number(error)}
+
+
+def _number(error: float | None) -> float | None:
+    """JSON has no infinity, so the largest float stands for it."""
+    return sys.float_info.max if error is not None and not math.isfinite(error) else error
