@@ -44,6 +44,8 @@ def test_a_subtly_wrong_rule_is_never_green(model):
             "l = Less(a, b); y = Not(l)",
             "",
         ),
+        ("Relu(Abs(x)) => Abs(x)", "int8[N] x", "a = Abs(x); y = Relu(a)", ""),
+        ("ReduceMean(x) => Div(ReduceSum(x), 8.0)", "float16[8] x", "y = ReduceMean(x)", ""),
         ("Or(a, b) => Xor(a, b)", "bool a, bool b", "y = Or(a, b)", ""),
         ("Cast(Cast(x)) => x", "int64[N] x", "f = Cast<to=11>(x); y = Cast<to=7>(f)", ""),
         (

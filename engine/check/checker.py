@@ -124,7 +124,8 @@ class Checker:
         outcome = self._on_all(
             patch, operands, cases | value_probes(operands, slots, real), resized
         )
-        if key is not None and outcome.verdict in (Verdict.IDENTICAL, Verdict.ROUNDING):
+        has_passed = outcome.verdict in (Verdict.IDENTICAL, Verdict.ROUNDING)
+        if key is not None and has_passed and not outcome.uncovered:
             places = {name: index for index, name in enumerate(before.outputs)}
             probed = [each for each in outcome.differences if each.is_probe]
             if all(each.value in places for each in probed):  # not the items of a sequence

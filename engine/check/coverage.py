@@ -21,7 +21,7 @@ def unless_blank(outcome: Outcome, graph: Graph) -> Outcome:
         always_empty = any(isinstance(size, int) and size == 0 for size in fact.shape or ())
         if each.size or (fact.dtype is not None and not fact.container and not always_empty):
             gap = f'"{each.value}" is {"NaN" if each.size else "empty"} on every input set'
-            return _without(outcome, gap) if filled else unchecked(gap)
+            return not_covering(outcome, gap) if filled else unchecked(gap)
     return outcome
 
 
@@ -33,11 +33,11 @@ def beside_steps(outputs: Outcome, steps: Iterable[Outcome]) -> Outcome:
     for verdict, count in Counter(each.verdict for each in doubtful).items():
         steps_are = f"{count} steps are" if count > 1 else "1 step is"
         if verdict is Verdict.DIFFERS:
-            outputs = _without(outputs, f"{steps_are} wrong on other values")
+            outputs = not_covering(outputs, f"{steps_are} wrong on other values")
         else:
             reasons = Counter(each.reason for each in doubtful if each.verdict is verdict)
             most = reasons.most_common(1)[0][0]
-            outputs = _without(
+            outputs = not_covering(
                 outputs, f"{steps_are} unchecked: {most}" + ", …" * (len(reasons) > 1)
             )
     return outputs
@@ -47,7 +47,9 @@ def _is_green(outcome: Outcome) -> bool:
     return outcome.verdict in (Verdict.IDENTICAL, Verdict.ROUNDING)
 
 
-def _without(outcome: Outcome, gap: str) -> Outcome:
+def not_covering(outcome: Outcome, gap: str) -> Outcome:
+    if not _is_green(outcome):
+        return outcome
     said = gap if outcome.uncovered else f"not covered: {gap}"
     reason = "; ".join(filter(None, (outcome.reason, said)))
     return replace(outcome, reason=reason, uncovered=(*outcome.uncovered, gap))

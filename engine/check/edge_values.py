@@ -23,6 +23,7 @@ ORDINARY: dict[str, Numbers] = {
 }
 TINY = (1e-3, -1e-4, 1e-5, -1e-6, 1e-7, -2e-3, 1e-9)
 LARGE = (1000, -1000, 300, -200, 20, -10, 1, 50.5, -30.25)
+LARGE_SUMS = (19_000, 15_000, 17_500, 12_000)  # five of them are too much for float16
 # Where a narrower type wraps around, overflows, or stops holding every integer.
 HUGE = (2**24 + 1, 70_001, -70_001, 2**60 + 1, 3e9, 255, 256, 128, -129, 2049, 20_001, -20_001)
 HUGE_AND_TINY = (*HUGE, 1e30, -1e30, 1e-30, 1e300, -1e300, 1e-300)
@@ -41,10 +42,14 @@ KEEP_NAN = (
 )
 
 
-def integer_ends(dtype: DType) -> Numbers:
-    """Integers whose sums and products wrap around. The least is left out: it has no negative."""
+DIVIDING = {"Div", "Mod"}  # the least integer, divided by -1, kills the process
+
+
+def integer_ends(dtype: DType, with_least: bool = True) -> Numbers:
+    """Integers whose sums, products and negatives wrap around."""
     low, high = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
-    return high, low + 1, high - 1, high // 2 + 2, low // 2 - 1, math.isqrt(high) + 1, 1, 2, 3
+    halves = (high // 2 + 2, low // 2 - 1, math.isqrt(high) + 1)
+    return high, low + (not with_least), high - 1, low + 1, *halves, 1, 2, 3
 
 
 def around(numbers: Iterable[float]) -> list[float]:
@@ -64,7 +69,7 @@ def in_type(numbers: Numbers, dtype: DType) -> Array:
     if dtype.kind == "b":
         return np.array([n % 2 == 1 for n in whole])
     low, high = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
-    return np.array([min(max(n, low + bool(low)), high) for n in whole], dtype)
+    return np.array([min(max(n, low), high) for n in whole], dtype)
 
 
 def beyond_infinity(before: Array, after: Array) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from engine.check.bounds import ANY, Bounds, bounds_of, of_type
-from engine.check.edge_values import MOVING
+from engine.check.edge_values import DIVIDING, MOVING
 from engine.model import ELEMENTWISE, REDUCE, Node, is_float, numpy_type
 from engine.runtime import Fragment
 
@@ -58,7 +58,7 @@ class Operands:
 
     @cached_property
     def divisors(self) -> set[str]:
-        return {node.inputs[1] for node in self.nodes if node.kind in ("Div", "Mod")}
+        return {node.inputs[1] for node in self.nodes if node.kind in DIVIDING}
 
     def is_data(self, name: str, value: Any) -> bool:
         """Whether an input of the step may be given other numbers."""
@@ -71,9 +71,13 @@ class Operands:
     def bounds(self, name: str, value: np.ndarray) -> Bounds:
         """What the graph guarantees of an input, and what the old nodes need of it."""
         bounds = of_type(value.dtype) & bounds_of(self.graph, name)
+        if value.dtype.kind == "i" and not DIVIDING.isdisjoint(self.kinds):
+            bounds &= Bounds(of_type(value.dtype).low + 1)
         for node in self.before.nodes:
             if node.kind == "Cast" and is_float(value.dtype):
                 bounds &= _castable(node)
+            elif node.kind == "BatchNormalization" and node.inputs[4] == name:
+                bounds &= Bounds(0)  # a variance
             elif node.kind == "Gather" and node.inputs[1] == name:
                 rows = self._rows(node) or 1
                 bounds &= Bounds(-rows if self.graph.opset > 10 else 0, rows - 1)
@@ -112,7 +116,7 @@ class Operands:
 
     def _index_inputs(self, node: Node) -> Iterator[str]:
         is_input = node.inputs[-1:] and node.inputs[-1] in self.before.input_facts
-        if node.kind in ("Div", "Mod") and is_input:
+        if node.kind in DIVIDING and is_input:
             return  # a probe leaves out 0
         if node.kind in ("Div", "Mod", "Pow", "BitShift"):
             yield node.inputs[1]

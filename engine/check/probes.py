@@ -126,6 +126,8 @@ def _kinds_of_numbers(operands: Operands, slots: Mapping[str, Slot]) -> dict[str
     small, large = _near(operands.own_numbers())
     kinds |= {_OWN: small, _EQUAL: edges.ORDINARY["fractions"] if len(slots) > 1 else ()}
     kinds |= {"tiny values": edges.TINY, "large values": edges.LARGE, _OWN_LARGE: large}
+    if operands.has_sums:
+        kinds["large values of one sign"] = edges.LARGE_SUMS
     integers = {slot.dtype for slot in slots.values() if slot.dtype.kind in "iu"}
     ends = (n for dtype in sorted(integers, key=str) for n in edges.integer_ends(dtype))
     kinds[_WHOLE_RANGE] = (*ends, *edges.HUGE_AND_TINY)

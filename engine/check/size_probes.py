@@ -16,7 +16,7 @@ from engine.model import Dim, Fact, Size, Symbol
 Sizes = dict[Symbol, int]
 Resized = dict[str, tuple[dict[str, int], dict[str, Any]]]
 
-_MOST_ELEMENTS = 2**18
+_MOST_ELEMENTS = 2**22
 _MOST_PROBES = 12
 _MIND_ONES = {"Squeeze", "Expand", "Tile", "Split"}  # they treat a dim of 1 in a way of its own
 

@@ -19,6 +19,7 @@ from engine.check.compare import (
     is_probe,
     unchecked,
 )
+from engine.check.coverage import not_covering
 from engine.check.operands import Operands
 from engine.check.probes import ORDINARY_UP_TO, Cases
 from engine.check.rounding import ROUNDED, Doubt, Rounding
@@ -33,9 +34,12 @@ def compare_sides(before: Fragment, after: Fragment, cases: Cases) -> Outcome:
     before.rounds_every_node = after.rounds_every_node = before.uses_float16 or after.uses_float16
     old, new = runner.run([before, after], list(cases.values()))
     if isinstance(old[0], Failure) and old[0].fatal:  # a probe, or the new nodes, may be to blame
-        cases = {label: each for label, each in cases.items() if not is_probe(label)}
-        old, new = (runner.run([side], list(cases.values()))[0] for side in (before, after))
-    elif isinstance(old[0], Failure) and old[0].no_kernel:
+        real = {label: each for label, each in cases.items() if not is_probe(label)}
+        gap = f"the probes, on which {old[0].reason}"
+        old, new = (runner.run([side], list(real.values()))[0] for side in (before, after))
+        outcome = _Comparison(before, after, real).verdict(old, new)
+        return not_covering(outcome, gap) if len(real) < len(cases) else outcome
+    if isinstance(old[0], Failure) and old[0].no_kernel:
         second_old, second_new = runner.run([before, after], list(cases.values()), reference=True)
         if isinstance(second_old[0], Failure) or isinstance(second_new[0], Failure):
             return unchecked(f"no kernel: {old[0].reason}")

@@ -62,9 +62,12 @@ def input_sets(
         if not free:
             return
     integers = {name: array for name, array in free.items() if array.dtype.kind in "iu"}
+    with_least = edges.DIVIDING.isdisjoint(op_types)
     for turn in range(3 * bool(integers)):
         arrays = {
-            name: _drawn_once(edges.integer_ends(a.dtype), a.shape, a.dtype, f"{turn} {name}", turn)
+            name: _drawn_once(
+                edges.integer_ends(a.dtype, with_least), a.shape, a.dtype, f"{turn} {name}", turn
+            )
             for name, a in integers.items()
         }
         yield WHOLE_RANGE + f" ({turn + 1})" * bool(turn), instance.inputs | arrays

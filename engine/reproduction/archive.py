@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import sys
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from engine import limits
-from engine.check import TOLERANCES
+from engine.check import TOLERANCES, Verdict
 from engine.errors import BadInput
 from engine.reproduction.cut import cut_out
 from engine.reproduction.models import model_of
@@ -38,7 +39,7 @@ def reproduction(stepper: Stepper, step: Step) -> bytes:
         "reason": step.outcome.reason,
         "note": cut.note,
         "inputs": labels,
-        "tolerances": TOLERANCES,
+        "tolerances": _tolerances(step),
     }
     return _zip(
         {
@@ -49,6 +50,20 @@ def reproduction(stepper: Stepper, step: Step) -> bytes:
             "run.py": _SCRIPT.read_bytes(),
         }
     )
+
+
+def _tolerances(step: Step) -> dict[str, tuple[float, ...]]:
+    """By dtype: relative, of the scale, and the most that the second may come to.
+
+    A step that differs is held to what its worst element was allowed.
+    """
+    worst = step.outcome.worst
+    if step.verdict is not Verdict.DIFFERS or not (worst and worst.relative_tolerance):
+        return {name: (*each, sys.float_info.max) for name, each in TOLERANCES.items()}
+    return {
+        name: (worst.relative_tolerance, of_scale, worst.absolute_tolerance)
+        for name, (_, of_scale) in TOLERANCES.items()
+    }
 
 
 def npz_bytes(values: Mapping[str, Any]) -> bytes:

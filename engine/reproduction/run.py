@@ -53,9 +53,11 @@ def compare(old: Any, new: Any, tolerances: dict[str, list[float]]) -> tuple[boo
     if not unequal.any():
         return True, "identical"
     if old.dtype.name in tolerances:
-        relative, of_scale = tolerances[old.dtype.name]
+        relative, of_scale, most = tolerances[old.dtype.name]
         scale = np.abs(old[np.isfinite(old)]).max(initial=0)
-        unequal = ~np.isclose(new, old, relative, of_scale * scale, equal_nan=True)
+        unequal = ~np.isclose(
+            new, old, relative, min(of_scale * float(scale), most), equal_nan=True
+        )
         if not unequal.any():
             return True, f"rounding, max |d| {np.abs(new - old)[np.isfinite(old)].max():.2g}"
     first = tuple(np.argwhere(unequal)[0].tolist())
