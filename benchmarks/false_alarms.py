@@ -15,9 +15,7 @@ import numpy as np
 from timing import print_table
 
 from engine import BadInput, InputSettings, Stepper, Verdict, load
-from engine.counterexample.builder import Builder
-from engine.counterexample.choices import Choices
-from engine.counterexample.instance import Hints, Misfit
+from engine.counterexample import Builder, Choices, Hints, Misfit
 from engine.files import from_proto
 from engine.stepping import run
 from rules import select

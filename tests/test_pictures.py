@@ -13,7 +13,6 @@ from engine.draw import (
     layout,
     near_miss_picture,
     pattern_picture,
-    preview_picture,
     step_picture,
     window_picture,
 )
@@ -100,9 +99,14 @@ def assert_tidy(pane):
             ), f"an arrow runs through {box.words}"
 
 
+def picture_of_preview(stepper, match):
+    preview = stepper.preview(match)
+    return step_picture(stepper.graph_at(preview), preview.patch)
+
+
 def assert_shows_step(stepper, match):
     """Applies the match."""
-    preview = preview_picture(stepper.graph, match)
+    preview = picture_of_preview(stepper, match)
     patch = stepper.apply(match).patch
     picture = step_picture(stepper.graph, patch)
     assert picture.panes == preview.panes
@@ -284,7 +288,7 @@ def test_drawing_changes_neither_the_model_nor_its_open_matches():
     state = to_bytes(graph), dict(graph.facts), graph.version, graph.next_id
     step_picture(graph, step.patch)
     for match in matches:
-        preview_picture(graph, match)
+        picture_of_preview(stepper, match)
     assert (to_bytes(graph), graph.facts, graph.version, graph.next_id) == state
     assert matches and stepper.matches() == matches
 

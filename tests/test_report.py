@@ -41,12 +41,12 @@ def test_steps_that_were_left_out_have_a_page_but_do_not_count(body, expected):
     report = write_report(optimized(body), "tiny")
     assert headlines(report) == expected
     assert "3 → 2 nodes in 1 step<" in report
-    assert re.search("against the original&#x27;s</b> <[^>]*>= identical", report)
+    assert re.search("against the original model&#x27;s</b> <[^>]*>= identical", report)
 
 
 def test_a_run_without_steps_has_a_summary():
     report = write_report(optimized("y = Neg(x)"), "tiny")
-    assert headlines(report) == [] and "1 → 1 node in 0 steps" in report
+    assert headlines(report) == [] and "1 node, and no step taken" in report
 
 
 def test_the_whole_branch_is_reported_and_the_stepper_stays_where_it_was():

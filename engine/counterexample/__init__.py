@@ -1,6 +1,19 @@
 """Search small graphs, built from a rule's pattern, for one on which the rule is wrong."""
 
+from engine.counterexample.builder import Builder
+from engine.counterexample.choices import Choices
 from engine.counterexample.findings import Counterexample, Findings, numbers
+from engine.counterexample.instance import Hints, Misfit
 from engine.counterexample.search import INSTANCES, search
 
-__all__ = ["INSTANCES", "Counterexample", "Findings", "numbers", "search"]
+__all__ = [
+    "INSTANCES",
+    "Builder",
+    "Choices",
+    "Counterexample",
+    "Findings",
+    "Hints",
+    "Misfit",
+    "numbers",
+    "search",
+]

@@ -4,11 +4,9 @@ from engine.diff.comparison import Comparison, Finding
 from engine.diff.interface import fitting
 from engine.diff.mending import Mended, mend
 from engine.diff.through import compare_through, convert_in_steps
-from engine.diff.tools import TOOLS, NoModel, Tool, is_installed
-from engine.diff.validity import same_computation
+from engine.diff.tools import NoModel, Tool
 
 __all__ = [
-    "TOOLS",
     "Comparison",
     "Finding",
     "Mended",
@@ -17,7 +15,5 @@ __all__ = [
     "compare_through",
     "convert_in_steps",
     "fitting",
-    "is_installed",
     "mend",
-    "same_computation",
 ]

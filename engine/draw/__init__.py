@@ -1,11 +1,13 @@
 """Pictures of graphs: nodes -> Scene (what to show) -> DOT -> Graphviz's layout -> SVG."""
 
-from engine.draw.labels import operand_name
+from engine.draw.folded import FoldedGraph
+from engine.draw.labels import operand_name, what_it_does
 from engine.draw.layout import POOL
 from engine.draw.pattern import pattern_picture
 from engine.draw.picture import Picture
+from engine.draw.scene import Role
 from engine.draw.selection import shown_at
-from engine.draw.step import preview_picture, step_picture
+from engine.draw.step import step_picture
 from engine.draw.style import page_css
 from engine.draw.typeset import HALF_PAGE, Pane
 from engine.draw.window import near_miss_picture, window_picture
@@ -13,8 +15,10 @@ from engine.draw.window import near_miss_picture, window_picture
 __all__ = [
     "HALF_PAGE",
     "POOL",
+    "FoldedGraph",
     "Pane",
     "Picture",
+    "Role",
     "near_miss_picture",
     "operand_name",
     "page_css",
@@ -22,5 +26,6 @@ __all__ = [
     "preview_picture",
     "shown_at",
     "step_picture",
+    "what_it_does",
     "window_picture",
 ]

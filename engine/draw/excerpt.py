@@ -82,7 +82,7 @@ class Excerpt:
         graph, key = self.graph, key_of(node)
         box = Box(node.kind, node.label, self.roles[node.id], node=node.id)
         box.frames = self._frames(self._home(node))
-        box.tooltip = f"{node.kind} {node.label}"
+        box.tooltip = labels.tooltip(graph, node)
         if node.id not in self.brief:
             box.details += labels.weights(graph, node, self.drawn, self.new)
             box.details += labels.attributes(graph, node)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Container
+from functools import cache
 from typing import Any
 
 import numpy as np
 from onnx.helper import get_all_tensor_dtypes
 
 from engine.draw.scene import Detail
+from engine.errors import brief
 from engine.model import (
     Array,
     Fact,
@@ -24,6 +27,7 @@ from engine.model import (
 _MOST_ELEMENTS = 8
 _ROUND_LETTERS = 4
 _MOST_DETAILS = 8
+_SENTENCE_LETTERS = 190
 _USUAL = {"strides": 1, "dilations": 1, "pads": 0}  # defaults that the schemas only give in words
 
 
@@ -87,6 +91,25 @@ def attributes(graph: Graph, node: Node) -> list[Detail]:
     ]
     details = [Detail(_attribute(node, name, value)) for name, value in found[:_MOST_DETAILS]]
     return details + _rest(len(found), "attributes")
+
+
+def tooltip(graph: Graph, node: Node) -> str:
+    return f"{node.kind} {node.label}. {what_it_does(graph, node)}".rstrip(". ")
+
+
+def what_it_does(graph: Graph, node: Node) -> str:
+    """The first sentence of the op's schema. Empty for an op that ONNX does not define."""
+    schema = opsets.schema_of(node, graph.opsets)
+    return _first_sentence(schema.source.doc or "") if schema else ""
+
+
+@cache
+def _first_sentence(doc: str) -> str:
+    paragraph = " ".join(doc.strip().split("\n\n")[0].split())
+    words = re.sub(r"(?<=\])\(\S*\)|\(?https?://\S*[^\s.]|`|\*\*", "", paragraph)
+    return (
+        brief(re.split(r"(?<=[^.]\.) (?=[A-Z])", words)[0].rstrip(" .:"), _SENTENCE_LETTERS) + "."
+    )
 
 
 def counted(count: int, noun: str) -> str:

@@ -26,6 +26,7 @@ class Form(StrEnum):
     TERMINAL = "terminal"  # an input, an output, or a wildcard of a pattern
     NOTE = "note"  # stands for what was left out
     STACK = "stack"  # several ops of one kind
+    MODULE = "module"  # a folded part of the model
 
 
 class Detail(NamedTuple):
@@ -36,10 +37,11 @@ class Detail(NamedTuple):
 
 
 class Frame(NamedTuple):
-    """Surrounds the nodes of one body."""
+    """Surrounds the nodes of one body, or of an unfolded module."""
 
     key: str
     title: str
+    node: int | None = None  # what a click on its title reports
 
 
 @dataclass
@@ -53,6 +55,7 @@ class Box:
     frames: tuple[Frame, ...] = ()  # outermost first
     node: int | None = None  # the id of the graph node
     tooltip: str = ""
+    heat: int = 0  # from 0 to 3: how much of a module the steps have changed
     more_above: bool = False  # it has inputs or readers outside the picture
     more_below: bool = False
 

@@ -12,7 +12,7 @@ from engine.draw.scene import Arrow, Box, Form, Role, Scene
 from engine.draw.selection import neighbours
 from engine.draw.typeset import HALF_PAGE, Pane
 from engine.model import Graph, Node, Position
-from engine.rewrite import Attempt, Patch
+from engine.rewrite import Patch
 
 _MOST_NODES = 16  # on one side; the middle of a larger patch shares one box
 _MOST_BRANCHES = 5  # the same, for nodes that stand side by side
@@ -23,14 +23,6 @@ def step_picture(graph: Graph, patch: Patch, pane: Pane = HALF_PAGE) -> Picture:
     """`patch` is the last one that was applied to `graph`."""
     roles, before = _before(patch.before(graph), patch)
     return _joined(before, _side(graph, patch, roles, patch.added), pane)
-
-
-def preview_picture(graph: Graph, match: Attempt, pane: Pane = HALF_PAGE) -> Picture:
-    """What applying an open match would do."""
-    patch = match.renewed(graph).patch
-    assert patch
-    roles, before = _before(graph, patch)
-    return _joined(before, _side(patch.after(graph), patch, roles, patch.added), pane)
 
 
 def _before(graph: Graph, patch: Patch) -> tuple[dict[int, Role], Scene]:

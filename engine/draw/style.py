@@ -17,6 +17,9 @@ PALETTE = {  # name: (light, dark)
     "removed-fill": ("#fff0e2", "#3a2511"),
     "added": ("#0a5fc2", "#6fb8ff"),
     "added-fill": ("#e3f0ff", "#112c4a"),
+    "heat1": ("#e6f1fc", "#1a2a3d"),
+    "heat2": ("#bfdcf7", "#1c3d61"),
+    "heat3": ("#8fc1f0", "#1d5288"),
     "open": ("#7a3db8", "#cfa6ff"),
     "open-fill": ("#f4ecfd", "#2d2142"),
 }

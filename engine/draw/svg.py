@@ -29,7 +29,10 @@ def elements(scene: Scene, layout: Layout, routes: dict[Arrow, list[Point]]) -> 
         yield _arrow(arrow, points)
     for frame in frames:
         rect = layout.frames[frame.key]
-        yield text(rect.left + 9, rect.top + 15, frame.title, "frame-title")
+        title = text(rect.left + 9, rect.top + 15, frame.title, "frame-title")
+        yield (
+            title if frame.node is None else f'<g class="fold" data-node="{frame.node}">{title}</g>'
+        )
     targets = {arrow.target for arrow in routes}
     for key, box in scene.boxes.items():
         yield _box(box, layout.blocks[key], layout.boxes[key], key in targets)
@@ -58,7 +61,7 @@ def _arrow(arrow: Arrow, points: list[Point]) -> str:
 def _box(box: Box, block: Block, rect: Rect, is_target: bool) -> str:
     said = f"{box.role} " if box.role in _SIGNS and box.role is not Role.OPEN else ""
     parts = [f"<title>{escape(legible(said + (box.tooltip or box.title)))}</title>"]
-    if box.form is Form.STACK:
+    if box.form in (Form.STACK, Form.MODULE):
         parts.append(_rect(rect, 6, shift=4))
     parts.append(_rect(rect, TITLE_HEIGHT / 2 if box.form is Form.TERMINAL else 6))
     parts += _words(block, rect)
@@ -69,8 +72,9 @@ def _box(box: Box, block: Block, rect: Rect, is_target: bool) -> str:
         x, y = round(rect.left), round(rect.top + 2)
         parts.append(f'<circle class="badge" cx="{x}" cy="{y}" r="8.5"/>')
         parts.append(f'<path class="sign" d="M{x} {y}{_SIGNS[box.role]}"/>')
+    heat = f" heat{box.heat}" if box.heat else ""
     node = "" if box.node is None else f' data-node="{box.node}"'
-    return f'<g class="node {box.form} {box.role}"{node}>{"".join(parts)}</g>'
+    return f'<g class="node {box.form} {box.role}{heat}"{node}>{"".join(parts)}</g>'
 
 
 def _loose_ends(box: Box, rect: Rect, is_target: bool) -> Iterator[str]:

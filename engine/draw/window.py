@@ -39,7 +39,7 @@ def window_picture(
         if box.role is Role.OPEN and box.node is not None:
             names = list(dict.fromkeys(rules[box.node]))
             box.details += [Detail(f"▶ {name}", marked=True) for name in names[:_MOST_RULES]]
-            box.tooltip += f", open match: {', '.join(names)}"
+            box.tooltip += f". Open match: {', '.join(names)}"
     return paint({"Graph": excerpt.scene}, pane)
 
 

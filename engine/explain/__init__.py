@@ -9,6 +9,7 @@ from engine.explain.inspection import (
     Statistics,
     inspect_node,
     search_nodes,
+    search_removed,
     statistics,
 )
 from engine.explain.marks import marked
@@ -30,5 +31,6 @@ __all__ = [
     "marked",
     "provenance",
     "search_nodes",
+    "search_removed",
     "statistics",
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from engine.draw import operand_name
 from engine.model import Array, Fact, Graph, Node, opsets
+from engine.stepping import Step
 
 _MOST_MEASURED = 2**22  # elements; a larger weight is sampled
 _BINS = 16
@@ -95,10 +97,19 @@ def search_nodes(graph: Graph, words: str) -> list[Node]:
 
     An input of the model leads to the nodes that read it.
     """
+    return _found(graph.walk(), words, set(graph.main.inputs))
+
+
+def search_removed(last: Step, words: str) -> list[tuple[Node, Step]]:
+    """The same among the ops that the steps up to `last` have removed, each with its step."""
+    removers = {n: step for step in last.path()[1:] for n in step.patch.removed if not n.tensor}
+    return [(node, removers[node]) for node in _found(removers, words, set())]
+
+
+def _found(nodes: Iterable[Node], words: str, inputs: set[str]) -> list[Node]:
     wanted = words.casefold().split()
     exact, partial = [], []
-    inputs = set(graph.main.inputs)
-    for node in graph.walk():
+    for node in nodes:
         own = (node.op_type, node.kind, node.name, *node.outputs, *inputs.intersection(node.inputs))
         names = [each.casefold() for each in own]
         if " ".join(wanted) in filter(None, names):

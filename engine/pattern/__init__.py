@@ -27,6 +27,7 @@ from engine.pattern.source import Line, Source
 from engine.pattern.state import State
 from engine.pattern.tree import Part, Pattern
 from engine.pattern.value import Site, Value, show
+from engine.pattern.wording import plainly
 
 __all__ = [
     "ARITHMETIC",
@@ -59,6 +60,7 @@ __all__ = [
     "outline",
     "parse_pattern",
     "parse_syntax",
+    "plainly",
     "search",
     "show",
     "splice",

@@ -97,7 +97,7 @@ class Value:
         if self.fact.content is None:
             raise CannotTell(
                 f"cannot tell the elements of {self.name} before the model runs",
-                "elements are unknown",
+                "the sizes are not known before the model runs",
             )
         return Shape(self.fact.content)
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from engine.pattern import tree
+from engine.pattern.checks import Check
+from engine.pattern.source import Line
 from engine.pattern.tree import Part
 from engine.pattern.value import Value, show
 
@@ -48,3 +50,19 @@ def _is_class(word: str) -> bool:
 
 def _number(part: tree.Full) -> str:
     return "one number" if part.number is None else "about " * (not part.exact) + show(part.number)
+
+
+def plainly(check: Check) -> Check:
+    """What a part of a pattern found, in the model's own names. The pattern's become its code."""
+    part, node, text = check.part, check.node, check.text
+    if part is None or node is None:
+        return check
+    if isinstance(part, tree.Op) and text.endswith(f"(node {node.label})"):
+        text = f"{node.label} is {'an' if node.kind[0] in 'AEIOU' else 'a'} {node.kind} node"
+    elif isinstance(part, tree.Op) and " == " in text:
+        text = "the {} of {label} is {}".format(*text.split(" == ", 1), label=node.label)
+    elif isinstance(part, tree.Const):
+        text = f"{node.label} is a constant{text.rpartition(' is a constant')[2]}"
+    else:
+        return check
+    return check._replace(describe=text.__str__, source=Line.of("<pattern>", 0, part.text))

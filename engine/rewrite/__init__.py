@@ -3,6 +3,7 @@
 from engine.rewrite.attempt import Attempt, Place, RuleFault
 from engine.rewrite.guard import guards_overruled, need, record, status_of
 from engine.rewrite.guard_words import clause_at_fault, operand_values, sentence
+from engine.rewrite.naming import inherit_names
 from engine.rewrite.patch import Patch, travel
 from engine.rewrite.placement import place
 from engine.rewrite.plan import Plan, renamed
@@ -37,6 +38,7 @@ __all__ = [
     "earlier_twin",
     "growth_limit",
     "guards_overruled",
+    "inherit_names",
     "inline_body",
     "inline_call",
     "is_random",

@@ -19,6 +19,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from engine.model import Graph, Node, Position
 from engine.pattern import Outline, may_fit, outline
 from engine.rewrite import Attempt, Patch, Place, Rule
+from engine.stepping.near_miss import NearMiss, near_miss
 
 _CROWD = 64  # one reader more or less changes nothing for a value that has this many
 
@@ -41,7 +42,8 @@ class Agenda:
         self._news: list[Patch] = []
         self._found: dict[Task, list[Attempt]] = {}  # matches, and attempts of faulty rules
         self._watchers: dict[Hashable, set[tuple[Task, Rule | None]]] = defaultdict(set)
-        self._failed: dict[Task, set[Rule]] = {}  # and nothing that they looked at has changed
+        # Rules that failed, with their near misses, while nothing that they looked at has changed.
+        self._failed: dict[Task, dict[Rule, NearMiss | None]] = {}
         self._queue: list[tuple[bool, Position, int]] = []  # tasks to do, and those with finds
         self._queued: dict[Task, Position] = {}
         self._stale: set[Task] = set()
@@ -66,6 +68,11 @@ class Agenda:
         self.catch_up()
         tasks = sorted(self._found, key=lambda task: (task[0], self._queued[task]))
         return [attempt for task in tasks for attempt in self._found[task]]
+
+    def near_misses(self) -> list[NearMiss]:
+        self.catch_up()
+        present = (failed for (_, id), failed in self._failed.items() if id in self.graph.nodes)
+        return [miss for failed in present for miss in failed.values() if miss]
 
     def catch_up(self, seconds: float = math.inf) -> bool:
         """Do the work of `all` for about that long. True when none is left."""
@@ -119,7 +126,8 @@ class Agenda:
             self._failed.pop(task, None)
         for key in keys:
             for task, rule in self._watchers.pop(key, ()):
-                self._failed.get(task, set()).discard(rule)
+                if rule:
+                    self._failed.get(task, {}).pop(rule, None)
                 tasks.add(task)
         self._redo(tasks)
 
@@ -163,7 +171,7 @@ class Agenda:
         return self._rules_by_outline[key]
 
     def _try(self, task: Task) -> Iterator[Attempt]:
-        node, failed = self.graph.nodes[task[1]], self._failed.setdefault(task, set())
+        node, failed = self.graph.nodes[task[1]], self._failed.setdefault(task, {})
         for name in node.inputs:  # their producers decide the outline
             self._watchers[name].add((task, None))
         for rule in self._candidates(task[0], node):
@@ -176,7 +184,7 @@ class Agenda:
                 if attempt.fired or attempt.is_error:
                     yield attempt
                 else:
-                    failed.add(rule)
+                    failed[rule] = near_miss(attempt)
 
 
 def _light(attempt: Attempt) -> Attempt:

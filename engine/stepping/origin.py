@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from engine.model import Node
-from engine.pattern import Check
+from engine.pattern import Check, plainly
 from engine.rewrite import Attempt, Place, Rule
 
 
@@ -31,7 +31,7 @@ class Origin:
             rule.name,
             rule.reason,
             match.node,
-            words.checks,
+            tuple(map(plainly, words.checks)),
             words.notes,
             rule,
             digest=rule.digest,

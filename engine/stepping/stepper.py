@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from engine.check import Checker, InputSettings, Outcome, Verdict, beside_steps, unchecked
 from engine.model import Graph
-from engine.rewrite import Attempt, Patch, Place, Rule, RuleFault, travel
+from engine.rewrite import Attempt, Patch, Place, Rule, RuleFault, inherit_names, travel
 from engine.stepping.agenda import Agenda
 from engine.stepping.fork import Fork
 from engine.stepping.history import Step
@@ -92,8 +92,7 @@ class Stepper:
             self.goto(taken)
             return taken
         match = match.renewed(self.graph)
-        assert match.patch
-        return self.apply_patch(match.patch, Origin.of(match), self.look_ahead(match))
+        return self.apply_patch(*_change(match), self.look_ahead(match))
 
     def apply_patch(self, patch: Patch, origin: Origin, outcome: Outcome | None = None) -> Step:
         """The one way to a new step. `patch` is checked, unless its `outcome` is known."""
@@ -117,9 +116,8 @@ class Stepper:
 
     def preview(self, match: Attempt) -> Step:
         """The step that `match` would become. It is not checked, and not in the history."""
-        here, match = self.current, match.renewed(self.graph)
-        assert match.patch
-        change, nodes = (match.patch, Origin.of(match)), match.patch.after(self.graph).node_count
+        here, change = self.current, _change(match.renewed(self.graph))
+        nodes = change[0].after(self.graph).node_count
         return Step(self.original, -1, here, change, NOT_CHECKED_YET, nodes, here.number + 1)
 
     def check_preview(self, step: Step) -> None:
@@ -238,3 +236,9 @@ class Stepper:
         elif self.checker:  # on another branch, the names that were undone may mean other values
             facts = (each for step in back for each in step.patch.facts_before.items())
             self.checker.forget(name for name, fact in facts if fact is None)
+
+
+def _change(match: Attempt) -> tuple[Patch, Origin]:
+    assert match.patch
+    inherit_names(match.patch, match.node)
+    return match.patch, Origin.of(match)

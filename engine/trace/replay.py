@@ -10,7 +10,7 @@ from engine.check import Verdict
 from engine.errors import BadInput
 from engine.files import convert_opset
 from engine.model import Graph
-from engine.rewrite import Patch, Rule
+from engine.rewrite import Patch, Rule, inherit_names
 from engine.stepping import Origin, Step, Stepper, blame
 from engine.trace.digests import identify, result_digest
 from engine.trace.fields import Damaged, Fields
@@ -156,6 +156,8 @@ class _Player:
         attempt = rule.attempt(graph, node)
         if attempt.patch is None:
             raise BadInput(f"It no longer matches: {attempt}.")
+        if self.trace.version > 1:  # until then, new nodes kept their made-up names
+            inherit_names(attempt.patch, node)
         return attempt.patch, Origin.of(attempt)
 
     def _compare_verdicts(self, recorded: RecordedStep, step: Step) -> None:

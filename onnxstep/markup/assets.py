@@ -16,3 +16,7 @@ def panes_script() -> str:
 
 def panes_css() -> str:
     return page_css() + read("panes.css")
+
+
+def markup_css() -> str:
+    return read("markup.css") + read("overview.css")

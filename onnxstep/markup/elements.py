@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from engine import Verdict
 from onnxstep.wording.terminal import printable
 
+_SHORT_CELL = 16  # letters
+
 VERDICT_SIGNS = {
     Verdict.IDENTICAL: "=",
     Verdict.ROUNDING: "≈",
@@ -38,8 +40,13 @@ def badge(verdict: Verdict) -> Html:
 
 def table_of(rows: Iterable[Sequence[object]], head: Sequence[object] = ()) -> Html:
     lines = [tag("tr", *(tag("th", cell) for cell in head))] if head else []
-    lines += [tag("tr", *(tag("td", cell) for cell in row)) for row in rows]
+    lines += [tag("tr", *map(_cell, row)) for row in rows]
     return tag("table", *lines, kind="facts")
+
+
+def _cell(content: object) -> Html:
+    """A number or a word is not broken in the middle, however narrow its column."""
+    return tag("td", content, kind="short" * (len(str(content)) <= _SHORT_CELL))
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -48,3 +55,20 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 def megabytes(size: int) -> str:
     return f"{size / 2**30:.3g} GB" if size >= 1000 * 2**20 else f"{size / 2**20:.3g} MB"
+
+
+def rounded(number: int) -> str:
+    for size, prefix in ((1e12, "T"), (1e9, "G"), (1e6, "M")):
+        if abs(number) >= size:
+            return f"{number / size:.4g}\N{NO-BREAK SPACE}{prefix}"
+    return f"{number:,}"
+
+
+def percent(before: int, after: int) -> str:
+    if before == after or not before:
+        return "same" if before == after else "new"
+    share = 100 * abs(after - before) / before
+    if share < 0.1:
+        return "nearly the same"
+    amount = f"{share:.1f}" if share < 10 else f"{share:.0f}"
+    return f"{'+' if after > before else '−'}{amount}%"

@@ -27,6 +27,8 @@ class Panes {
     this.row = this.root.appendChild(element("div", "panes"));
     this.root.append(this.toolbar());
     new ResizeObserver(() => (this.moved ? this.draw() : this.frame())).observe(this.root);
+    const light = (event) => this.light(event.target.closest?.("[data-points-at]")?.dataset.pointsAt);
+    for (const kind of ["pointerover", "focusin"]) document.addEventListener(kind, light);
   }
 
   // `data.panes` is SVG that engine/draw wrote and escaped. All other text is set as text.
@@ -99,7 +101,7 @@ class Panes {
   frame() {
     this.moved = false;
     if (!this.size?.width) return;
-    const focus = [`.op[data-node="${this.data.centre}"]`, ".node:is(.removed, .added, .failed, .matched)"]
+    const focus = [`:is(.op, .module, .fold)[data-node="${this.data.centre}"]`, ".node:is(.removed, .added, .failed, .matched)"]
       .map((selector) => this.find(selector))
       .find((nodes) => nodes.length);
     const boxes = (focus ?? this.find(".node")).map((node) => node.getBBox());
@@ -122,6 +124,14 @@ class Panes {
     if (!this.size?.width) return;
     const { x, y, width, height } = this.camera.view(this.size);
     for (const svg of this.find("svg")) svg.setAttribute("viewBox", `${x} ${y} ${width} ${height}`);
+  }
+
+  // The node that a condition in "Why it fired" is about.
+  light(id) {
+    if (id === this.lit) return;
+    this.lit = id;
+    for (const node of this.find(".lit")) node.classList.remove("lit");
+    for (const node of this.find(`[data-node="${id}"]`)) node.classList.add("lit");
   }
 
   select(id) {
@@ -181,7 +191,7 @@ class Panes {
   }
 
   moveCursor(canvas, by) {
-    const nodes = [...canvas.querySelectorAll(".op[data-node]")];
+    const nodes = [...canvas.querySelectorAll(":is(.op, .module, .fold)[data-node]")];
     const from = canvas.querySelector(".cursor") ?? canvas.querySelector(".op.selected");
     const inView = (node) => this.camera.sees(node.getBBox(), this.size);
     const next = from ? nodes[nodes.indexOf(from) + by] : (nodes.find(inView) ?? nodes[0]);

@@ -10,23 +10,50 @@ from collections.abc import Sequence
 
 from engine import Verdict
 from engine.check import Difference, Outcome
-from engine.stepping import Origin
-from onnxstep.markup.elements import Html, badge, code, count, table_of, tag
+from engine.overview import kind_of
+from engine.pattern import Check
+from engine.stepping import Step
+from onnxstep.markup.elements import Html, badge, code, count, escape, table_of, tag
 
 _MOST_CHECKS = 60
 _MOST_BARS = 9
 
 
-def reasons(origin: Origin) -> Html:
-    """The rule's reason and pattern, beside every check that the match passed."""
+def reasons(step: Step) -> Html:
+    """The rule's reason, beside a sentence for each condition. Its code is one click away."""
+    origin = step.origin
     pattern = textwrap.dedent(origin.pattern).strip().replace("; ", "\n")
-    why = tag("div", tag("p", origin.reason, kind="reason"), pattern and tag("pre", pattern))
-    lines = list(dict.fromkeys(check.text for check in origin.checks))
-    checks = [tag("li", line) for line in lines[:_MOST_CHECKS]]
-    if len(lines) > _MOST_CHECKS:
-        checks.append(tag("li", f"and {len(lines) - _MOST_CHECKS:,} more"))
-    checks += [tag("li", note.text, kind="aside") for note in origin.notes[:_MOST_CHECKS]]
-    return tag("div", why, tag("ul", *checks, kind="checks"), kind="fired")
+    why = [
+        tag("p", origin.reason, kind="reason"),
+        tag("p", kind_of(step).change, kind="said faint"),
+    ]
+    if pattern:
+        why.append(_folded("The pattern, as code", tag("pre", pattern)))
+    checks = list({check.text: check for check in origin.checks}.values())
+    main = [_condition(step, check) for check in checks if not check.routine]
+    if len(main) > _MOST_CHECKS:
+        main[_MOST_CHECKS:] = [tag("li", f"and {len(main) - _MOST_CHECKS:,} more")]
+    main += [tag("li", note.text, kind="aside") for note in origin.notes[:_MOST_CHECKS]]
+    listed = [tag("ul", *main, kind="checks")]
+    if routine := [_condition(step, check) for check in checks if check.routine]:
+        inner = tag("ul", *routine[:_MOST_CHECKS], kind="checks")
+        listed.append(_folded(count(len(routine), "routine check"), inner))
+    return tag("div", tag("div", *why), tag("div", *listed), kind="fired")
+
+
+def _condition(step: Step, check: Check) -> Html:
+    """Pointing at it lights up its node. A constant is drawn inside the node that reads it."""
+    node = check.node or step.origin.node
+    readers = (each for each in step.patch.matched if node.outputs[0] in each.inputs)
+    shown = next(readers, node) if node.tensor else node
+    source = check.source and check.source.code
+    has_code = source and not check.text.startswith(source.replace("'", '"'))
+    words = _folded(check.text, code(source), kind="") if has_code else escape(check.text)
+    return Html(f'<li class="{check.status}" data-points-at="{shown.id}">{words}</li>')
+
+
+def _folded(summary: str, content: Html, kind: str = "fold faint") -> Html:
+    return tag("details", tag("summary", summary), content, kind=kind)
 
 
 def outcome(title: str, found: Outcome) -> Html:

@@ -27,7 +27,7 @@ def write_report(stepper: Stepper, title: str, comparison: Comparison | None = N
     summary = pages.compared(comparison) if comparison else pages.summary(stepper, entries)
     return Template(_read("page.html")).substitute(
         title=escape(title),
-        css=assets.panes_css() + assets.read("markup.css") + _read("report.css"),
+        css=assets.panes_css() + assets.markup_css() + _read("report.css"),
         script=assets.panes_script() + _read("report.js"),
         index=pages.index(entries),
         summary=summary,

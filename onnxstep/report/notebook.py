@@ -36,5 +36,5 @@ def _image(picture: Picture) -> Html:
 
 def _styled(*content: Html) -> str:
     """Nesting keeps the styles away from the rest of the notebook."""
-    css = assets.read("markup.css").replace(":root", "&") + assets.read("notebook.css")
+    css = assets.markup_css().replace(":root", "&") + assets.read("notebook.css")
     return f"<style>.onnxstep {{ {css} }}</style>{tag('div', *content, kind='onnxstep')}"

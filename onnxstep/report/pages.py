@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-
 from engine import Stepper
+from engine.costs import Ledger
 from engine.diff import Comparison
 from engine.draw import Picture
+from engine.overview import Modules
 from engine.stepping import Step
 from onnxstep.markup.comparison import summary as comparison_summary
-from onnxstep.markup.elements import VERDICT_SIGNS, Html, badge, count, escape, table_of, tag
+from onnxstep.markup.elements import VERDICT_SIGNS, Html, badge, count, escape, tag
+from onnxstep.markup.overview import Overview, overview
 from onnxstep.markup.steps import outcome, reasons
 from onnxstep.report.contents import Entry, last_step
+from onnxstep.wording.leftovers import what_is_left
 
 
 def index(entries: list[Entry]) -> Html:
@@ -30,20 +31,16 @@ def index(entries: list[Entry]) -> Html:
 
 
 def summary(stepper: Stepper, entries: list[Entry]) -> Html:
-    first, last = stepper.steps[0], last_step(stepper, entries)
-    taken = [each for each in entries if not each.left_out]
-    nodes = f"{first.node_count:,} → {count(last.node_count, 'node')}"
-    parts = [tag("h2", f"{nodes} in {count(len(taken), 'step')}")]
-    if taken:
-        parts += [tag("p", *_tally(taken)), _by_rule(entries)]
-    if left_out := [(page, each) for page, each in enumerate(entries, 1) if each.left_out]:
-        items = (
-            tag("li", _link(page, each.step.origin), f": {each.step.outcome.reason}")
-            for page, each in left_out
-        )
-        parts += [tag("h3", "Left out, because they differ"), tag("ul", *items)]
+    last, page_of = last_step(stepper, entries), {e.step: page for page, e in enumerate(entries, 1)}
     outputs = stepper.check_outputs(last)
-    parts.append(outcome("The model's outputs, against the original's", outputs))
+    at_the_end = stepper if stepper.current is last else _at(stepper, last)
+    left_out = [each.step for each in entries if each.left_out]
+    modules, ledger = Modules(stepper.original), Ledger(stepper)
+    run = Overview(last, left_out, what_is_left(at_the_end), modules, ledger, outputs)
+    parts = [
+        overview(run, lambda step: f'href="#{page_of[step]}"'),
+        outcome("The model's outputs, against the original model's", outputs),
+    ]
     if stepper.checker and stepper.checker.has_started:
         baseline = stepper.checker.baseline
         parts += [tag("p", each) for each in (baseline.problem, *baseline.warnings) if each]
@@ -75,30 +72,15 @@ def headline(entry: Entry) -> Html:
 def details(step: Step) -> Html:
     diffs = [outcome("Rewritten values", step.outcome)]
     if step.outputs:
-        diffs.append(outcome("Model outputs", step.outputs))
-    return tag("div", reasons(step.origin), tag("div", *diffs), kind="details")
+        diffs.append(outcome("Model outputs, against the original model's", step.outputs))
+    return tag("div", reasons(step), tag("div", *diffs), kind="details")
 
 
 def _link(page: int, *content: object) -> Html:
     return Html(f'<a href="#{page}">{"".join(map(escape, content))}</a>')
 
 
-def _tally(entries: Iterable[Entry]) -> list[object]:
-    counts = Counter(each.step.verdict for each in entries)
-    return [tag("span", f"{n:,} ", badge(verdict), kind="tally") for verdict, n in counts.items()]
-
-
-def _by_rule(entries: list[Entry]) -> Html:
-    groups: dict[str, list[Entry]] = defaultdict(list)
-    first_page: dict[str, int] = {}
-    for page, each in enumerate(entries, 1):
-        if not each.left_out:
-            groups[each.step.origin.name].append(each)
-            first_page.setdefault(each.step.origin.name, page)
-    rows = []
-    for name, group in sorted(groups.items(), key=lambda item: -len(item[1])):
-        steps = [each.step for each in group]
-        change = sum(step.nodes_gained for step in steps)
-        link = _link(first_page[name], name)
-        rows.append((link, f"{len(group):,}", f"{change:+,}", tag("span", *_tally(group))))
-    return table_of(rows, ("rule", "steps", "nodes", "verdicts"))
+def _at(stepper: Stepper, step: Step) -> Stepper:
+    there = Stepper(stepper.graph_at(step), stepper.rules, check=False)
+    there.agenda.left_out = stepper.agenda.left_out
+    return there

@@ -157,7 +157,7 @@ _QUIET_FOR_A_WHILE = """(call) => {
     const drawn = "[data-test-script-state=notRunning] .stMain .stElementContainer";
     const moving = (each) => each.playState === "running" && each.effect.getTiming().iterations < 9;
     const unmounted = (each) => !(each.shadowRoot ?? each).querySelector(
-        ".controls, .picker, .graph-view, .upload, .download");
+        ".controls, .picker, .graph-view, .upload, .download, .linked");
     const components = `[data-testid^=stBidiComponent]:not([data-testid=stBidiComponent],
         .st-key-theme *)`;
     const busy = window.awaitsAnswer() || [...document.querySelectorAll(components)].some(unmounted)

@@ -63,7 +63,7 @@ def test_an_example_has_a_link_and_back_leads_to_where_it_was_opened(open_tab):
         expect(each.controls).to_contain_text("step 1 of 1")
         expect(each.controls).to_contain_text("fuse_batch_norm_into_conv")
     tab.page.go_back()
-    expect(tab.page.get_by_role("button", name="Open the near miss")).to_be_visible()
+    expect(tab.page.locator(".gallery-heading")).to_contain_text("fuse_batch_norm_into_conv")
 
 
 def test_the_theme_outlasts_a_reload_on_another_page(tab):

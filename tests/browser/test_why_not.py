@@ -13,7 +13,7 @@ FUSE = "fuse_batch_norm_into_conv"
 
 def asking_about(tab, model):
     tab.upload(model)
-    expect(tab.sidebar.locator("b", has_text=model.name)).to_be_visible()
+    expect(tab.models.filter(has_text=model.name)).to_be_visible()
     tab.settle()
     tab.open_panel("Why not?")
     return tab.page.locator(".st-key-why_question"), tab.page.locator(".st-key-why_answer")

@@ -37,14 +37,15 @@ def main() -> None:
         link.follow(tab, st.query_params.to_dict())
     tab.page, tab.is_drawing_page = page.title, True
     try:
-        if on_stepper or not tab.wants_stepper_page:
-            page.run()
+        page.run()
     finally:
         tab.is_drawing_page = False
-    if tab.wants_stepper_page:
+    if tab.wants_stepper_page and not on_stepper:
+        with tab.model.turn():
+            where = {"address": link.address_of(tab, tab.model), "visit": tab.model.id}
+        mount("leave", "leave", where)
+    else:
         tab.wants_stepper_page = False
-        if not on_stepper:
-            st.switch_page(pages[0])
 
 
 def _page(tab: Tab, module: ModuleType, is_first: bool) -> st.Page:
@@ -56,4 +57,4 @@ def _page(tab: Tab, module: ModuleType, is_first: bool) -> st.Page:
 @cache
 def _style() -> str:
     own = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
-    return f"<style>{assets.read('markup.css')}{own}</style>"
+    return f"<style>{assets.markup_css()}{own}</style>"

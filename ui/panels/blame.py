@@ -13,7 +13,7 @@ from ui.state import exports
 from ui.state.open_model import OpenModel
 from ui.state.running import check_outputs, summary
 from ui.views.debugging.growth import show_growth
-from ui.views.debugging.widgets import jump, latest
+from ui.views.debugging.widgets import jump
 from ui.views.switch_off import switch_off_button
 from ui.widgets import text
 from ui.widgets.download import download_button
@@ -72,7 +72,7 @@ def _wait_for_diagnosis(model: OpenModel) -> _Diagnosis | None:
         return None
     key = (step, model.stepper.checker)
     work = partial(_diagnose, model, step)
-    task = latest(model, "diagnosis", key, lambda: commands.start(f"diagnose {hash(key)}", work))
+    task = model.latest("diagnosis", key, lambda: commands.start(f"diagnose {hash(key)}", work))
     if not commands.arrives(task):
         text.pending("Comparing the model's outputs, and bisecting if they differ…")
         return None

@@ -28,7 +28,9 @@ def render(model: OpenModel) -> None:
             model.commands.expect(model.commands.start("outputs", work))
             text.pending("Running the whole model…")
         else:
-            st.html(step_markup.outcome("Model outputs", step.outputs))
+            st.html(
+                step_markup.outcome("Model outputs, against the original model's", step.outputs)
+            )
     with over_steps:
         text.say(text.tag("b", "Relative error over the steps"))
         charts.error_over_steps(model.stepper.timeline(), step)

@@ -187,7 +187,7 @@ def _show_matches(model: OpenModel, rule: Rule) -> None:
         return explainer, explainer.survey(rule)
 
     state = (stepper.current, stepper.rules, rule, len(stepper.agenda.left_out))
-    explainer, survey = widgets.latest(model, "editor: survey", state, ask)
+    explainer, survey = model.latest("editor: survey", state, ask)
     places = [*survey.matches, *(each for cause in survey.causes for each in cause.misses)]
     tally, choice = st.columns([2, 3], vertical_alignment="center")
     with tally:
@@ -195,9 +195,7 @@ def _show_matches(model: OpenModel, rule: Rule) -> None:
     if not places:
         with choice:
             text.caption("No node of the model is of the pattern's last op.")
-        picture = widgets.latest(
-            model, "editor: pattern", rule, lambda: pattern_picture(rule.pattern)
-        )
+        picture = model.latest("editor: pattern", rule, lambda: pattern_picture(rule.pattern))
         show_picture(
             picture, "editor_pattern", height="var(--evidence-height)", captions=["Pattern"]
         )

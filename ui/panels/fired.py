@@ -13,6 +13,6 @@ ORDER = 10
 
 def render(model: OpenModel) -> None:
     if step := shown_step(model):
-        st.html(step_markup.reasons(step.origin))
+        st.html(step_markup.reasons(step))
     else:
         text.caption("Nothing fires here. Click a node, and open “Why not?”.")

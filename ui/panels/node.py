@@ -9,6 +9,7 @@ from typing import Any
 import streamlit as st
 from onnx import TensorProto
 
+from engine.draw import what_it_does
 from engine.errors import brief
 from engine.explain import NodeDetails, Operand, Result, Statistics, inspect_node, statistics
 from engine.model import Array, Node, Tensor, is_float
@@ -41,6 +42,7 @@ def render(model: OpenModel) -> None:
     values, rest = st.columns([7, 3], gap="medium")
     with values:
         _headline(node, f"{state} {hint}")
+        text.caption(what_it_does(model.stepper.graph, node))
         _values(details)
     with rest:
         _attributes(details)
@@ -88,12 +90,12 @@ def _values(details: NodeDetails) -> None:
     if tensor := details.node.tensor:
         rows.append(_row("value", details.results[0], _weight(tensor.array)))
     results = [_row("out", each, _fate(each)) for each in details.results]
-    text.table([*_bounded(rows), *_bounded(results)])
+    st.html(text.tag("div", text.table_of([*_bounded(rows), *_bounded(results)]), kind="values"))
 
 
 def _row(role: str, value: Operand | Result, about: object) -> Sequence[object]:
     name = text.tag("span", value.name, kind="faint")
-    return _unbroken(role), _unbroken(brief(value.fact, 60)), text.tag("span", about, " · ", name)
+    return _unbroken(role), brief(value.fact, 60), text.tag("span", about, " · ", name)
 
 
 def _unbroken(words: str) -> text.Html:

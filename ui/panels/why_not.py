@@ -1,7 +1,6 @@
-"""Why not here? Every rule at one node, or one rule in the whole model."""
+"""Why not here? What is left, every rule at one node, or one rule in the whole model."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import streamlit as st
 
@@ -11,15 +10,18 @@ from engine.model import Node
 from onnxstep.wording import explaining
 from onnxstep.wording.terminal import printable
 from ui.state.open_model import OpenModel
+from ui.state.overview import leftovers_of
+from ui.views import remedies
 from ui.views.debugging import widgets
 from ui.views.debugging.finding import dated_summary, show_finding
+from ui.views.debugging.question import Mode, ask_about, question_of
 from ui.widgets import text
 from ui.widgets.changes import when_changed
+from ui.widgets.picker import Row, picker
 
 TITLE = "Why not?"
 ORDER = 40
 
-_AT_NODE, _OF_RULE = "At a node", "Of a rule"
 _MOST_PLACES = 1_000
 _CAPTION_CHARS = 110
 
@@ -28,37 +30,60 @@ def render(model: OpenModel) -> None:
     widgets.style()
     stepper = model.stepper
     rules = explaining.askable_rules(stepper, model.choice.user_rules)
-    state = (stepper.current, stepper.rules, tuple(rules), len(stepper.agenda.left_out))
-    explainer = widgets.latest(model, "why not", state, lambda: Explainer(stepper))
-    question, answer = st.columns([1, 3])
+    state = (stepper.current, stepper.rules, tuple(rules), frozenset(stepper.agenda.left_out))
+    explainer = model.latest("why not", state, lambda: Explainer(stepper))
+    question, answer = st.columns([5, 12])
     with question, st.container(key="why_question"):
-        ask = _at_node if _mode(model) == _AT_NODE else _of_rule
+        ask = {Mode.LEFT: _left_over, Mode.AT_NODE: _at_node, Mode.OF_RULE: _of_rule}[_mode(model)]
         finding = ask(model, explainer, rules)
     with answer, st.container(key="why_answer"):
         if finding:
             show_finding(model, explainer, finding)
 
 
-def _asked(model: OpenModel) -> dict[str, Any]:
-    """The question, which outlasts the widgets when another tab is opened."""
-    return model.keep("why not: asked", lambda: {"mode": _AT_NODE, "node": None, "rule": None})
-
-
-def _mode(model: OpenModel) -> str | None:
+def _mode(model: OpenModel) -> Mode:
     """A click on a node asks about that node. Keys follow it, so that the widgets start afresh."""
-    asked = _asked(model)
-    if asked["node"] != model.selected_node:
-        asked.update(node=model.selected_node, mode=_AT_NODE)
-    asked["mode"] = st.segmented_control(
-        "Ask",
-        [_AT_NODE, _OF_RULE],
-        default=asked["mode"],
-        key=f"why_mode_{model.selected_node}",
+    asked = question_of(model)
+    if asked.node != model.selected_node:
+        asked.node, asked.mode = model.selected_node, Mode.AT_NODE
+    asked.mode = st.segmented_control(
+        "Ask about",
+        list(Mode),
+        default=asked.mode,
+        key=f"why_mode_{model.id}_{model.selected_node}",
         required=True,
         label_visibility="collapsed",
         width="stretch",
     )
-    return asked["mode"]
+    return asked.mode
+
+
+def _left_over(model: OpenModel, explainer: Explainer, _: Sequence[Rule]) -> Finding | None:
+    if (left := leftovers_of(model)) is None:
+        text.pending("Looking at what is left…")
+        return None
+    if not left:
+        text.caption("No rule comes close to firing. Click a node to see every rule there.")
+        return None
+    causes, asked = [(each.rule.name, each.reason) for each in left], question_of(model)
+    chosen = left[causes.index(asked.cause) if asked.cause in causes else 0]
+    if label := remedies.label_of(model, chosen):
+        st.button(label, on_click=remedies.apply, args=(model, chosen), width="stretch")
+    rows = [
+        Row(
+            str(i),
+            each.rule.name,
+            "",
+            f"{len(each.nodes):,}×",
+            current=each is chosen,
+            note=each.reason,
+        )
+        for i, each in enumerate(left)
+    ]
+    picker("left_over", rows, lambda id: ask_about(model, left[min(int(id), len(left) - 1)]))
+    node = chosen.nodes[0]
+    key = (explainer, chosen.rule, node)
+    return model.latest("why not: left", key, lambda: explainer.rule_at_node(chosen.rule, node))
 
 
 def _at_node(model: OpenModel, explainer: Explainer, rules: Sequence[Rule]) -> Finding | None:
@@ -75,13 +100,14 @@ def _at_node(model: OpenModel, explainer: Explainer, rules: Sequence[Rule]) -> F
         label_visibility="collapsed",
         on_change=when_changed(box, entry, lambda name: _choose_node(model, name, ids)),
     )
-    if mistake := _asked(model).pop("mistake", None):
+    if mistake := question_of(model).mistake:
+        question_of(model).mistake = ""
         text.error(mistake)
     if node is None:
         text.caption("You then see every rule that could apply there, the nearest miss first.")
         return None
     key = (explainer, node.id)
-    findings = widgets.latest(model, "why not: node", key, lambda: explainer.at_node(node, rules))
+    findings = model.latest("why not: node", key, lambda: explainer.at_node(node, rules))
     if not findings:
         text.caption(f"No rule has a {node.kind} in its pattern.")
         return None
@@ -107,15 +133,15 @@ def _choose_node(model: OpenModel, name: str | None, ids: dict[str, int]) -> Non
             if len(holding := [id for entry, id in ids.items() if name in entry]) == 1:
                 model.selected_node = holding[0]
             else:
-                _asked(model)["mistake"] = str(error)
+                question_of(model).mistake = str(error)
 
 
 def _of_rule(model: OpenModel, explainer: Explainer, rules: Sequence[Rule]) -> Finding | None:
-    asked, by_name = _asked(model), {rule.name: rule for rule in rules}
-    name = asked["rule"] = st.selectbox(
+    asked, by_name = question_of(model), {rule.name: rule for rule in rules}
+    name = asked.rule = st.selectbox(
         "Rule",
         list(by_name),
-        index=list(by_name).index(asked["rule"]) if asked["rule"] in by_name else None,
+        index=list(by_name).index(asked.rule) if asked.rule in by_name else None,
         key="why_rule",
         placeholder="Pick a rule",
         label_visibility="collapsed",
@@ -124,7 +150,7 @@ def _of_rule(model: OpenModel, explainer: Explainer, rules: Sequence[Rule]) -> F
         text.caption("You then see its near misses in the whole model, grouped by cause.")
         return None
     key = (explainer, name)
-    survey = widgets.latest(model, "why not: rule", key, lambda: explainer.survey(by_name[name]))
+    survey = model.latest("why not: rule", key, lambda: explainer.survey(by_name[name]))
     text.caption(explaining.tally(survey), "" if survey.is_on else ". The rule is switched off.")
     groups = [(cause.text, cause.misses) for cause in survey.causes]
     groups += [("consumed by an earlier step", survey.consumed), ("it matches", survey.matches)]

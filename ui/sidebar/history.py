@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator
 
+import streamlit as st
+
 from engine import Verdict
+from engine.overview import groups, where
 from engine.stepping import Step
 from ui.state.open_model import OpenModel
+from ui.state.overview import placement_of
 from ui.widgets import text
 from ui.widgets.picker import Row, picker
 
@@ -12,6 +16,8 @@ TITLE = "History"
 ORDER = 20
 OPEN = True
 
+_LONG = 30  # steps; from here on, they are listed in groups
+_AROUND_IN_GROUP = 3
 _AROUND = 20  # steps on either side of the current one; forks and faults are always listed
 
 
@@ -23,8 +29,32 @@ def render(model: OpenModel) -> None:
         if owner == model.id:
             model.goto(stepper.steps[int(step)])
 
-    rows = _rows(stepper.timeline(), stepper.current)
+    timeline = stepper.timeline()
+    is_grouped = len(timeline) > _LONG and not st.toggle("In order", key="history_in_order")
+    rows = _grouped_rows(model, timeline) if is_grouped else _rows(timeline, stepper.current)
     picker("history", [row._replace(id=f"{model.id} {row.id}") for row in rows], jump)
+
+
+def _grouped_rows(model: OpenModel, timeline: list[Step]) -> Iterator[Row]:
+    """The current step's group is unfolded around it."""
+    current, homes = model.stepper.current, placement_of(model).of_step
+    yield _step_row(timeline[0], current.parent is None)
+    for group in model.latest(
+        "groups",
+        (timeline[-1], model.stepper.checker, model.revision),
+        lambda: groups(timeline[1:]),
+    ):
+        steps, lead = group.steps, f"{len(group.steps):,}× {text.VERDICT_SIGNS[group.verdict]}"
+        place = where(homes[step] for step in steps)
+        note = group.kind.change + (place and f", in {place}")
+        yield Row(str(steps[0].id), group.kind.name, "", lead, group.verdict, note=note)
+        if current in steps:
+            index = steps.index(current)
+            for step in steps[max(0, index - _AROUND_IN_GROUP) : index + _AROUND_IN_GROUP + 1]:
+                title, lead = step.origin.node.label, f"{step.number:,}"
+                yield Row(str(step.id), "", title, lead, "member", current=step is current)
+    for step in timeline:
+        yield from (_branch_row(child) for child in step.children if child is not step.ahead)
 
 
 def _rows(timeline: list[Step], current: Step) -> Iterator[Row]:

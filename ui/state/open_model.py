@@ -10,6 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from engine import BadInput, InputSettings, Rule, Stepper
 from engine.files import parse
+from engine.overview import kind_of
 from engine.rewrite import Attempt, Place
 from engine.stepping import Breakpoints, Step
 from ui.state.choice import RuleChoice
@@ -83,11 +84,19 @@ class OpenModel:
             self._kept[key] = make()
         return self._kept[key]
 
+    def latest(self, slot: str, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives, made again only when `key` changes."""
+        kept: dict[Hashable, Any] = self.keep(slot, dict)
+        if key not in kept:
+            kept.clear()
+            kept[key] = make()
+        return kept[key]
+
     def changed(self) -> None:
         """Have the page drawn again, after a change other than of the step or the selection."""
         self.revision += 1
 
-    def tell(self, notice: Notice) -> None:
+    def tell(self, notice: Notice | None) -> None:
         self.notice = notice
         self.changed()
 
@@ -167,10 +176,13 @@ class OpenModel:
         self.stepper.offer_again(place)
         self._offers_changed()
 
-    def start_run(self, limit: int | None = None) -> None:
+    def start_run(self, limit: int | None = None, skips_repeats: bool = False) -> None:
+        """With `skips_repeats`, it ends at the first step of a kind that has not come yet."""
         with self.turn() as stepper:
             if not self.running:
-                self.run = Run(stepper, self.commands, self.breakpoints, limit, self.in_order.add)
+                known = set(map(kind_of, stepper.current.path()[1:])) if skips_repeats else None
+                note = self.in_order.add
+                self.run = Run(stepper, self.commands, self.breakpoints, limit, note, known)
                 self.running, self.notice = True, None
 
     def stop_run(self) -> None:

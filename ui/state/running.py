@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from engine import BadInput, Stepper, Verdict
 from engine.check import Outcome
+from engine.overview import Kind, kind_of
 from engine.stepping import Breakpoints, Reason, Step, Stop, blame, run
+from onnxstep.markup.elements import count
 from ui.state.commands import CommandQueue
 from ui.state.notice import Notice, trouble
 
@@ -19,7 +21,10 @@ class Run:
         breakpoints: Breakpoints,
         limit: int | None,
         on_step: Callable[[Step], object],
+        known: Container[Kind] | None = None,
     ) -> None:
+        """With `known`, it ends at the first step of another kind."""
+        self.known, self._first = known, stepper.current
         self.stepper, self.commands, self.on_step = stepper, commands, on_step
         self.breakpoints, self.limit = breakpoints, limit
         self.phase, self.progress = "Finding inputs that run", 0.0
@@ -29,7 +34,7 @@ class Run:
         self._last = stepper.current
         self.task = commands.start(f"run {id(self)}", self._work)
 
-    def _work(self) -> Notice:
+    def _work(self) -> Notice | None:
         stepper = self.stepper
         if stepper.checker:
             _ = stepper.checker.baseline  # slow, and needs no turn
@@ -39,6 +44,12 @@ class Run:
             except BadInput as fault:
                 return trouble(fault)
             last = stepper.current
+        if self.stop.reason is Reason.STOPPED and self._has_met_another_kind:
+            skipped = last.number - self._first.number - 1
+            said = (
+                f"Skipped {count(skipped, 'step')} like earlier ones. Each was taken and checked."
+            )
+            return Notice("info", said) if skipped else None
         if self.stop.reason is Reason.STOPPED:
             return Notice("info", "The run was stopped. Run goes on from here.")
         self.phase, self.progress = "Comparing the model's outputs", 1.0
@@ -49,9 +60,16 @@ class Run:
                 self.culprit = blame(stepper) if stepper.current is last else None
         return self._ending(self.stop, outputs)
 
+    @property
+    def _has_met_another_kind(self) -> bool:
+        has_begun = self.known is not None and self._last is not self._first
+        return has_begun and kind_of(self._last) not in (self.known or ())
+
     def _halts(self) -> bool:
         self.commands.give_way()
-        return self.stop_wanted or self.stepper.current is not self._last
+        return (
+            self.stop_wanted or self._has_met_another_kind or self.stepper.current is not self._last
+        )
 
     def _note(self, step: Step) -> None:
         """The number of steps to come is unknown, so progress is the place in the graph."""

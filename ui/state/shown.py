@@ -22,12 +22,12 @@ def coming_step(model: OpenModel) -> Step | None:
     stepper = model.stepper
     if (ahead := stepper.current.ahead) and model.is_redone(ahead):
         return ahead
-    kept = model.keep("preview", dict[Hashable, Step | None])
-    if circumstances(model) not in kept:
+
+    def preview() -> Step | None:
         match = stepper.agenda.first()
-        kept.clear()
-        kept[circumstances(model)] = stepper.preview(match) if match and match.fired else None
-    return kept[circumstances(model)]
+        return stepper.preview(match) if match and match.fired else None
+
+    return model.latest("preview", circumstances(model), preview)
 
 
 def checked_coming_step(model: OpenModel) -> Step | None:

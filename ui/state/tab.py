@@ -30,6 +30,7 @@ class Tab:
         self.is_drawing_page = False  # as against some of its fragments alone
         self.unfolded: dict[str, bool] = {}  # by section of the sidebar
         self.panel: str | None = None  # the open one
+        self.wanted_section: str | None = None
         self.wanted_panel: str | None = None
         self.browser_is_ahead = False  # its commands have done things that the page does not show
         self._model: OpenModel | None = None
@@ -96,14 +97,19 @@ class Tab:
         self.wants_stepper_page = True
         return model
 
-    def convert(self, model: OpenModel, opset: int | None) -> None:
+    def convert(self, model: OpenModel, opset: int | None) -> OpenModel | None:
         """Open the same model at another opset, with all of its settings."""
         source = replace(model.source, opset=opset)
         if converted := self.try_to_load(source, model.stepper.inputs, model.choice):
             converted.breakpoints, converted.is_example = model.breakpoints, model.is_example
+        return converted
 
     def show_panel(self, title: str) -> None:
         self.wanted_panel = title
+        self._revision += 1
+
+    def show_section(self, title: str) -> None:
+        self.wanted_section = title
         self._revision += 1
 
     def needs_redraw(self, model: OpenModel) -> bool:

@@ -12,6 +12,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from engine.draw import HALF_PAGE, Pane
+from engine.stepping import Reason
 from onnxstep.wording.terminal import printable
 from ui.state import link
 from ui.state.notice import Notice
@@ -59,19 +60,27 @@ class Channel:
                 tab.show_panel("Node")
         elif kind == "skip" and model.notice and model.notice.fault:
             model.skip(model.notice.fault)
-        elif kind == "run" and (here := model.stepper.current.number) != self.most:
-            model.start_run(self.most and self.most - here)
+        elif kind in ("run", "group") and (here := model.stepper.current.number) != self.most:
+            model.start_run(self.most and self.most - here, skips_repeats=kind == "group")
         elif kind == "stop":
             model.stop_run()
-        elif kind == "navigate":
+        elif kind == "navigate" and self.is_main:
             link.follow(tab, address)
-        if kind in ("run", "stop") and model.run:
+        if kind in ("run", "group", "stop") and model.run:
             model.commands.arrives(model.run.task, _QUICK_RUN_SECONDS)
+
+    def catch_up(self) -> None:
+        """After a run, the overview says more than the reasons of its last step."""
+        tab, model, was_running = self.tab, self.model, self.model.running
+        model.catch_up()
+        stop = model.run.stop if was_running and not model.running and model.run else None
+        if stop and stop.reason is Reason.NOTHING_LEFT and tab.panel == "Why it fired":
+            tab.show_panel("Overview")
 
     def news(self) -> dict[str, Any]:
         """All that the view shows. Of two, the one with the higher serial is the later."""
         tab, model, serial = self.tab, self.model, next(self._serials)
-        model.catch_up()
+        self.catch_up()
         if running := model.running:
             frame, neighbours, address = frames.running_frame(model), [], None
         else:

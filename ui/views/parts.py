@@ -79,6 +79,8 @@ def sidebar(model: OpenModel) -> None:
             key, opened = module.__name__, getattr(module, "OPEN", False)
             if key not in st.session_state and key in tab.unfolded:
                 st.session_state[key] = tab.unfolded[key]
+            if tab.wanted_section == module.TITLE:
+                st.session_state[key], tab.wanted_section = True, None
             section = st.expander(module.TITLE, opened, key=key, on_change=_draw_the_page)
             tab.unfolded[key] = bool(section.open)
             if section.open:

@@ -37,7 +37,7 @@ def render(
     if channel is None or channel.model is not model:
         channel = st.session_state.channel = Channel(tab, model, is_main)
     channel.pane, channel.most = pane, most
-    model.catch_up()
+    channel.catch_up()
     tab.note_drawn(model)
     _view(channel, {"key": "stepper" if is_main else "lesson", "height": height, "canRun": is_main})
 

@@ -15,6 +15,7 @@ const TEMPLATE = `
   <div class="row">
     <button class="back" title="Left arrow">Back</button>
     <button class="next primary" title="Right arrow">Next</button>
+    <button class="group" title="Go on to the next step of a new kind (Shift and right arrow)">Skip repeats</button>
     <button class="run">Run</button>
     <button class="skip">Skip this place</button>
     <input class="timeline" type="range" min="0" aria-label="Timeline">
@@ -40,6 +41,7 @@ class Controls {
     this.part(".back").onclick = () => this.move(-1);
     this.part(".next").onclick = () => this.move(+1);
     this.part(".run").onclick = () => this.send(this.news.running ? "stop" : "run");
+    this.part(".group").onclick = () => this.skipRepeats();
     this.part(".skip").onclick = () => this.send("skip");
     this.part(".timeline").oninput = (event) => this.go("jump", Number(event.target.value));
 
@@ -101,6 +103,10 @@ class Controls {
     this.draw();
   }
 
+  skipRepeats() {
+    if (this.looks.canRun && !this.news.running) this.send("group");
+  }
+
   move(by) {
     this.go("step", this.wanted + by);
   }
@@ -135,7 +141,7 @@ class Controls {
   onKey(event) {
     if (event.key === "Tab") this.usesMouse = false;
     const by = { ArrowLeft: -1, ArrowRight: +1 }[event.key];
-    const modified = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
+    const modified = event.altKey || event.ctrlKey || event.metaKey;
     if (!by || modified || !this.root.isConnected) return;
     // A clicked tab has the focus too, but only who came by keyboard means to change tabs.
     const target = event.composedPath()[0];
@@ -143,7 +149,8 @@ class Controls {
     if (!ours && usesArrows(target)) return;
     event.preventDefault();
     event.stopPropagation();
-    this.move(by);
+    if (event.shiftKey && by > 0) this.skipRepeats();
+    else this.move(by);
   }
 
   draw() {
@@ -162,7 +169,8 @@ class Controls {
     part(".next").classList.toggle("spent", spent && frame.step === frame.last);
     part(".run").classList.toggle("spent", spent);
     part(".run").textContent = news.running ? "Stop" : "Run";
-    part(".run").hidden = !looks.canRun;
+    part(".run").hidden = part(".group").hidden = !looks.canRun;
+    part(".group").ariaDisabled = news.running || spent;
     part(".skip").hidden = !news.canSkip;
     Object.assign(part(".timeline"), { max: frame.last, value: this.wanted, hidden: news.running });
     Object.assign(part("progress"), { value: frame.progress ?? 0, hidden: !news.running });

@@ -38,14 +38,15 @@ class Picker {
     if (current) this.list.scrollTop = current.offsetTop - this.list.clientHeight / 2;
   }
 
-  row({ id, lead, title, detail, kind, hint, current, closable }) {
+  row({ id, lead, title, detail, kind, hint, current, closable, note }) {
     const row = element("button", `row ${kind}`);
     row.append(element("span", "lead", lead), element("span", "title", title));
     row.append(" ", element("span", "detail"));
     row.lastChild.append(element("bdi", "", detail));
-    Object.assign(row, { title: hint || `${title} ${detail}`, tabIndex: -1, ariaCurrent: current });
+    Object.assign(row, { title: hint || `${title} ${detail} ${note}`, tabIndex: -1, ariaCurrent: current });
     // The second click of a double click would pick the row that has taken this one's place.
     row.onclick = ({ detail, target }) => detail < 2 && this.send({ [target.className === "close" ? "close" : "pick"]: id });
+    if (note) row.append(element("span", "note", note));
     if (closable) {
       row.append(Object.assign(element("span", "close", "×"), { title: "Close (Delete)" }));
       row.onkeydown = ({ key }) => key === "Delete" && this.send({ close: id });

@@ -16,6 +16,7 @@ class Row(NamedTuple):
     hint: str = ""
     current: bool = False
     closable: bool = False
+    note: str = ""  # a second line
 
 
 def picker(
@@ -38,7 +39,8 @@ def picker(
             on_search(command["search"])
 
     shown = [
-        row._asdict() | {"title": printable(row.title), "detail": printable(row.detail)}
+        row._asdict()
+        | {name: printable(getattr(row, name)) for name in ("title", "detail", "note")}
         for row in rows
     ]
     mount("picker", key, {"rows": shown, "search": search, "hint": hint}, obey)

@@ -9,6 +9,7 @@ import streamlit as st
 from engine import Stepper
 from engine.costs import Cost, Ledger
 from engine.stepping import Step
+from onnxstep.markup.elements import percent, rounded
 from ui.state.open_model import OpenModel
 from ui.state.preparing import baseline_of
 from ui.widgets import text
@@ -43,23 +44,8 @@ def _ledger(stepper: Stepper, kept: list[Ledger]) -> Ledger:
     return kept[0]
 
 
-def rounded(number: int) -> str:
-    for size, prefix in ((1e12, "T"), (1e9, "G"), (1e6, "M")):
-        if abs(number) >= size:
-            return f"{number / size:.4g} {prefix}"
-    return f"{number:,}"
-
-
 def signed(number: int) -> str:
     return f"{'+' if number > 0 else '−'}{rounded(abs(number))}" if number else "0"
-
-
-def percent(before: int, after: int) -> str:
-    if before == after or not before:
-        return "same" if before == after else "new"
-    share = 100 * abs(after - before) / before
-    amount = "<0.1" if share < 0.1 else f"{share:.1f}" if share < 10 else f"{share:.0f}"
-    return f"{'+' if after > before else '−'}{amount}%"
 
 
 def comparison(first: Cost, second: Cost) -> list[list[str]]:

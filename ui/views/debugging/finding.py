@@ -11,7 +11,7 @@ from engine.pattern import Status
 from engine.rewrite import Attempt
 from onnxstep.wording import explaining
 from ui.state.open_model import OpenModel
-from ui.views.debugging.widgets import jump, latest
+from ui.views.debugging.widgets import jump
 from ui.widgets import text
 from ui.widgets.graph_view import show_picture
 
@@ -48,8 +48,7 @@ def _answer(model: OpenModel, explainer: Explainer, finding: Finding) -> None:
     _TONES.get(finding.state, text.warning)(text.code(finding.rule.name), f": {summary}")
     if failure and (source := failure.source):
         text.caption(f"{Path(source.file).name} line {source.line}: ", text.code(source.code))
-    chain, rival = latest(
-        model,
+    chain, rival = model.latest(
         "why not: advice",
         finding,
         lambda: (explainer.enablers(finding), explainer.rival(finding)),
@@ -67,7 +66,7 @@ def _answer(model: OpenModel, explainer: Explainer, finding: Finding) -> None:
 
 
 def _pictures(model: OpenModel, finding: Finding) -> None:
-    pattern, graph = latest(model, "why not: pictures", finding, lambda: _draw(model, finding))
+    pattern, graph = model.latest("why not: pictures", finding, lambda: _draw(model, finding))
     is_past = finding.as_of is not model.stepper.current
     when = f"Graph at step {finding.as_of.number}" if is_past else "Graph"
     left, right = st.columns([4, 5], gap="xsmall")

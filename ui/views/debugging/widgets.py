@@ -1,9 +1,7 @@
 """Small widgets that the debugging panels share."""
 
-from collections.abc import Callable, Hashable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
 
 import streamlit as st
 
@@ -11,23 +9,12 @@ from engine.model import Node
 from engine.stepping import Step
 from ui.state.open_model import OpenModel
 
-T = TypeVar("T")
-
 _STYLE = Path(__file__).with_name("debugging.css")
 _MOST_LISTED = 5_000
 
 
 def style() -> None:
     st.html(_STYLE)
-
-
-def latest(model: OpenModel, slot: str, key: Hashable, make: Callable[[], T]) -> T:
-    """What `make` gives, made again only when `key` changes."""
-    kept: dict[Hashable, Any] = model.keep(slot, dict)
-    if key not in kept:
-        kept.clear()
-        kept[key] = make()
-    return kept[key]
 
 
 def jump(model: OpenModel, label: str, step: Step, key: str) -> None:
@@ -52,4 +39,4 @@ def listed_nodes(model: OpenModel) -> list[Node]:
     def ops() -> list[Node]:
         return [node for node in graph.walk() if not node.tensor][:_MOST_LISTED]
 
-    return latest(model, "listed nodes", model.stepper.current, ops)
+    return model.latest("listed nodes", model.stepper.current, ops)

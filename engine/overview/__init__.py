@@ -1,0 +1,23 @@
+"""A whole run at a glance: the model's modules, the steps in groups, and what is left."""
+
+from engine.overview.groups import Group, Kind, Ops, groups, kind_of, spelled
+from engine.overview.leftovers import Leftover, Remedy, leftovers, switched_off
+from engine.overview.modules import Modules, Path, Placement, prefixes, where
+
+__all__ = [
+    "Group",
+    "Kind",
+    "Leftover",
+    "Modules",
+    "Ops",
+    "Path",
+    "Placement",
+    "Remedy",
+    "groups",
+    "kind_of",
+    "leftovers",
+    "prefixes",
+    "spelled",
+    "switched_off",
+    "where",
+]

@@ -1,0 +1,84 @@
+"""What a run has left: near misses by rule and cause, and what would let each rule fire."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from engine.check import free_dims
+from engine.model import Graph, Node
+from engine.rewrite import Rule
+from engine.stepping import Agenda, NearMiss, Stepper
+
+_NEEDS_OPSET = re.compile(r"needs opset (\d+)")
+
+
+class Remedy(StrEnum):
+    NONE = ""
+    CONVERT = "convert the opset"
+    FIX_DIMS = "fix the dims"
+    SWITCH_ON = "switch the rule on"
+    OFFER_AGAIN = "offer it again"
+
+
+@dataclass(frozen=True)
+class Leftover:
+    rule: Rule
+    reason: str
+    nodes: Sequence[Node]  # at which the rule nearly fires
+    at_stake: int  # about how many nodes it would save
+    remedy: Remedy = Remedy.NONE
+    opset: int | None = None  # that it needs
+
+
+def leftovers(stepper: Stepper) -> list[Leftover]:
+    """At the current step. The agenda has met them all already, so this matches nothing."""
+    return _by_cause(stepper.graph, _misses(stepper))
+
+
+def switched_off(graph: Graph, rules: Sequence[Rule]) -> list[Leftover]:
+    """Where `rules` would fire if they were on."""
+    matches = (each for each in Agenda(graph, rules).all() if each.fired)
+    misses = (NearMiss(m.rule, m.node, m.matched, "the rule is switched off") for m in matches)
+    return _by_cause(graph, ((miss, Remedy.SWITCH_ON) for miss in misses))
+
+
+def _by_cause(graph: Graph, found: Iterable[tuple[NearMiss, Remedy]]) -> list[Leftover]:
+    by_cause: dict[tuple[Rule, str, Remedy], list[NearMiss]] = defaultdict(list)
+    for miss, remedy in found:
+        by_cause[miss.rule, miss.cause, remedy].append(miss)
+    left = []
+    for (rule, cause, remedy), misses in by_cause.items():
+        at_stake = max(len({n.id for m in misses for n in m.matched}) - len(misses), len(misses))
+        nodes = sorted((miss.node for miss in misses), key=graph.order)
+        opset = int(needed[1]) if (needed := _NEEDS_OPSET.search(cause)) else None
+        left.append(Leftover(rule, cause, nodes, at_stake, remedy, opset))
+    return left
+
+
+def _misses(stepper: Stepper) -> Iterator[tuple[NearMiss, Remedy]]:
+    has_free_dims = bool(free_dims(stepper.graph))
+    for miss in _largest(stepper.agenda.near_misses()):
+        if _NEEDS_OPSET.search(miss.cause):
+            yield miss, Remedy.CONVERT
+        else:
+            yield miss, Remedy.FIX_DIMS if miss.is_unknown and has_free_dims else Remedy.NONE
+    rules = {(rule.name, rule.digest): rule for rule in stepper.rules if stepper.agenda.left_out}
+    for place in stepper.agenda.left_out:
+        node = stepper.graph.producer(place.outputs[0])
+        if node and (rule := rules.get((place.rule, place.digest))):
+            cause = "it was left out, as its step differs or the rule fails there"
+            yield NearMiss(rule, node, (node,), cause), Remedy.OFFER_AGAIN
+
+
+def _largest(misses: Iterable[NearMiss]) -> Iterator[NearMiss]:
+    """A miss within a larger one tells nothing new: a layer norm is no failed scaling."""
+    covered: set[int] = set()
+    for miss in sorted(misses, key=lambda each: (-len(each.matched), each.node.id)):
+        ids = {node.id for node in miss.matched}
+        if not ids <= covered:
+            covered |= ids if miss.fits_pattern else set()
+            yield miss

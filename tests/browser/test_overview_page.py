@@ -1,0 +1,45 @@
+"""From the overview into the steps, the modules and the remedies."""
+
+import onnx
+import pytest
+
+from tests.test_overview import gelus, layers
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+
+def test_a_long_run_is_grouped_and_every_part_leads_to_a_step(tab, tmp_path):
+    onnx.save(layers(40), path := tmp_path / "layers.onnx")
+    tab.upload(path)
+    expect(tab.page.locator(".st-key-open_matches .row")).to_have_count(1)
+    tab.press("Run")
+    group = tab.panel.locator("a.row")
+    expect(group).to_contain_text("40 times, in encoder/layer.0 to 39")
+    group.click()
+    expect(tab.controls).to_contain_text("step 1 of 40")
+    expect(tab.page.locator(".st-key-history")).to_contain_text("40×")
+    tab.panel.locator(".checks li").first.hover()
+    expect(tab.page.locator(".graph-view .lit")).to_contain_text("Identity")
+
+    tab.open_panel("Whole graph")
+    graph = tab.page.locator(".st-key-whole_graph")
+    graph.locator(".module", has_text="layer.1").first.click()
+    expect(graph.locator(".op", has_text="Identity")).to_have_count(1)
+    expect(tab.page.get_by_role("button", name="Next", exact=True)).to_be_in_viewport()
+    tab.panel.get_by_role("searchbox").fill("layer.0/Identity")
+    tab.panel.get_by_text("removed by step 1").click()
+    expect(tab.page.get_by_role("tab", selected=True)).to_have_text("Why it fired")
+
+
+def test_repeats_are_skipped_and_a_remedy_is_one_click(open_tab, tmp_path):
+    tab = open_tab("/?sample=resnet_block&step=2")
+    tab.press("Skip repeats")
+    expect(tab.controls).to_contain_text("drop_identity")
+    onnx.save(gelus(), path := tmp_path / "gelu.onnx")
+    tab.upload(path)
+    tab.open_panel("Why not?")
+    expect(tab.panel).to_contain_text("Gelu needs opset 20")
+    tab.open_panel("Overview")
+    tab.press("Convert to opset 20 and run")
+    expect(tab.panel).to_contain_text("5 → 1 node")
+    expect(tab.models).to_have_count(3)
