@@ -57,7 +57,12 @@ def lower_bias(x: Value, w: Value, bias: Value, y: Value) -> Draft:
     if y.op_type != "Gemm":
         return op.Add(y.op(x, w, **y.attrs), per_channel(bias, w.rank, y.dtype))
     no_bias = 0 if y.opset < 11 else None
-    need(y.opset >= 11 or bias.array is None or bias.array.any(), "this opset's Gemm needs a bias")
+    need(
+        y.opset >= 11 or bias.array is None or bias.array.any(),
+        "this opset's Gemm needs a bias",
+        says="in opset {y.opset}, the Gemm can do without this bias",
+        routine=True,
+    )
     product = op.Gemm(x, w, no_bias, **y.attrs | {"beta": None})
     if y.beta in (0, 1):
         return op.Add(product, bias) if y.beta else product
@@ -114,7 +119,11 @@ def lower_group_norm(
 @rule("y = InstanceNormalization(x, scale, shift, epsilon=eps)")
 def lower_instance_norm(x: Value, scale: Value, shift: Value, eps: float) -> Draft:
     """An instance norm standardises each channel over all its positions."""
-    need(x.rank > 2, "positions are the axes after the batch and the channels")
+    need(
+        x.rank > 2,
+        "positions are the axes after the batch and the channels",
+        says="{x}, of shape {x.shape}, has axes after the batch and the channels",
+    )
     work = working_type(x)
     standard, _, _ = standardise(as_type(x, work), range(2, x.rank), eps)
     return back_to(x.dtype, scale_and_shift(standard, scale, shift, x.rank, work), work)
@@ -123,7 +132,7 @@ def lower_instance_norm(x: Value, scale: Value, shift: Value, eps: float) -> Dra
 @rule("y = LpNormalization(x, axis=axis, p=p)")
 def lower_lp_norm(x: Value, axis: int, p: int) -> Draft:
     """An Lp norm divides each row by its length; a row of zeros is divided by 1 instead."""
-    need(p in (1, 2), "the standard defines no other norm")
+    need(p in (1, 2), "the standard defines no other norm", says="this is the L{p} norm")
     work = working_type(x)
     rows, reduce = as_type(x, work), op.ReduceL1 if p == 1 else op.ReduceL2
     length = reduce(rows, axes=[axis if x.opset >= 11 else axis % x.rank])
@@ -135,10 +144,21 @@ def lower_lp_norm(x: Value, axis: int, p: int) -> Draft:
 def broadcast_constant(operands: list[Value], y: Value) -> Draft:
     """A constant can be stored at the result's shape, for targets that do not broadcast."""
     narrow = {k: k.array for k in operands if k.array is not None and not k.shape == y.shape}
-    need(narrow, "an operand must be a constant that is smaller than the result")
-    need(y.shape.is_static, "a constant has a fixed shape")
+    need(
+        narrow,
+        "an operand must be a constant that is smaller than the result",
+        says="the constants {list(narrow)} are smaller than the result",
+    )
+    need(
+        y.shape.is_static, "a constant has a fixed shape", says="{y} has the fixed shape {y.shape}"
+    )
     need_free_broadcast(y)
     size = y.size * sum(array.itemsize for array in narrow.values())
-    need(size < MAX_WIDENED_BYTES, "the file must not grow much")
+    need(
+        size < MAX_WIDENED_BYTES,
+        "the file must not grow much",
+        says="the new constants take only {size} bytes",
+        routine=True,
+    )
     widened = {k: np.broadcast_to(array, y.shape).copy() for k, array in narrow.items()}
     return y.op(*(widened.get(each, each) for each in operands), **y.attrs)

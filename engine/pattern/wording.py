@@ -60,7 +60,8 @@ def plainly(check: Check) -> Check:
     if isinstance(part, tree.Op) and text.endswith(f"(node {node.label})"):
         text = f"{node.label} is {'an' if node.kind[0] in 'AEIOU' else 'a'} {node.kind} node"
     elif isinstance(part, tree.Op) and " == " in text:
-        text = "the {} of {label} is {}".format(*text.split(" == ", 1), label=node.label)
+        setting, value = text.split(" == ", 1)
+        text = f"{node.label} has " + (f"no {setting}" if value == "None" else f"{setting} {value}")
     elif isinstance(part, tree.Const):
         text = f"{node.label} is a constant{text.rpartition(' is a constant')[2]}"
     else:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from engine.errors import brief
 from engine.pattern import Status, show
 
 _KEPT = 4_096  # parsed pieces of rules' code
@@ -35,7 +36,10 @@ def pieces(says: str) -> list[tuple[str, str]]:
 
 def filled(says: str, names: dict[str, Any]) -> str:
     def shown(expression: str) -> str:
-        value = evaluate(expression, names)
+        try:
+            value = evaluate(expression, names)
+        except Exception as error:  # a slip in a sentence must not stop the step
+            return f"<{expression}: {brief(error)}>"
         return value if isinstance(value, str) else show(value)
 
     return "".join(words + (expression and shown(expression)) for words, expression in pieces(says))

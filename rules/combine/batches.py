@@ -14,13 +14,27 @@ _SMALL = 1024  # elements; broadcasting may grow an operand to this size
 
 def stacked(values: Sequence[Value], rank: int) -> Array | Draft:
     """The values along a new axis 0, each first given `rank` axes as broadcasting would."""
-    need(len({each.dtype for each in values}) == 1, "only one type can be stacked")
+    need(
+        len({each.dtype for each in values}) == 1,
+        "only one type can be stacked",
+        says="the operands are all {values[0].dtype}",
+        routine=True,
+    )
     shapes = [Shape((1,) * (rank - each.rank) + each.shape) for each in values]
     common = broadcast_shapes(*shapes)
     if not all(shape == common for shape in shapes):
-        need(common.is_static, "operands of unequal shapes must be broadcast to a known one")
+        need(
+            common.is_static,
+            "operands of unequal shapes must be broadcast to a known one",
+            says="the operands can be broadcast to the fixed shape {common}",
+        )
         largest = max((math.prod(shape) for shape in shapes if shape.is_static), default=0)
-        need(math.prod(common) <= max(largest, _SMALL), "broadcasting must not blow them up")
+        need(
+            math.prod(common) <= max(largest, _SMALL),
+            "broadcasting must not blow them up",
+            says="broadcasting leaves them small",
+            routine=True,
+        )
     arrays = [each.array for each in values if each.array is not None]
     if len(arrays) == len(values):
         return np.stack([np.broadcast_to(each, common) for each in arrays])
@@ -55,13 +69,22 @@ def batch_parallel_ops(
     x: Value, left: list[Value], right: list[Value], y: list[Value]
 ) -> list[Draft]:
     """Equal ops on one input can run as one batch, with their other operands stacked."""
-    need(x.array is None, "ops that share only a constant are not parallel branches")
+    need(
+        x.array is None,
+        "ops that share only a constant are not parallel branches",
+        says="{len(y)} equal ops read {x}, which is computed",
+    )
     first, others = y[0], left if left[0] else right
     if not others[0]:
         batch = first.op(stacked([x] * len(y), x.rank), *first.inputs[1:], **first.attrs)
         return unstacked(batch, len(y))
     ranks = [each.rank for each in others]
-    need(first.op_type != "MatMul" or min(ranks) >= 2, "stacked vectors would act as a matrix")
+    need(
+        first.op_type != "MatMul" or min(ranks) >= 2,
+        "stacked vectors would act as a matrix",
+        says="no vector of a MatMul is stacked",
+        routine=True,
+    )
     batch = applied(first, x, stacked(others, max(x.rank, *ranks)), on_left=others is left)
     return unstacked(batch, len(y))
 
@@ -78,8 +101,17 @@ def batch_following_ops(
 ) -> list[Draft]:
     """An op that every item of a batch goes through can run once, before the batch is split."""
     parts, first, others = part[0].outputs, y[0], left if left[0] else right
-    need(set(part) == set(parts), "every item of the batch must go through the op")
-    need(len(y) == len(parts), "no item may go through it twice")
+    need(
+        set(part) == set(parts),
+        "every item of the batch must go through the op",
+        says="all {len(parts)} items of the batch go through {first.op_type}",
+    )
+    need(
+        len(y) == len(parts),
+        "no item may go through it twice",
+        says="each does so once",
+        routine=True,
+    )
     if others[0]:
         new_axes = range(1, first.rank + 2 - x.rank)
         batch = op.Unsqueeze(x, axes=new_axes) if new_axes else x

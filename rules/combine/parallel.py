@@ -58,8 +58,16 @@ def combine_parallel_gemms(
 )
 def combine_parallel_matmuls(x: Value, w: list[Value], y: list[Value]) -> list[Draft]:
     """MatMuls with one left operand are one MatMul with their right operands side by side."""
-    need(w[0].rank >= 2, "a vector has no columns to put side by side")
-    need(w[0].shape[-1:].is_static, "Split must know how many columns each branch has")
+    need(
+        w[0].rank >= 2,
+        "a vector has no columns to put side by side",
+        says="the right operands are matrices",
+    )
+    need(
+        w[0].shape[-1:].is_static,
+        "Split must know how many columns each branch has",
+        says="each has a fixed number of columns",
+    )
     arrays = [each.array for each in w if each.array is not None]
     wide = (
         np.concatenate(arrays, -1) if len(arrays) == len(w) else op.Concat(*w, axis=w[0].rank - 1)

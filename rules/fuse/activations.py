@@ -17,8 +17,17 @@ HALF_OF_X_TIMES_GATE = """
 
 
 def need_float_kernel(x: Value, y: Value) -> None:
-    need(x.shape == y.shape, "the constants must not broadcast x")
-    need(x.dtype.name in ("bfloat16", "float16", "float32"), "runtimes have the op up to 32 bits")
+    need(
+        x.shape == y.shape,
+        "the constants must not broadcast x",
+        says="the constants do not change the shape of {x}",
+        routine=True,
+    )
+    need(
+        x.dtype.name in ("bfloat16", "float16", "float32"),
+        "runtimes have the op up to 32 bits",
+        says="{x} is {x.dtype}, for which runtimes have the fused op",
+    )
 
 
 @rule(f"""
@@ -57,7 +66,11 @@ X_TIMES_SIXTH_OF_RAMP = """(Div(Mul(x, ramp), full(6)) | Mul(Mul(x, ramp), about
 """)
 def fuse_hard_swish(x: Value, alpha: float | None, y: Value) -> Draft:
     """x * clip(x + 3, 0, 6) / 6 is HardSwish."""
-    need(alpha is None or abs(alpha * 6 - 1) < 1e-6, "HardSwish has the slope 1/6")
+    need(
+        alpha is None or abs(alpha * 6 - 1) < 1e-6,
+        "HardSwish has the slope 1/6",
+        says="the gate has the slope 1/6, as HardSwish has",
+    )
     need_float_kernel(x, y)
     return op.HardSwish(x)
 
@@ -88,7 +101,11 @@ def limits_of(y: Value, bound: Array | None) -> tuple[Any, Any]:
         most = float(ml_dtypes.finfo(y.dtype if y.opset >= 12 else np.float32).max)
         limits = (-most if y.min is None else y.min, most if y.max is None else y.max)
         return np.ravel(limits[0])[0], np.ravel(limits[1])[0]
-    need(bound is not None and bound.ndim == 0, "a limit is one scalar")
+    need(
+        bound is not None and bound.ndim == 0,
+        "a limit is one scalar",
+        says="{y} has one limit for all elements, {bound}",
+    )
     return (bound, np.inf) if y.op_type == "Max" else (-np.inf, bound)
 
 
@@ -100,8 +117,17 @@ def merge_clips(x: Value, first: Array, second: Array, inner: Value, y: Value) -
     """Limiting twice is limiting once, to the range that both allow."""
     if inner.op_type == y.op_type == "Relu":
         return op.Relu(x)
-    need(y.dtype.name in ("float32", "float16"), "runtimes have Clip for these in every opset")
+    need(
+        y.dtype.name in ("float32", "float16"),
+        "runtimes have Clip for these in every opset",
+        says="runtimes have Clip for {y.dtype}",
+        routine=True,
+    )
     (low, high), (next_low, next_high) = limits_of(inner, first), limits_of(y, second)
-    need(low <= high and next_low <= next_high, "limits must be numbers, in order")
+    need(
+        low <= high and next_low <= next_high,
+        "limits must be numbers, in order",
+        says="the first node keeps {low} to {high}, and the second {next_low} to {next_high}",
+    )
     low, high = np.clip(wide([low, high]), next_low, next_high).tolist()
     return op.Clip(x, min=low, max=high)

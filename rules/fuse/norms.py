@@ -32,11 +32,24 @@ NORMALISED = f"""{MOMENTS}
 def first_normalised_axis(x: Value, y: Value, *means: Value) -> int:
     """Where the axes begin that all `means` average over. They must run to the last."""
     named = [m.axes if m.op_type == "ReduceMean" else range(2, x.rank) for m in means]
-    need(all(named), "a mean must name its axes")
+    need(all(named), "a mean must name its axes", says="each mean names its axes", routine=True)
     axes, *others = (sorted(positive_axes(each, x.rank)) for each in named)
-    need(all(each == axes for each in others), "mean and variance must be over the same axes")
-    need(axes == list(range(axes[0], x.rank)), "these must be the last axes")
-    need(x.shape == y.shape, "the constants must not broadcast x")
+    need(
+        all(each == axes for each in others),
+        "mean and variance must be over the same axes",
+        says="every mean is over the same axes, {axes}",
+    )
+    need(
+        axes == list(range(axes[0], x.rank)),
+        "these must be the last axes",
+        says="these are the last axes of {x}, of shape {x.shape}",
+    )
+    need(
+        x.shape == y.shape,
+        "the constants must not broadcast x",
+        says="the constants do not change that shape",
+        routine=True,
+    )
     return axes[0]
 
 
@@ -68,11 +81,21 @@ def spread_over(operand: Value, sizes: Shape) -> Value | Array:
 def gain_and_bias(x: Value, axis: int, *given: Value | None) -> list[Any]:
     """The operands of a norm from `axis` on. With none given, a gain of ones."""
     sizes, operands = x.shape[axis:], [each for each in given if each]
-    need(sizes.is_static and 0 not in sizes, "the gain needs the sizes of these axes")
-    need(x.dtype.itemsize <= 4, "the op takes its statistics in float32")
+    need(
+        sizes.is_static and 0 not in sizes,
+        "the gain needs the sizes of these axes",
+        says="these axes have the fixed sizes {sizes}",
+    )
+    need(
+        x.dtype.itemsize <= 4,
+        "the op takes its statistics in float32",
+        says="{x.dtype} is no wider than float32, in which the op computes",
+        routine=True,
+    )
     need(
         all(varies_within(each, sizes) for each in operands),
         "gain and bias vary only on these axes",
+        says="the gain and the bias, if any, vary only along these axes",
     )
     return [spread_over(each, sizes) for each in operands] or [np.ones(sizes)]
 
@@ -87,7 +110,12 @@ def fuse_layer_norm(
     axis = first_normalised_axis(x, y, mean, variance)
     affine = gain_and_bias(x, axis, gain, bias)
     if bias is None:
-        need(not goes_on(y, "Add" if gain else "Mul", x.shape[axis:]), "a longer match follows")
+        need(
+            not goes_on(y, "Add" if gain else "Mul", x.shape[axis:]),
+            "a longer match follows",
+            says="no gain or bias follows that the norm could take in too",
+            routine=True,
+        )
     return op.LayerNormalization(x, *affine, axis=axis - x.rank, epsilon=float(eps))
 
 
@@ -124,11 +152,26 @@ def fuse_instance_norm(
     need(
         first_normalised_axis(x, normalised, mean, variance) == 2,
         "the means must be over all axes after the channels",
+        says="the means are over all axes after the channels",
     )
-    need(x.rank > 3 or not x.shape[2:].is_static, "runtimes do better with this as a layer norm")
+    need(
+        x.rank > 3 or not x.shape[2:].is_static,
+        "runtimes do better with this as a layer norm",
+        says="a layer norm would not be faster here",
+        routine=True,
+    )
     channels = x.shape[1]
-    need(isinstance(channels, int), "the scale needs the number of channels")
-    need(x.dtype == np.float32, "runtimes have the op for float32")
+    need(
+        isinstance(channels, int),
+        "the scale needs the number of channels",
+        says="{x} has a fixed number of channels, {channels}",
+    )
+    need(
+        x.dtype == np.float32,
+        "runtimes have the op for float32",
+        says="{x} is float32, for which runtimes have the op",
+        routine=True,
+    )
     return op.InstanceNormalization(x, np.ones(channels), np.zeros(channels), epsilon=float(eps))
 
 
@@ -141,7 +184,11 @@ def fuse_affine_into_norm(
     x: Value, gain: Array, bias: Array, moments: list[Value] | None, k: Array, n: Value, y: Value
 ) -> Draft:
     """A batch norm or an instance norm ends with a scale and a shift, which can take in another."""
-    need(x.rank > 1 and gain.dtype == x.dtype, "x needs a channel axis, and the gain's type")
+    need(
+        x.rank > 1 and gain.dtype == x.dtype,
+        "x needs a channel axis, and the gain's type",
+        says="{x} has a channel axis, and the type of the norm's gain, {x.dtype}",
+    )
     scales = y.op_type in ("Mul", "Div")
     scale = per_channel(factor_of(y, k), len(gain), x.rank) if scales else wide(1)
     shift = 0 if scales else per_channel(shift_of(y, k), len(gain), x.rank)

@@ -27,16 +27,34 @@ def drop_neutral_operand(x: Value, zero: Value | None, one: Value) -> Value | Dr
         return x
     if neutral.op_type == "ConstantOfShape":
         return op.Expand(x, neutral.inputs[0])
-    need(neutral.shape.is_static, "the operand may broadcast x, to a shape that is not known")
+    need(
+        neutral.shape.is_static,
+        "the operand may broadcast x, to a shape that is not known",
+        says="{neutral} has the fixed shape {neutral.shape}, to which {x} is broadcast",
+    )
     return op.Expand(x, list(neutral.shape))
 
 
 @rule("filled = full(number); y = binary(x, filled) | binary(filled, x)")
 def scalarize_fill(x: Value, filled: Value, number: Any, y: Value) -> Draft:
     """A tensor filled with one number can be that number, since the op broadcasts it."""
-    need(filled.array is None or filled.size > 1, "it is a single number already")
-    need(filled != x, "one operand must keep the shape")
-    need(fits_into(filled.shape, x.shape), "the filled tensor must not enlarge the result")
+    need(
+        filled.array is None or filled.size > 1,
+        "it is a single number already",
+        says="{filled} is a whole tensor in which every element is {number}",
+    )
+    need(
+        filled != x,
+        "one operand must keep the shape",
+        says="the two operands are different values",
+        routine=True,
+    )
+    need(
+        fits_into(filled.shape, x.shape),
+        "the filled tensor must not enlarge the result",
+        says="{filled}, of shape {filled.shape}, does not enlarge the other operand, "
+        "of shape {x.shape}",
+    )
     need_free_broadcast(y)
     return y.op(*in_place_of(filled, number, y.inputs), **y.attrs)
 
@@ -44,8 +62,17 @@ def scalarize_fill(x: Value, filled: Value, number: Any, y: Value) -> Draft:
 @rule("spread = Expand(small, _); y = binary(spread, other) | binary(other, spread)", bypass=True)
 def drop_expand_before_broadcast(small: Value, spread: Value, other: Value, y: Value) -> Draft:
     """An element-wise op broadcasts by itself, so an Expand before it may be needless."""
-    need(spread != other, "one operand must keep the shape")
-    need(broadcast_shapes(small.shape, other.shape) == y.shape, "the result must keep its shape")
+    need(
+        spread != other,
+        "one operand must keep the shape",
+        says="the two operands are different values",
+        routine=True,
+    )
+    need(
+        broadcast_shapes(small.shape, other.shape) == y.shape,
+        "the result must keep its shape",
+        says="{y} has the shape {y.shape} without the Expand too",
+    )
     need_free_broadcast(y)
     return y.op(*in_place_of(spread, small, y.inputs), **y.attrs)
 
@@ -64,12 +91,29 @@ def merge_scalar_factors(
     a: Value, b: Value, k: Value, m: Value, c1: Any, c2: Any, left: Value, right: Value, y: Value
 ) -> Draft:
     """Two scaled values can be combined first and scaled once."""
-    need(keeps_shape(k, a) and keeps_shape(m, b), "the constants must not broadcast")
-    need(y.dtype.itemsize >= 4, "in 16 bits the unscaled result could overflow")
+    need(
+        keeps_shape(k, a) and keeps_shape(m, b),
+        "the constants must not broadcast",
+        says="the constants {c1} and {c2} change no shape",
+    )
+    need(
+        y.dtype.itemsize >= 4,
+        "in 16 bits the unscaled result could overflow",
+        says="{y} is {y.dtype}, wide enough for the unscaled result",
+    )
     first, second = factor_of(left, c1), factor_of(right, c2)
-    need(first != 0 and second != 0, "0 times an overflow is NaN")
+    need(
+        first != 0 and second != 0,
+        "0 times an overflow is NaN",
+        says="neither factor is 0",
+        routine=True,
+    )
     factor = first * second if y.op_type == "Mul" else first / second
-    need(1e-12 < abs(factor) < 1e12, "factors this far from 1 are there to prevent overflow")
+    need(
+        1e-12 < abs(factor) < 1e12,
+        "factors this far from 1 are there to prevent overflow",
+        says="the joint factor, {factor}, is neither tiny nor huge",
+    )
     return op.Mul(y.op(a, b), factor)
 
 
@@ -86,7 +130,11 @@ def merge_scalings(
     x: Value, k: Value, m: Value, c1: Any, c2: Any, scaled: Value, y: Value
 ) -> Draft:
     """Scaling twice is scaling once, by the product of the factors."""
-    need(keeps_shape(k, x) and keeps_shape(m, x), "the constants must not broadcast")
+    need(
+        keeps_shape(k, x) and keeps_shape(m, x),
+        "the constants must not broadcast",
+        says="the constants {c1} and {c2} do not change the shape of {x}",
+    )
     return op.Mul(x, need_normal_product(factor_of(scaled, c1), factor_of(y, c2), y.dtype))
 
 
@@ -101,14 +149,31 @@ def is_smaller(small: Shape, big: Shape) -> bool:
 @rule("inner = (Add | Mul)(big, u); y = (Add | Mul)(inner, v)", late=True)
 def reorder_broadcast(big: Value, u: Value, v: Value, inner: Value, y: Value) -> Draft:
     """Combining the two small operands first leaves only one pass over the big one."""
-    need(inner.op_type == y.op_type, "only the same op can be regrouped")
+    need(
+        inner.op_type == y.op_type,
+        "only the same op can be regrouped",
+        says="both nodes are {y.op_type}, which can be regrouped",
+    )
     small = broadcast_shapes(u.shape, v.shape)
     if u.array is None or v.array is None or big.array is not None:
-        need(is_smaller(small, inner.shape), "u and v together must be smaller than big")
-        need(y.dtype.itemsize >= 4 or not is_float(y.dtype), "in 16 bits it could overflow")
+        need(
+            is_smaller(small, inner.shape),
+            "u and v together must be smaller than big",
+            says="{u} and {v} together have the shape {small}, which is smaller than {inner.shape}",
+        )
+        need(
+            y.dtype.itemsize >= 4 or not is_float(y.dtype),
+            "in 16 bits it could overflow",
+            says="{y.dtype} leaves room for the new order",
+            routine=True,
+        )
     else:  # two constants, which then fold
         no_larger = product(small) <= max(u.size, v.size)
-        need(no_larger or is_smaller(small, inner.shape), "the new constant would be too large")
+        need(
+            no_larger or is_smaller(small, inner.shape),
+            "the new constant would be too large",
+            says="the two constants fold into one of shape {small}, which is small enough",
+        )
         if is_float(y.dtype) and y.op_type == "Add":
             need_normal_number(wide(u.array) + wide(v.array), y.dtype)
         elif is_float(y.dtype):
@@ -119,8 +184,17 @@ def reorder_broadcast(big: Value, u: Value, v: Value, inner: Value, y: Value) ->
 @rule("one = full(1); y = Mul(x, Reciprocal(divisor) | Div(one, divisor))", late=True)
 def merge_reciprocal(x: Value, one: Value | None, divisor: Value, y: Value) -> Draft:
     """Multiplying by 1 / d is dividing by d."""
-    need(is_float(y.dtype), "integer division rounds")
-    need(one is None or keeps_shape(one, divisor), "the ones must not broadcast")
+    need(
+        is_float(y.dtype),
+        "integer division rounds",
+        says="{y} is {y.dtype}, so no integer division rounds it",
+    )
+    need(
+        one is None or keeps_shape(one, divisor),
+        "the ones must not broadcast",
+        says="the reciprocal has the shape of {divisor}",
+        routine=True,
+    )
     return op.Div(x, divisor)
 
 
@@ -136,5 +210,9 @@ SETTLING = "(Abs | Ceil | Floor | Round | Sign)"
 @rule(f"inner = {SETTLING}(x); y = {SETTLING}(inner)", bypass=True)
 def drop_repeated_op(inner: Value, y: Value) -> Value:
     """Rounding twice, or taking the sign or the absolute value twice, is doing it once."""
-    need(inner.op_type == y.op_type, "it must be the same op twice")
+    need(
+        inner.op_type == y.op_type,
+        "it must be the same op twice",
+        says="both nodes are {y.op_type}",
+    )
     return inner

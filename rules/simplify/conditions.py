@@ -9,7 +9,11 @@ from rules.helpers import keeps_shape
 @rule("yes = full(1); no = full(0); y = And(x, yes) | (Or | Xor)(x, no)")
 def drop_neutral_condition(x: Value, yes: Value | None, no: Value) -> Value:
     """x and true is x, and so is x or false."""
-    need(keeps_shape(yes or no, x), "the constant must not broadcast x")
+    need(
+        keeps_shape(yes or no, x),
+        "the constant must not broadcast x",
+        says="the constant does not change the shape of {x}",
+    )
     return x
 
 
@@ -21,10 +25,16 @@ def drop_decided_where(condition: Value, flag: Any, a: Value, b: Value, y: Value
         return picked
     if y.shape.is_static:
         return op.Expand(picked, list(y.shape))
-    need(condition.op_type in ("Expand", "ConstantOfShape"), "no vector holds the result's shape")
+    need(
+        condition.op_type in ("Expand", "ConstantOfShape"),
+        "no vector holds the result's shape",
+        says="{condition} takes its shape from a vector of sizes",
+    )
     sizes = condition.inputs[-1]
     need(
-        broadcast_shapes(picked.shape, sizes.elements) == y.shape, "the result must keep its shape"
+        broadcast_shapes(picked.shape, sizes.elements) == y.shape,
+        "the result must keep its shape",
+        says="expanding {picked} by those sizes gives the result's shape, {y.shape}",
     )
     return op.Expand(picked, sizes)
 

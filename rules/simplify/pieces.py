@@ -16,22 +16,30 @@ MOST_PARTS = 64  # merging a long chain of Concats would take quadratic time
 @rule("y = Slice(x, *_, steps=steps)")
 def drop_identity_slice(x: Value, steps: Ints, y: Value) -> Value:
     """A forward Slice that keeps every element does nothing."""
-    need(x.shape == y.shape, "every element must be kept")
-    need(all(step > 0 for step in steps), "a backward Slice reverses")
+    need(
+        x.shape == y.shape,
+        "every element must be kept",
+        says="{y} has the shape {y.shape}, as {x} has, so every element is kept",
+    )
+    need(
+        all(step > 0 for step in steps),
+        "a backward Slice reverses",
+        says="the steps are {steps}, so the order stays",
+    )
     return x
 
 
 @rule("y = Pad(x, *_, pads=pads)")
 def drop_identity_pad(x: Value, pads: Ints) -> Value:
     """Padding by nothing does nothing."""
-    need(not any(pads), "every amount must be 0")
+    need(not any(pads), "every amount must be 0", says="the amounts are {pads}")
     return x
 
 
 @rule("y = (Concat | Sum | Max | Min | Mean)(x) | Split(x, split=_)")
 def drop_single_piece(x: Value, y: Value) -> Value:
     """Joining one tensor, or splitting it into one part, gives that tensor."""
-    need(y.node and len(y.node.outputs) == 1, "there must be one part")
+    need(y.node and len(y.node.outputs) == 1, "there must be one part", says="{y} is the only part")
     return x
 
 
@@ -40,13 +48,18 @@ def cut_of_cut(first: Ints, second: Ints, size: Size) -> Ints:
     (start, end, step), (next_start, next_end, next_step) = first, second
     if not isinstance(size, int):
         from_start = min(start, end, next_start, next_end) >= 0 and step == next_step == 1
-        need(from_start, "on a dynamic axis, both cuts must count from the start, in steps of 1")
+        need(
+            from_start,
+            "on a dynamic axis, both cuts must count from the start, in steps of 1",
+            says="both cuts of the dynamic axis count from its start, in steps of 1",
+        )
         return min(start + next_start, end), min(start + next_end, end), 1
     kept = sliced_indices(size, start, end, step)
     picked = sliced_indices(len(kept), next_start, next_end, next_step)
     need(
         step > 0 and next_step > 0 and len(picked) > 0,
         "both cuts must go forward, and keep something",
+        says="both cuts go forward, and {len(picked)} of {size} elements are kept",
     )
     return kept[picked[0]], kept[picked[-1]] + 1, step * next_step if len(picked) > 1 else 1
 
@@ -63,7 +76,7 @@ def merge_slices(x: Value, inner: Value, y: Value) -> Draft:
     cuts = cuts_of(inner)
     for axis, cut in cuts_of(y).items():
         cuts[axis] = cut_of_cut(cuts[axis], cut, x.shape[axis]) if axis in cuts else cut
-    need(cuts, "a Slice must name an axis")
+    need(cuts, "a Slice must name an axis", says="the Slices cut the axes {list(cuts)}")
     starts, ends, steps = zip(*cuts.values(), strict=True)
     return op.Slice(x, starts=starts, ends=ends, axes=list(cuts), steps=steps)
 
@@ -95,13 +108,26 @@ def slices_to_split(x: Value, y: list[Value]) -> list[Any]:
     """Slices that tile an axis are the parts of one Split."""
     cuts = [cuts_of(each) for each in y]
     steps = [max((step for *_, step in cut.values()), key=abs, default=1) for cut in cuts]
-    need(steps.count(1) > 1, "a Split skips no element, so the steps must be 1")
+    need(
+        steps.count(1) > 1,
+        "a Split skips no element, so the steps must be 1",
+        says="{steps.count(1)} of the Slices skip no element",
+    )
     fixed = sorted({axis for cut in cuts for axis in cut if isinstance(x.shape[axis], int)})
     spans = {a: [span_on(a, x, *each) for each in zip(y, cuts, strict=True)] for a in fixed}
-    need(spans, "the axis must have a fixed size")
+    need(
+        spans,
+        "the axis must have a fixed size",
+        says="the axes {fixed} have fixed sizes",
+        routine=True,
+    )
     tilings = {axis: tiling(spans[axis], x.shape[axis]) for axis in spans}
     axis, tiles = max(tilings.items(), key=lambda item: len(item[1]))
-    need(len(tiles) > 1, "the Slices must tile the axis, with no gap and no overlap")
+    need(
+        len(tiles) > 1,
+        "the Slices must tile the axis, with no gap and no overlap",
+        says="{len(tiles)} Slices cover axis {axis} of {x}, with no gap and no overlap",
+    )
     parts = op.Split(x, axis=axis, split=[len(spans[axis][index]) for index in tiles])
     part_of = dict(zip(tiles, parts, strict=True))
     return [part_of.get(index, unchanged) for index, unchanged in enumerate(y)]
@@ -110,7 +136,11 @@ def slices_to_split(x: Value, y: list[Value]) -> list[Any]:
 @rule("[*parts] = Split(x, opt(_), axis=cut); y = Concat(*parts, axis=joined)")
 def drop_split_concat(x: Value, cut: int, joined: int) -> Value:
     """Joining all the parts of a Split, in order, gives its input."""
-    need(cut == joined or cut % x.rank == joined % x.rank, "the axis must be the same")
+    need(
+        cut == joined or cut % x.rank == joined % x.rank,
+        "the axis must be the same",
+        says="the Split and the Concat work on the same axis, {joined}",
+    )
     return x
 
 
@@ -125,8 +155,17 @@ def merge_concats(axis: int, y: Value) -> Draft:
 
     parts = y.inputs
     flat = [piece for part in parts for piece in pieces(part)] or parts[:1]
-    need(flat != parts, "no part is empty, or an unshared Concat on the same axis")
-    need(len(flat) <= max(MOST_PARTS, len(parts)), "the Concat would have too many parts")
+    need(
+        flat != parts,
+        "no part is empty, or an unshared Concat on the same axis",
+        says="{y} has a part that is empty, or is itself a Concat on axis {axis}",
+    )
+    need(
+        len(flat) <= max(MOST_PARTS, len(parts)),
+        "the Concat would have too many parts",
+        says="the new Concat has {len(flat)} parts, which is not too many",
+        routine=True,
+    )
     return op.Concat(*flat, axis=axis)
 
 
@@ -140,11 +179,24 @@ def sequence_to_split(
     """A sequence that is only read at fixed positions is the outputs of a Split."""
     size, chunk = x[0].shape[axis[0]], 1 if split[0] is None else split[0]
     drops_axis = np.ndim(chunk) == 0 and not keep[0]
-    need(not drops_axis or chunk == 1, "runtimes disagree on keepdims=0 with longer parts")
+    need(
+        not drops_axis or chunk == 1,
+        "runtimes disagree on keepdims=0 with longer parts",
+        says="all runtimes give these parts the same shape",
+        routine=True,
+    )
     if np.ndim(chunk) == 0:
-        need(isinstance(size, int), "the axis must have a fixed size")
+        need(
+            isinstance(size, int),
+            "the axis must have a fixed size",
+            says="the axis has the fixed size {size}",
+        )
         chunk = np.diff([*range(0, size, int(chunk)), size])
-    need(all(-len(chunk) <= at.item() < len(chunk) for at in position), "each position must exist")
+    need(
+        all(-len(chunk) <= at.item() < len(chunk) for at in position),
+        "each position must exist",
+        says="each of the positions {position} is among the {len(chunk)} parts",
+    )
     parts = op.Split(x[0], axis=axis[0] % x[0].rank, split=np.asarray(chunk, np.int64))
     if drops_axis:
         parts = [op.Squeeze(part, axes=[axis[0]]) for part in parts]
@@ -154,5 +206,9 @@ def sequence_to_split(
 @rule("y = SequenceAt(SequenceConstruct(*items), const(position))")
 def pick_from_sequence(items: list[Value], position: Array) -> Value:
     """Reading a fixed position of a sequence that was just built gives what was put there."""
-    need(-len(items) <= position.item() < len(items), "the position must exist")
+    need(
+        -len(items) <= position.item() < len(items),
+        "the position must exist",
+        says="position {position} is among the {len(items)} items",
+    )
     return items[position.item()]

@@ -18,7 +18,11 @@ def by_old_axes(values: Any, perm: Perm) -> list[Any]:
 @rule("y = Concat(*Transpose(xs, perm=perms), axis=axis)")
 def sink_transpose_concat(xs: list[Value], perms: list[Perm], axis: int) -> Draft:
     """Equally transposed tensors can be joined first and transposed once."""
-    need(len(set(perms)) == 1, "all parts must be transposed alike")
+    need(
+        len(set(perms)) == 1,
+        "all parts must be transposed alike",
+        says="all {len(xs)} parts are transposed in the same order, {perms[0]}",
+    )
     return op.Transpose(op.Concat(*xs, axis=perms[0][axis]), perm=perms[0])
 
 
@@ -40,9 +44,18 @@ def need_resize_kernel(resized: set[int], rank: int, y: Value) -> None:
     cancels = y.only_reader is not None and y.only_reader.op_type == "Transpose"
     is_plain = y.mode == "linear" and not y.attrs.get("antialias")
     channels_last = resized <= {1, 2} and rank == 4 and is_plain and cancels
-    need(channels_first or channels_last, "runtimes interpolate only H and W of an image")
+    need(
+        channels_first or channels_last,
+        "runtimes interpolate only H and W of an image",
+        says="only the height and the width of an image are resized",
+    )
     coordinates = y.attrs.get("coordinate_transformation_mode")
-    need(coordinates != "tf_crop_and_resize", "runtimes crop only H and W")
+    need(
+        coordinates != "tf_crop_and_resize",
+        "runtimes crop only H and W",
+        says="the Resize does not crop",
+        routine=True,
+    )
 
 
 @rule("""
@@ -56,7 +69,11 @@ def sink_transpose_resize(
     settings = {"roi": roi, "scales": scales, "sizes": sizes}
     named = positive_axes(axes, len(perm)) if axes else range(len(perm))
     if y.mode != "nearest":
-        need(is_float(y.dtype), "runtimes round integers differently in each layout")
+        need(
+            is_float(y.dtype),
+            "runtimes round integers differently in each layout",
+            says="{y} is {y.dtype}, so no layout rounds it to integers",
+        )
         need_resize_kernel({perm[a] for a in resized_axes(named, scales, sizes, y)}, len(perm), y)
     if axes:
         settings["axes"] = [perm[axis] for axis in named]
@@ -71,7 +88,12 @@ def sink_transpose_resize(
 
 def reduced_first(x: Value, perm: Perm, y: Value) -> tuple[Draft, Any]:
     """The reduction `y` done on `x` itself, and the permutation that its result still needs."""
-    need(y.axes or not y.noop_with_empty_axes, "with no axes this node reduces nothing")
+    need(
+        y.axes or not y.noop_with_empty_axes,
+        "with no axes this node reduces nothing",
+        says="{y} does reduce some axes",
+        routine=True,
+    )
     reduced = sorted({perm[axis] for axis in y.axes} if y.axes else perm)
     result = y.op(x, axes=reduced, keepdims=y.keepdims)
     if not y.keepdims:
@@ -111,7 +133,7 @@ def sink_transpose_slice(
 @rule("y = Squeeze(Transpose(x, perm=perm), axes=axes)")
 def sink_transpose_squeeze(x: Value, perm: Perm, axes: Perm | None) -> Draft:
     """Axes of size 1 can be dropped where they are."""
-    need(axes, "the Squeeze must name its axes")
+    need(axes, "the Squeeze must name its axes", says="the Squeeze names its axes, {axes}")
     dropped = sorted(perm[axis] for axis in axes or ())
     return transposed(op.Squeeze(x, axes=dropped), without_axes(perm, dropped))
 

@@ -16,7 +16,11 @@ def merge_transposes(x: Value, p: Perm, q: Perm) -> Value | Draft:
 def transpose_to_reshape(x: Value, perm: Perm, y: Value) -> Draft:
     """Moving only axes of size 1 moves no data."""
     moved = [axis for axis in perm if not same(x.shape[axis], 1)]
-    need(moved == sorted(moved), "the axes that may be longer than 1 must keep their order")
+    need(
+        moved == sorted(moved),
+        "the axes that may be longer than 1 must keep their order",
+        says="in the shape {x.shape}, the order {perm} moves only axes of size 1",
+    )
     need_movable(y)
     return op.Reshape(x, reshape_target(x, y.shape))
 
@@ -31,8 +35,17 @@ def grouped_axes(fine: Shape, coarse: Shape) -> list[list[int]]:
         while waiting and not same(covered, size):
             groups[-1].append(waiting.pop(0))
             covered *= fine[groups[-1][-1]]
-        need(covered == size, "the first Reshape may only join neighbouring axes")
-    need(not waiting, "the first Reshape may only join neighbouring axes")
+        need(
+            covered == size,
+            "the first Reshape may only join neighbouring axes",
+            says="the size {size} is made of neighbouring axes",
+            routine=True,
+        )
+    need(
+        not waiting,
+        "the first Reshape may only join neighbouring axes",
+        says="the first Reshape, from {fine} to {coarse}, only joins neighbouring axes",
+    )
     return groups
 
 
@@ -41,7 +54,11 @@ def drop_reshapes_around_transpose(x: Value, joined: Value, perm: Perm, y: Value
     """Axes that are joined, moved and parted again can be moved side by side."""
     groups = grouped_axes(x.shape, joined.shape)
     whole = [axis for group in perm for axis in groups[group]]
-    need(y.shape == [x.shape[axis] for axis in whole], "the second must part the same axes")
+    need(
+        y.shape == [x.shape[axis] for axis in whole],
+        "the second must part the same axes",
+        says="{y} has the shape {y.shape}, so the same axes are parted again",
+    )
     return transposed(x, whole)
 
 
@@ -51,7 +68,11 @@ def drop_reshapes_around_transpose(x: Value, joined: Value, perm: Perm, y: Value
 """)
 def drop_transposes_around_softmax(x: Value, p: Perm, q: Perm, axis: int, inner: Value) -> Draft:
     """From opset 13, a softmax takes any one axis where it is."""
-    need(x.opset >= 13, "before opset 13, a softmax covers all axes from `axis` on")
+    need(
+        x.opset >= 13,
+        "before opset 13, a softmax covers all axes from `axis` on",
+        says="in opset {x.opset}, a softmax works along any one axis",
+    )
     return transposed(inner.op(x, axis=p[axis]), [p[i] for i in q])
 
 
@@ -62,10 +83,24 @@ def drop_transposes_around_softmax(x: Value, p: Perm, q: Perm, axis: int, inner:
 def fuse_transpose_into_gemm(x: Value, a: Value | None, b: Value, c: Value, y: Value) -> Draft:
     """Gemm can read either matrix transposed at no cost."""
     if y.op_type == "MatMul":
-        need((a or b).rank == 2 and is_float(y.dtype), "Gemm takes only matrices of floats")
-        need(y.opset >= 11, "before opset 11, Gemm needs a bias")
+        need(
+            (a or b).rank == 2 and is_float(y.dtype),
+            "Gemm takes only matrices of floats",
+            says="{y} is a product of two {y.dtype} matrices, which Gemm takes",
+        )
+        need(
+            y.opset >= 11,
+            "before opset 11, Gemm needs a bias",
+            says="in opset {y.opset}, Gemm needs no bias",
+            routine=True,
+        )
         if b and b.op_type == "DequantizeLinear":
-            need(x.op_type == b.op_type, "the kernel for quantised weights alone cannot transpose")
+            need(
+                x.op_type == b.op_type,
+                "the kernel for quantised weights alone cannot transpose",
+                says="both operands are quantised, and that kernel can transpose",
+                routine=True,
+            )
     flag = "transB" if a else "transA"
     flipped = y.attrs | {flag: int(not y.attrs.get(flag))}
     return op.Gemm(a, x, c, **flipped) if a else op.Gemm(x, b, c, **flipped)

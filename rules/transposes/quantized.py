@@ -12,8 +12,17 @@ from rules.transposes.perms import Perm, untransposed
 
 def redone(y: Value, x: Any) -> Draft:
     """The QuantizeLinear or DequantizeLinear `y`, applied to `x` in place of its own input."""
-    need(y.inputs[1].size == 1, "there must be one scale for the whole tensor")
-    need(not y.block_size, "a block's scale is tied to the layout")
+    need(
+        y.inputs[1].size == 1,
+        "there must be one scale for the whole tensor",
+        says="{y} has one scale for the whole tensor",
+    )
+    need(
+        not y.block_size,
+        "a block's scale is tied to the layout",
+        says="{y} is not quantised in blocks",
+        routine=True,
+    )
     return y.op(x, *y.inputs[1:], **y.attrs)
 
 
@@ -26,7 +35,11 @@ def move_after_quantize(real: Value, moved: Value, y: Value) -> Draft:
     """With one scale, elements can be quantised first and moved as integers."""
     # On x86, onnxruntime turns int8 into the uint8 that its kernels take, but only where a
     # DequantizeLinear directly follows a QuantizeLinear.
-    need(y.dtype.name == "uint8", "in other types the ops around it would no longer be fused")
+    need(
+        y.dtype.name == "uint8",
+        "in other types the ops around it would no longer be fused",
+        says="{y} is uint8, so runtimes still fuse the ops around it",
+    )
     return moved.op(redone(y, real), *moved.inputs[1:], **moved.attrs)
 
 
@@ -40,10 +53,20 @@ def sink_transpose_quantized(
     x: Value, z: Value, k: Any, perm: Perm, t: Value, other: Value | None, result: Value, y: Value
 ) -> Draft:
     """A Transpose can pass a quantised element-wise op as a whole."""
-    need(y.dtype.name in ("int8", "uint8"), "runtimes move only whole bytes")
+    need(
+        y.dtype.name in ("int8", "uint8"),
+        "runtimes move only whole bytes",
+        says="{y} is {y.dtype}, one byte for each element",
+        routine=True,
+    )
     turned: dict[Value, Any] = {t: redone(t, x)}
     if other and k is not None:
-        need(k.ndim <= len(perm), "the constant must not add axes")
+        need(
+            k.ndim <= len(perm),
+            "the constant must not add axes",
+            says="the constant has {k.ndim} axes, and the data has {len(perm)}",
+            routine=True,
+        )
         need_room_to_copy(other.inputs[0])
         turned[other] = redone(other, untransposed(k, perm)) if k.ndim else other
     elif other:

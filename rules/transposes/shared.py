@@ -16,11 +16,18 @@ def before_transpose(operand: Value | None, perm: Perm) -> Any:
     if operand is None or operand.fact.shape == ():
         return operand
     if operand.array is not None:
-        need(operand.rank <= len(perm), "the constant must not add axes")
+        need(
+            operand.rank <= len(perm),
+            "the constant must not add axes",
+            says="the constant {operand} has {operand.rank} axes, and the data has {len(perm)}",
+            routine=True,
+        )
         need_room_to_copy(operand)
         return untransposed(operand.array, perm)
     need(
-        operand.op_type == "Transpose" and operand.perm == perm, "each operand must be turned alike"
+        operand.op_type == "Transpose" and operand.perm == perm,
+        "each operand must be turned alike",
+        says="{operand} is transposed in the same order, {perm}",
     )
     return operand.inputs[0]
 
@@ -48,11 +55,17 @@ def meets_again(y: Value, t: Value) -> bool:
 )
 def sink_shared_transpose(x: Value, perm: Perm, t: Value, y: Value) -> Draft:
     """A Transpose that others read too is worth copying, if the copy takes another one away."""
-    need(t.is_shared, "with one reader, the Transpose simply moves")
+    need(
+        t.is_shared, "with one reader, the Transpose simply moves", says="other nodes read {t} too"
+    )
     frees_one = any(
         each and each.op_type == "Transpose" and not each.is_shared for each in y.inputs
     )
-    need(frees_one or meets_again(y, t), "the copy would meet no other Transpose")
+    need(
+        frees_one or meets_again(y, t),
+        "the copy would meet no other Transpose",
+        says="the copy after {y} takes another Transpose away",
+    )
     need_movable(y)
     if y.op_type == "Pad":
         return op.Transpose(padded_first(x, perm, y), perm=perm)
@@ -65,8 +78,14 @@ def sink_shared_transpose(x: Value, perm: Perm, t: Value, y: Value) -> Draft:
 @rule("t = Transpose(x, perm=perm); y = reduce(t, axes=_)", bypass=True, late=True)
 def reduce_beside_transpose(x: Value, perm: Perm, t: Value, y: Value) -> Draft:
     """A reduction need not read a shared Transpose, if its own result needs none."""
-    need(t.is_shared, "with one reader, the Transpose simply moves")
+    need(
+        t.is_shared, "with one reader, the Transpose simply moves", says="other nodes read {t} too"
+    )
     result, rest = reduced_first(x, perm, y)
     merges = y.only_reader is not None and y.only_reader.op_type == "Transpose"
-    need(list(rest) == sorted(rest) or merges, "the result would need a Transpose of its own")
+    need(
+        list(rest) == sorted(rest) or merges,
+        "the result would need a Transpose of its own",
+        says="{y} needs no Transpose of its own",
+    )
     return transposed(result, rest)
