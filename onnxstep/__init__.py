@@ -23,7 +23,7 @@ from engine import (
 from onnxstep.api.checking import check
 from onnxstep.api.comparing import Diff, diff
 from onnxstep.api.explanation import explain
-from onnxstep.api.optimizing import Result, optimize
+from onnxstep.api.optimizing import Incomplete, Result, optimize
 from onnxstep.api.stepper import Stepper
 
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "BadInput",
     "Diff",
     "Draft",
+    "Incomplete",
     "InputSettings",
     "Result",
     "Rule",

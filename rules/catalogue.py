@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import ModuleType
 
 from engine import BadInput, Rule
-from engine.pattern import nearest
-from rules import combine, fold, lower, unsound
+from engine.pattern import nearest, standard_ops
+from engine.stepping import Target
+from rules import combine, fold, functions, lower, unsound
 from rules.fuse import activations, convs, matrices, norms, pads
 from rules.simplify import arithmetic, casts, cleanup, conditions, control_flow, pieces, reshapes
 from rules.transposes import axes, elementwise, merges, quantized, shared
@@ -21,11 +22,16 @@ FAMILIES: Mapping[str, Sequence[Rule]] = {
     "fold": _rules_in(fold),
     "fuse": _rules_in(activations, norms, pads, convs, matrices),
     "transposes": _rules_in(merges, elementwise, axes, shared, quantized),
-    "lower": _rules_in(lower),
+    "lower": _rules_in(lower, functions),
     "combine": _rules_in(combine),
     "unsound": _rules_in(unsound),
 }
-_BY_NAME_ONLY = {"broadcast_constant"}
+_BY_NAME_ONLY = {"broadcast_constant", "lower_function"}
+# These lower no whole op. While one is on, the rules that undo it are on only if they are named.
+_UNDONE_BY = {
+    "lower_bias": {"fuse_shift_into_conv", "fuse_shift_into_gemm", "fuse_matmul_add"},
+    "broadcast_constant": {"scalarize_fill"},
+}
 # At one node, rules are tried in this order. These come first, as they leave the least behind.
 _FIRST = [
     "drop_dead",
@@ -57,12 +63,31 @@ def select(names: str | Iterable[str], user_rules: Sequence[Rule] = ()) -> list[
     user = {rule.name: rule for rule in user_rules}
     known = user | {name: rule for name, rule in RULES.items() if name not in user}
     sets = {**SETS, "user": user_rules}
-    chosen: set[str] = set()
+    in_sets: set[str] = set()
+    named: set[str] = set()
     for word in names.split(",") if isinstance(names, str) else names:
         if (name := word.strip()) in sets:
-            chosen.update(rule.name for rule in sets[name])
+            in_sets.update(rule.name for rule in sets[name])
         elif name in known:
-            chosen.add(name)
+            named.add(name)
         elif name:
             raise BadInput(f'There is no rule or set "{name}".{nearest(name, [*sets, *known])}')
+    undoing = (_UNDONE_BY.get(name, ()) for name in in_sets | named)
+    chosen = in_sets.difference(*undoing) | named
     return [rule for name, rule in known.items() if name in chosen]
+
+
+def for_target(rules: Sequence[Rule], target: Target) -> list[Rule]:
+    """`rules`, and the lowerings of the forbidden ops. Raises BadInput for an unknown name."""
+    names, ops = [rule.name for rule in rules], standard_ops()
+    for name in sorted(target.approximate.difference(names)):
+        raise BadInput(f'The approximate rule "{name}" is not switched on.{nearest(name, names)}')
+    for name in sorted(target.forbidden):
+        if name not in ops and "." not in name:  # an op of another domain is written domain.Op
+            raise BadInput(f'ONNX has no op "{name}".{nearest(name, ops)}')
+    lowerings = [
+        rule
+        for rule in FAMILIES["lower"]
+        if rule.lowering and target.forbidden & (rule.lowered_ops or target.forbidden)
+    ]
+    return [*rules, *(rule for rule in lowerings if rule.name not in names)]

@@ -71,7 +71,9 @@ def lower_bias(x: Value, w: Value, bias: Value, y: Value) -> Draft:
     )
 
 
-@rule("y = BatchNormalization(x, gamma, beta, mean, var, epsilon=eps, training_mode=0)")
+@rule(
+    "y = BatchNormalization(x, gamma, beta, mean, var, epsilon=eps, training_mode=0)", lowering=True
+)
 def lower_batch_norm(
     x: Value, gamma: Value, beta: Value, mean: Value, var: Value, eps: float, y: Value
 ) -> Draft:
@@ -84,7 +86,10 @@ def lower_batch_norm(
     return back_to(x.dtype, result, work)
 
 
-@rule("[*ys] = LayerNormalization(x, gain, opt(bias), axis=axis, epsilon=eps, stash_type=stash)")
+@rule(
+    "[*ys] = LayerNormalization(x, gain, opt(bias), axis=axis, epsilon=eps, stash_type=stash)",
+    lowering=True,
+)
 def lower_layer_norm(
     x: Value, gain: Value, bias: Value | None, axis: int, eps: float, stash: int, ys: list[Value]
 ) -> list[Draft | None]:
@@ -99,7 +104,10 @@ def lower_layer_norm(
     return [back_to(x.dtype, result, work), *wanted]
 
 
-@rule("y = GroupNormalization(x, scale, shift, num_groups=groups, epsilon=eps, stash_type=stash)")
+@rule(
+    "y = GroupNormalization(x, scale, shift, num_groups=groups, epsilon=eps, stash_type=stash)",
+    lowering=True,
+)
 def lower_group_norm(
     x: Value, scale: Value, shift: Value, groups: int, eps: float, stash: int
 ) -> Draft:
@@ -116,7 +124,7 @@ def lower_group_norm(
     return scale_and_shift(op.Reshape(rows, shape), scale, shift, x.rank, x.dtype)
 
 
-@rule("y = InstanceNormalization(x, scale, shift, epsilon=eps)")
+@rule("y = InstanceNormalization(x, scale, shift, epsilon=eps)", lowering=True)
 def lower_instance_norm(x: Value, scale: Value, shift: Value, eps: float) -> Draft:
     """An instance norm standardises each channel over all its positions."""
     need(
@@ -129,7 +137,7 @@ def lower_instance_norm(x: Value, scale: Value, shift: Value, eps: float) -> Dra
     return back_to(x.dtype, scale_and_shift(standard, scale, shift, x.rank, work), work)
 
 
-@rule("y = LpNormalization(x, axis=axis, p=p)")
+@rule("y = LpNormalization(x, axis=axis, p=p)", lowering=True)
 def lower_lp_norm(x: Value, axis: int, p: int) -> Draft:
     """An Lp norm divides each row by its length; a row of zeros is divided by 1 instead."""
     need(p in (1, 2), "the standard defines no other norm", says="this is the L{p} norm")

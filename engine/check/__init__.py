@@ -2,7 +2,8 @@
 
 from engine.check import edge_values
 from engine.check.activations import Unavailable
-from engine.check.baseline import Baseline
+from engine.check.approximation import accepted
+from engine.check.baseline import Baseline, whole_model
 from engine.check.checker import Checker
 from engine.check.compare import (
     TOLERANCES,
@@ -17,7 +18,13 @@ from engine.check.conversion import convert_and_check
 from engine.check.coverage import beside_steps
 from engine.check.input_files import read_file
 from engine.check.input_guesses import Guesser, InputSet
-from engine.check.input_settings import InputSettings, dim_name, fixed_dims, free_dims, parse_shape
+from engine.check.input_settings import (
+    InputSettings,
+    fixed_dims,
+    free_dims,
+    parse_shape,
+    within_pins,
+)
 from engine.check.lossy import compare_within, judge_within, relative_error
 from engine.check.probes import Cases
 from engine.check.sides import sides
@@ -34,11 +41,11 @@ __all__ = [
     "Outcome",
     "Unavailable",
     "Verdict",
+    "accepted",
     "beside_steps",
     "compare",
     "compare_within",
     "convert_and_check",
-    "dim_name",
     "edge_values",
     "fixed_dims",
     "free_dims",
@@ -49,4 +56,6 @@ __all__ = [
     "scale_of",
     "sides",
     "unchecked",
+    "whole_model",
+    "within_pins",
 ]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import copy
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
@@ -15,6 +17,7 @@ from engine.check import reference
 from engine.check.compare import Difference, Outcome, Verdict, compare, conclude, unchecked
 from engine.check.input_guesses import Guesser, InputSet
 from engine.check.input_settings import InputSettings
+from engine.check.lossy import judge_within
 from engine.errors import BadInput
 from engine.model import Array, Graph, is_float
 from engine.runtime import Failure, Fragment, Result, runner
@@ -130,6 +133,21 @@ class Baseline:
             return unchecked(self._no_yardstick)
         return reference.doubted(outcome, self.original, model) if self.reference else outcome
 
+    def measure(self, model: Fragment) -> Outcome:
+        """How far the outputs of `model` are from the original's, however far that is."""
+        results = [] if self.failure else self._run(model, self.input_sets)
+        if self.failure or any(isinstance(each, Failure) for each in results):
+            return self.judge(model)
+        return judge_within(self._rows(results), math.inf)
+
+    def moved_to(self, model: Fragment) -> Baseline:
+        """The same inputs, with `model` in place of the original."""
+        moved, results = copy.copy(self), self._run(model, self.input_sets)
+        moved.original, moved.converted, moved._noise_floor = model, None, []
+        moved.outputs = [each for each in results if not isinstance(each, Failure)]
+        moved.failure = next((each for each in results if isinstance(each, Failure)), self.failure)
+        return moved
+
     def _judge(self, model: Fragment) -> Outcome:
         results = self._run(model, self.input_sets)
         if failure := next((each for each in results if isinstance(each, Failure)), None):
@@ -189,14 +207,17 @@ class Baseline:
         with runner.held(model, self.reference) as run:
             return [run(each.values) for each in sets]
 
-    def _compare(self, results: list[Any], noises: list[float] | None = None) -> list[Difference]:
-        triples = [
+    def _rows(self, results: list[Any]) -> list[tuple[str, str, Any, Any]]:
+        return [
             (name, inputs.label, before, after)
             for inputs, old, new in zip(self.input_sets, self.outputs, results, strict=True)
             for name, before, after in zip(self.original.outputs, old, new, strict=True)
         ]
-        allowed = noises or [0.0] * len(triples)
-        return [compare(*each, noise=noise) for each, noise in zip(triples, allowed, strict=True)]
+
+    def _compare(self, results: list[Any], noises: list[float] | None = None) -> list[Difference]:
+        rows = self._rows(results)
+        allowed = noises or [0.0] * len(rows)
+        return [compare(*each, noise=noise) for each, noise in zip(rows, allowed, strict=True)]
 
 
 def prepare(graph: Graph, settings: InputSettings) -> Callable[[], Baseline]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import threading
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import Any
@@ -12,6 +11,8 @@ from typing import Any
 from engine import limits
 from engine.check import baseline
 from engine.check.activations import Activations, Unavailable
+from engine.check.approximation import measure_approximation
+from engine.check.baselines import Baselines
 from engine.check.compare import Difference, Outcome, Verdict, unchecked, with_differences
 from engine.check.coverage import unless_blank
 from engine.check.input_settings import InputSettings
@@ -35,29 +36,25 @@ class Checker:
 
     def __init__(self, graph: Graph, settings: InputSettings) -> None:
         self.graph, self.settings = graph, settings
-        self._make_baseline = baseline.prepare(graph, settings)
-        self._baseline: baseline.Baseline | None = None
-        self._starting = threading.Lock()  # cached_property's lock is shared by all instances
+        self.pinned = graph.pinned  # it holds for these pins alone; `on` gives one for others
+        self._baselines = Baselines(graph, settings)
         self._activations: list[Activations] = []
         self._passed_probes: dict[Hashable, list[tuple[int, Difference]]] = {}  # by output
 
     def on(self, graph: Graph) -> Checker:
         """A checker with the same inputs and baseline, for a fork of the model at any step."""
         twin = copy.copy(self)
-        twin.graph, twin._activations = graph, []
-        twin._make_baseline, twin._starting = lambda: self.baseline, threading.Lock()
+        twin.graph, twin.pinned, twin._activations = graph, graph.pinned, []
         return twin
 
     @property
     def baseline(self) -> baseline.Baseline:
-        with self._starting:
-            self._baseline = self._baseline or self._make_baseline()
-        return self._baseline
+        return self._baselines.at(self.pinned)
 
     @property
     def has_started(self) -> bool:
         """Whether `baseline` is there already, so that asking for it costs nothing."""
-        return self._baseline is not None
+        return self._baselines.has(self.pinned)
 
     @property
     def activations(self) -> list[Activations]:
@@ -90,6 +87,8 @@ class Checker:
 
     def check(self, patch: Patch) -> Outcome:
         """Call this before the patch is applied."""
+        if patch.pins:
+            return Outcome(Verdict.IDENTICAL, "no node changes; the model takes fewer sizes")
         if not patch.replaced:
             return Outcome(Verdict.IDENTICAL, "nothing read the values that are removed")
         before, after = sides(self.graph, patch)
@@ -101,6 +100,8 @@ class Checker:
             cases = self.cases(patch, before, after)
         except Unavailable as reason:
             return unchecked(str(reason))
+        if patch.is_approximate:
+            return measure_approximation(before, after, cases)
         if patch.tolerance:
             return unless_blank(compare_within(before, after, cases, patch.tolerance), self.graph)
         outcome = self._probed(patch, before, after, cases)

@@ -74,6 +74,7 @@ class Outcome:
     uncovered: tuple[str, ...] = ()  # what a green verdict does not vouch for; `reason` says it too
     witness: Mapping[str, Any] | None = field(default=None, compare=False)  # a probe that differs
     error: float | None = None  # relative L2, on real values, if it was measured
+    is_accepted: bool = False  # it is `unchecked` only because the user accepts an approximation
 
     @property
     def worst(self) -> Difference | None:

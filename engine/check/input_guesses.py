@@ -11,8 +11,8 @@ import numpy as np
 
 from engine.check.input_containers import WORDS, random_container
 from engine.check.input_files import require_room
-from engine.check.input_settings import InputSettings, dim_name, fitted, fixed_dims
-from engine.model import RESHAPING, Array, DType, Fact, Graph, Node, is_float
+from engine.check.input_settings import InputSettings, fitted, fixed_dims
+from engine.model import RESHAPING, Array, DType, Fact, Graph, Node, dim_name, is_float
 
 _LONG_SIZES = (32, 64, 128, 224, 256, 288, 320, 384, 416, 512, 576, 640, 1024, 3000, 4096, 16000)
 _MOST_GUESSED_ELEMENTS = 2**23

@@ -11,7 +11,7 @@ import numpy as np
 
 from engine.check.input_files import by_position, read_inputs, require_room
 from engine.errors import BadInput
-from engine.model import Array, DType, Graph, Shape, is_float
+from engine.model import Array, DType, Graph, Shape, dim_name, is_float
 from engine.pattern import nearest
 
 
@@ -41,11 +41,6 @@ class InputSettings:
 
     def given_shapes(self) -> dict[str, tuple[int, ...]]:
         return {**self.shapes, **{name: array.shape for name, array in self.arrays.items()}}
-
-
-def dim_name(size: object) -> str:
-    """A free dim's own name, or `x[2]` if it has none."""
-    return size.spelled().removeprefix("?")  # type: ignore[attr-defined]
 
 
 def free_dims(graph: Graph) -> list[str]:
@@ -92,6 +87,18 @@ def _cast(name: str, array: Array, wanted: DType) -> Array:
     if not kept.all():
         raise BadInput(f"{mismatch}, and holds {array.flat[kept.argmin()]}, which does not fit.")
     return cast
+
+
+def within_pins(graph: Graph, settings: InputSettings, pins: Mapping[str, int]) -> InputSettings:
+    """The settings with these sizes, and without the given shapes and arrays that have others."""
+
+    def fits(name: str, shape: Sequence[int]) -> bool:
+        sizes = zip(graph.fact(_input_name(graph, name)).shape or (), shape, strict=False)
+        return all(pins.get(dim_name(size), given) == given for size, given in sizes)
+
+    shapes = {name: shape for name, shape in settings.shapes.items() if fits(name, shape)}
+    sets = [s for s in settings.array_sets if all(fits(n, array.shape) for n, array in s.items())]
+    return replace(settings, dims={**settings.dims, **pins}, shapes=shapes).with_arrays(sets)
 
 
 def fixed_dims(graph: Graph, settings: InputSettings) -> dict[str, int]:

@@ -50,6 +50,7 @@ class Ledger:
     def __init__(self, stepper: Stepper) -> None:
         self.stepper, self._at, graph = stepper, stepper.steps[0], stepper.original
         self._inputs, self.sizes = stepper.inputs, Sizes(stepper)
+        self._pinned = stepper.graph.pinned
         self._facts: dict[str, Fact | None] = dict(graph.facts)
         nodes = list(graph.nodes.values())
         values = (name for node in graph.members(graph.main) for name in node.outputs)
@@ -68,8 +69,10 @@ class Ledger:
         self._costs = {self._at: self._total}
 
     def is_for(self, stepper: Stepper) -> bool:
-        """False once the model or its input settings have changed."""
-        return stepper is self.stepper and stepper.inputs is self._inputs
+        """False once the model, its input settings or its pinned dims have changed."""
+        return stepper is self.stepper and (
+            stepper.inputs is self._inputs and stepper.graph.pinned == self._pinned
+        )
 
     def cost(self, step: Step) -> Cost:
         if step not in self._costs:

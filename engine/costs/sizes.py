@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from engine.check import Guesser, InputSet
+from engine.check import Guesser, InputSet, within_pins
 from engine.model import Fact, Graph, Node, Size, Symbol
 from engine.runtime import Fragment
 from engine.stepping import Stepper
@@ -18,7 +18,8 @@ def typical_inputs(stepper: Stepper) -> InputSet:
     """The first input set that steps are checked on."""
     if stepper.checker:
         return stepper.checker.baseline.input_sets[0]
-    return next(Guesser(stepper.original, stepper.inputs).guesses(0))
+    settings = within_pins(stepper.original, stepper.inputs, stepper.graph.pinned)
+    return next(Guesser(stepper.original, settings).guesses(0))
 
 
 class Sizes:

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import onnx
 
-from engine.check import InputSettings, dim_name, fixed_dims
-from engine.model import Graph, declared_fact
+from engine.check import InputSettings, fixed_dims
+from engine.model import Graph, declared_fact, dim_name
 
 _HEADER_FIELDS = ("ir_version", "producer_name", "producer_version", "domain", "model_version")
 

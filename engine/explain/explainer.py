@@ -40,7 +40,8 @@ class Explainer:
         return self._findings(node, [rule], insist=True)[0]
 
     def survey(self, rule: Rule) -> Survey:
-        attempts = [rule.attempt(self.graph, n) for n in self.graph.walk() if rule.starts_at(n)]
+        tried = (rule.attempt(self.graph, n) for n in self.graph.walk() if rule.starts_at(n))
+        attempts = list(map(self.stepper.agenda.screened, tried))
         matches = [each for each in attempts if each.fired]
         siblings = {node for each in matches for node in each.matched}
         by_cause = defaultdict(list)
@@ -78,7 +79,7 @@ class Explainer:
         graph = self.stepper.graph_at(as_of)
         node = graph.nodes[node.id]
         tried = {rule: _attempt(graph, rule, node, insist) for rule in rules}
-        attempts = {rule: attempt for rule, attempt in tried.items() if attempt}
+        attempts = {r: self.stepper.agenda.screened(each) for r, each in tried.items() if each}
         around = nearby(graph, [node], _WATCHED_NEIGHBOURS)
         around += [check.node for each in attempts.values() for check in each.checks if check.node]
         findings = {rule: self._finding(each, node, as_of) for rule, each in attempts.items()}

@@ -47,6 +47,8 @@ def to_proto(graph: Graph, write_tensor: WriteTensor = write_inline) -> onnx.Mod
     model = onnx.ModelProto()
     model.CopyFrom(graph.header)
     _Exporter(graph, write_tensor).fill(model.graph, graph.main)
+    if graph.pinned:
+        _state_fixed_sizes(graph, model.graph)
     del model.functions[:]
     model.functions.extend(called_functions(graph, model.graph.node))
     imported = {plain_domain(each.domain) for each in model.opset_import}
@@ -54,6 +56,19 @@ def to_proto(graph: Graph, write_tensor: WriteTensor = write_inline) -> onnx.Mod
     for domain in sorted(used & graph.opsets.keys()):  # from a rule, or an inlined function
         model.opset_import.add(domain=domain, version=graph.opsets[domain])
     return model
+
+
+def _state_fixed_sizes(graph: Graph, proto: onnx.GraphProto) -> None:
+    """The file's own types still have the names of the dims that were pinned."""
+    for info in (*proto.input, *proto.output):
+        shape, stated = graph.fact(info.name).shape, info.type.tensor_type.shape
+        if shape is None or not info.type.HasField("tensor_type"):
+            continue
+        if len(stated.dim) != len(shape):
+            stated.CopyFrom(onnx.TensorShapeProto(dim=[{}] * len(shape)))
+        for dim, size in zip(stated.dim, shape, strict=True):
+            if isinstance(size, int) or dim.dim_param in graph.pinned:
+                dim.dim_value = size if isinstance(size, int) else graph.pinned[dim.dim_param]
 
 
 def write_node(

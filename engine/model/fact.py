@@ -108,6 +108,11 @@ def declared_fact(proto: onnx.TypeProto, name: str | None) -> Fact:
     return Fact(dtype, Shape(_size(dim, name, axis) for axis, dim in enumerate(tensor.shape.dim)))
 
 
+def dim_name(size: Size) -> str:
+    """An input dim's own name, or `x[2]` if it has none."""
+    return dims.spelling(size).removeprefix("?")
+
+
 def without_shapes(proto: onnx.TypeProto) -> bytes:
     """Tensors in one sequence may differ in shape, so a symbol must not stand for them all."""
     copy = inner = onnx.TypeProto.FromString(proto.SerializeToString())

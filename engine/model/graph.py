@@ -97,6 +97,7 @@ class Graph:
         self.loaded_bytes = 0  # of the constants
         self.converted_from: Graph | None = None  # the model as it was given, at another opset
         self.seeds: dict[int, int] = {}  # by id: a random node's id in that model
+        self.pinned: Mapping[str, int] = {}  # the input dims that steps have given a fixed size
         self.next_id = 0
         self.node_count = 0  # constants not counted
         self.version = next(_VERSIONS)  # a fork has the same one, until either of them changes

@@ -15,6 +15,7 @@ _SPATIAL_DEFAULTS = {"strides": [1], "dilations": [1], "pads": [0, 0], "output_p
 _FILL_KEEPERS = RESHAPING | {"Expand", "Gather", "Identity", "Slice", "Split", "Tile", "Transpose"}
 FILL_ORIGINS = _FILL_KEEPERS | {"Constant", "ConstantOfShape"}
 _MAX_FILL_DEPTH = 8
+HOLDS_DATA = "the sizes are not known before the model runs"
 
 
 class Site:
@@ -97,7 +98,7 @@ class Value:
         if self.fact.content is None:
             raise CannotTell(
                 f"cannot tell the elements of {self.name} before the model runs",
-                "the sizes are not known before the model runs",
+                HOLDS_DATA,
             )
         return Shape(self.fact.content)
 

@@ -21,6 +21,7 @@ from engine.rewrite.services import (
     is_random,
     is_standard,
 )
+from engine.rewrite.standard_functions import defining_function, is_function_op
 
 __all__ = [
     "Attempt",
@@ -33,6 +34,7 @@ __all__ = [
     "captured",
     "clause_at_fault",
     "compute",
+    "defining_function",
     "earlier_equal",
     "earlier_size",
     "earlier_twin",
@@ -41,6 +43,7 @@ __all__ = [
     "inherit_names",
     "inline_body",
     "inline_call",
+    "is_function_op",
     "is_random",
     "is_standard",
     "need",

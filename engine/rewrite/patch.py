@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from onnx import ModelProto
 
 from engine.model import Graph, Node, Scope
-from engine.shapes import Changes, infer_changes
+from engine.shapes import Changes, infer_changes, infer_pinned
 
 _HEAVY_BYTES = 2**22
 
@@ -31,6 +31,8 @@ class Patch:
     facts_after: Changes | None = None
     headers: tuple[ModelProto, ModelProto] | None = None  # (old, new): opsets and functions
     tolerance: float = 0.0  # the relative error that it is meant to have at most; 0 is rounding
+    is_approximate: bool = False  # inexact on purpose, by no stated amount
+    pins: tuple[Mapping[str, int], Mapping[str, int]] | None = None  # (old, new); no node changes
 
     @property
     def old_nodes(self) -> list[Node]:
@@ -62,7 +64,11 @@ class Patch:
         # A formula may know more of a constant than its fact says, as with Resize's scales.
         constants = (node.outputs[0] for node in self.added if node.tensor)
         readers = (node for name in constants for node in graph.readers(name).values())
-        self.facts_before = infer_changes(graph, gone, {*new_nodes, *readers})
+        if self.pins:
+            graph.pinned = self.pins[1]
+            self.facts_before = infer_pinned(graph)
+        else:
+            self.facts_before = infer_changes(graph, gone, {*new_nodes, *readers})
         self.facts_after = {name: graph.facts.get(name) for name in self.facts_before}
         graph.index_sizes([*self.facts_after, *_values(new_nodes)])
 
@@ -95,6 +101,8 @@ def travel(graph: Graph, undone: Sequence[Patch], redone: Sequence[Patch]) -> No
     headers = [p.headers[0] for p in undone if p.headers]
     if headers := headers + [p.headers[1] for p in redone if p.headers]:
         graph.set_header(headers[-1])
+    pins = [p.pins[0] for p in undone if p.pins] + [p.pins[1] for p in redone if p.pins]
+    graph.pinned = pins[-1] if pins else graph.pinned
     balance: Counter[Node] = Counter()
     facts: Changes = {}
     for going, coming, changes, next_id in moves:

@@ -41,6 +41,7 @@ class Rule:
     """`bypass`: may fire although something else keeps a matched node alive.
 
     `late`: waits until no other rule has a match, as it could break up their patterns.
+    `lowering`: writes its pattern's op with simpler ones. While it is on, no rule adds that op.
     """
 
     def __init__(
@@ -54,10 +55,11 @@ class Rule:
         *,
         bypass: bool = False,
         late: bool = False,
+        lowering: bool = False,
     ) -> None:
         self.name, self.reason, self.pattern, self.source = name, reason, pattern, source
         self.body, self.parameters = body, parameters
-        self.bypass, self.late = bypass, late
+        self.bypass, self.late, self.lowering = bypass, late, lowering
         self._last_ops = tree.top_ops(pattern.roots[0])
 
     def __repr__(self) -> str:
@@ -81,6 +83,12 @@ class Rule:
     def is_same_as(self, other: Rule) -> bool:
         """True also for a rule that was loaded again, or whose comments were edited."""
         return self is other or (self.name == other.name and self.digest == other.digest)
+
+    @cached_property
+    def lowered_ops(self) -> frozenset[str]:
+        """Empty for a lowering that takes any op."""
+        kinds = (kind for op in self._last_ops for kind in op.kinds if self.lowering)
+        return frozenset(kinds) - {tree.ANYTHING}
 
     def starts_at(self, node: Node) -> bool:
         """Whether the pattern's last op is of this node's kind."""
@@ -180,7 +188,7 @@ def _broken_node(graph: Graph, matched: Iterable[Node]) -> Decline | None:
 
 
 def rule(
-    pattern: str, *, bypass: bool = False, late: bool = False
+    pattern: str, *, bypass: bool = False, late: bool = False, lowering: bool = False
 ) -> Callable[[Callable[..., Any]], Rule]:
     """Make a function a rule. Its parameters are names from `pattern`, its docstring the reason."""
     if not isinstance(pattern, str):
@@ -195,8 +203,7 @@ def rule(
                 raise BadInput(f"The pattern of {body.__name__} has no name {name}.{hint}")
         reason = " ".join((inspect.getdoc(body) or "").split("\n\n")[0].split())
         source = Source(body.__code__.co_filename, body.__code__.co_firstlineno)
-        return Rule(
-            body.__name__, reason, parsed, body, parameters, source, bypass=bypass, late=late
-        )
+        flags = {"bypass": bypass, "late": late, "lowering": lowering}
+        return Rule(body.__name__, reason, parsed, body, parameters, source, **flags)
 
     return make

@@ -9,7 +9,7 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterable
 
-from engine.model import Fact, Graph, Node, Scope, declared_fact, fact_of_array
+from engine.model import Fact, Graph, Node, Scope, Shape, declared_fact, dim_name, fact_of_array
 from engine.shapes import bodies
 from engine.shapes.node_facts import node_facts
 
@@ -21,6 +21,17 @@ def infer_all(graph: Graph) -> None:
         graph.facts[info.name] = declared_fact(info.type, info.name)
     _Inference(graph).scope(graph.main)
     graph.index_sizes(graph.facts)
+
+
+def infer_pinned(graph: Graph) -> Changes:
+    """Give the inputs the sizes in `graph.pinned`, and infer again. Return the old facts."""
+    inference = _Inference(graph)
+    for name in graph.main.inputs:
+        if shape := (fact := graph.fact(name)).shape:
+            pinned = (s if isinstance(s, int) else graph.pinned.get(dim_name(s), s) for s in shape)
+            inference.put(name, fact._replace(shape=Shape(pinned)))
+    inference.scope(graph.main)
+    return inference.before
 
 
 def infer_changes(graph: Graph, gone: Iterable[str], nodes: Iterable[Node]) -> Changes:
@@ -65,15 +76,15 @@ class _Inference:
         else:
             facts = node_facts(graph, node, graph.fact, graph.constant)
         pairs = zip(node.outputs, facts, strict=True)
-        return [name for name, fact in pairs if name and self._set(name, fact)]
+        return [name for name, fact in pairs if name and self.put(name, fact)]
 
     def body(self, body: Scope, inputs: list[Fact]) -> list[Fact]:
         for name, fact in zip(body.inputs, inputs, strict=True):
-            self._set(name, fact)
+            self.put(name, fact)
         self.scope(body)
         return [self.graph.fact(name) for name in body.outputs]
 
-    def _set(self, name: str, fact: Fact) -> bool:
+    def put(self, name: str, fact: Fact) -> bool:
         old = self.graph.facts.get(name)
         # numpy holds float64 equal to None, so the types are compared by identity as well.
         if old is not None and old == fact and (old.dtype is None) == (fact.dtype is None):

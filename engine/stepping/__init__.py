@@ -8,8 +8,12 @@ from engine.stepping.history import Step
 from engine.stepping.near_miss import NearMiss
 from engine.stepping.optimizer import Optimized, optimize
 from engine.stepping.origin import Origin
+from engine.stepping.outputs import judge_outputs
+from engine.stepping.pins import parse_pins, pin_dim, pin_dims
 from engine.stepping.run import Breakpoints, Reason, Stop, run, step_limit
+from engine.stepping.shortfalls import Remainder, forbidden_left, shortfalls
 from engine.stepping.stepper import NOT_CHECKED_YET, Stepper
+from engine.stepping.target import Target
 
 __all__ = [
     "NOT_CHECKED_YET",
@@ -20,13 +24,21 @@ __all__ = [
     "Optimized",
     "Origin",
     "Reason",
+    "Remainder",
     "Step",
     "Stepper",
     "Stop",
+    "Target",
     "blame",
     "error_growth",
+    "forbidden_left",
+    "judge_outputs",
     "optimize",
     "optimizer",
+    "parse_pins",
+    "pin_dim",
+    "pin_dims",
     "run",
+    "shortfalls",
     "step_limit",
 ]

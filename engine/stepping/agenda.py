@@ -20,6 +20,7 @@ from engine.model import Graph, Node, Position
 from engine.pattern import Outline, may_fit, outline
 from engine.rewrite import Attempt, Patch, Place, Rule
 from engine.stepping.near_miss import NearMiss, near_miss
+from engine.stepping.target import Target, screened
 
 _CROWD = 64  # one reader more or less changes nothing for a value that has this many
 
@@ -29,8 +30,9 @@ Task = tuple[bool, int]  # (whether for the late rules, node id)
 class Agenda:
     """Matches come in a fixed order: late rules last, then by node, then by rule."""
 
-    def __init__(self, graph: Graph, rules: Sequence[Rule]) -> None:
-        self.graph, self.rules = graph, tuple(rules)
+    def __init__(self, graph: Graph, rules: Sequence[Rule], target: Target | None = None) -> None:
+        self.graph, self.rules, self.target = graph, tuple(rules), target or Target()
+        self._unwanted = self.target.unwanted(rules)
         self.left_out: set[Place] = set()
         self._rules_by_kind: dict[tuple[bool, str], list[Rule]] = {}
         self._rules_by_outline: dict[tuple[bool, Outline], list[Rule]] = {}
@@ -96,7 +98,7 @@ class Agenda:
         """Note that `patches` were just applied or undone. The next question does the work."""
         if self._started:
             self._news += patches
-            if len(self._news) > len(self.graph.nodes) // 4 + 8:
+            if len(self._news) > len(self.graph.nodes) // 4 + 8 or any(p.pins for p in patches):
                 self._started = False  # starting again is cheaper than following every change
 
     def _follow(self, patch: Patch) -> None:
@@ -131,6 +133,10 @@ class Agenda:
                 tasks.add(task)
         self._redo(tasks)
 
+    def screened(self, attempt: Attempt) -> Attempt:
+        """A near miss in place of a match that the target rules out."""
+        return screened(attempt, self.graph, self._unwanted)
+
     def redo_node(self, node: Node) -> None:
         if self._started:
             self._redo([(False, node.id), (True, node.id)])
@@ -160,7 +166,7 @@ class Agenda:
         key = (late, node.kind)
         if key not in self._rules_by_kind:
             fitting = [rule for rule in self.rules if rule.late == late and rule.starts_at(node)]
-            self._rules_by_kind[key] = fitting
+            self._rules_by_kind[key] = [r for r in fitting if self.target.applies_at(r, node)]
         return self._rules_by_kind[key]
 
     def _candidates(self, late: bool, node: Node) -> list[Rule]:
@@ -177,7 +183,7 @@ class Agenda:
         for rule in self._candidates(task[0], node):
             is_left_out = self.left_out and (rule.name, rule.digest, node.outputs) in self.left_out
             if rule not in failed and not is_left_out:
-                attempt, watcher = rule.attempt(self.graph, node), (task, rule)
+                attempt, watcher = self.screened(rule.attempt(self.graph, node)), (task, rule)
                 for key in attempt.depends_on:
                     self._watchers[key].add(watcher)
                 attempt.depends_on.clear()

@@ -5,14 +5,17 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
-from engine.check import Checker, InputSettings, Outcome, Verdict, beside_steps, unchecked
+from engine.check import Checker, InputSettings, Outcome, Verdict, unchecked
 from engine.model import Graph
 from engine.rewrite import Attempt, Patch, Place, Rule, RuleFault, inherit_names, travel
 from engine.stepping.agenda import Agenda
 from engine.stepping.fork import Fork
 from engine.stepping.history import Step
 from engine.stepping.origin import Origin
+from engine.stepping.outputs import judge_outputs
+from engine.stepping.target import Target
 
 NOT_CHECKED_YET = unchecked("this is a preview")
 _CHECKING_IS_OFF = unchecked("checking is off")
@@ -50,10 +53,16 @@ class Stepper:
     def rules(self) -> tuple[Rule, ...]:
         return self.agenda.rules
 
-    def set_rules(self, rules: Sequence[Rule]) -> None:
-        left_out = self.agenda.left_out
-        self.agenda = Agenda(self.graph, rules)
-        self.agenda.left_out = left_out
+    @property
+    def target(self) -> Target:
+        return self.agenda.target
+
+    def set_rules(self, rules: Sequence[Rule], target: Target | None = None) -> None:
+        """A rule that has just been accepted as approximate is offered again everywhere."""
+        target, left_out = target or self.target, self.agenda.left_out
+        accepted = target.approximate - self.target.approximate
+        self.agenda, self._foreseen = Agenda(self.graph, rules, target), None
+        self.agenda.left_out = {place for place in left_out if place.rule not in accepted}
 
     def offers(self, rule: Rule) -> bool:
         """Whether `rule`, or one that says the same, is switched on."""
@@ -92,7 +101,7 @@ class Stepper:
             self.goto(taken)
             return taken
         match = match.renewed(self.graph)
-        return self.apply_patch(*_change(match), self.look_ahead(match))
+        return self.apply_patch(*self._change(match), self.look_ahead(match))
 
     def apply_patch(self, patch: Patch, origin: Origin, outcome: Outcome | None = None) -> Step:
         """The one way to a new step. `patch` is checked, unless its `outcome` is known."""
@@ -110,13 +119,11 @@ class Stepper:
         """The verdict that `match` would get. Applying it next does not check it again."""
         if taken := self._taken(match):
             return taken.outcome
-        patch = match.renewed(self.graph).patch
-        assert patch
-        return self._foresee(match.place, patch)
+        return self._foresee(match.place, self._patch_of(match.renewed(self.graph)))
 
     def preview(self, match: Attempt) -> Step:
         """The step that `match` would become. It is not checked, and not in the history."""
-        here, change = self.current, _change(match.renewed(self.graph))
+        here, change = self.current, self._change(match.renewed(self.graph))
         nodes = change[0].after(self.graph).node_count
         return Step(self.original, -1, here, change, NOT_CHECKED_YET, nodes, here.number + 1)
 
@@ -190,15 +197,11 @@ class Stepper:
 
     def output_check(self, step: Step) -> Callable[[], Outcome]:
         """The slow part of `check_outputs`. It works on a fork, so any thread may call it."""
-        checker = self.checker
-        forked = checker and checker.on(self.graph_at(step))
+        inputs, forked = self.inputs, self.checker and self.checker.on(self.graph_at(step))
 
         def check() -> Outcome:
-            outcome = step.outputs or beside_steps(
-                forked.check_outputs() if forked else _CHECKING_IS_OFF,
-                (each.outcome for each in step.path()),
-            )
-            if self.checker is checker:
+            outcome = step.outputs or (judge_outputs(forked, step) if forked else _CHECKING_IS_OFF)
+            if self.inputs is inputs:
                 step.outputs = outcome
             return outcome
 
@@ -211,7 +214,18 @@ class Stepper:
         return self._foreseen[1]
 
     def _taken(self, match: Attempt) -> Step | None:
-        return next((c for c in self.current.children if c.origin.place == match.place), None)
+        wanted = (match.place, match.rule.name in self.target.approximate)
+        taken = self.current.children
+        return next((c for c in taken if (c.origin.place, c.patch.is_approximate) == wanted), None)
+
+    def _patch_of(self, match: Attempt) -> Patch:
+        assert match.patch
+        return replace(match.patch, is_approximate=match.rule.name in self.target.approximate)
+
+    def _change(self, match: Attempt) -> tuple[Patch, Origin]:
+        patch = self._patch_of(match)
+        inherit_names(patch, match.node)
+        return patch, Origin.of(match)
 
     def _check(self, patch: Patch) -> Outcome:
         return self.checker.check(patch) if self.checker else _CHECKING_IS_OFF
@@ -231,14 +245,10 @@ class Stepper:
             self.current.ahead = step
             self.current = step
         self.agenda.changed([step.patch for step in (*back, *ahead)])
-        if self.checker and any(step.verdict is Verdict.DIFFERS for step in (*back, *ahead)):
+        if self.checker and self.checker.pinned != self.graph.pinned:
+            self.checker = self.checker.on(self.graph)
+        elif self.checker and any(step.verdict is Verdict.DIFFERS for step in (*back, *ahead)):
             self.checker.forget()
         elif self.checker:  # on another branch, the names that were undone may mean other values
             facts = (each for step in back for each in step.patch.facts_before.items())
             self.checker.forget(name for name, fact in facts if fact is None)
-
-
-def _change(match: Attempt) -> tuple[Patch, Origin]:
-    assert match.patch
-    inherit_names(match.patch, match.node)
-    return match.patch, Origin.of(match)

@@ -10,7 +10,7 @@ from typing import Any
 from engine import limits
 from engine.check import Verdict
 from engine.errors import BadInput, brief
-from engine.stepping import Breakpoints
+from engine.stepping import Breakpoints, Target
 from engine.trace.fields import Damaged, Fields
 from engine.trace.format import FORMAT, VERSION, ModelIdentity, RecordedStep, Trace
 from engine.trace.inputs import inputs_from_json, inputs_to_json
@@ -32,6 +32,7 @@ def trace_bytes(trace: Trace) -> bytes:
         "result": trace.result,
         "last_step": trace.last_step,
         "breakpoints": {kind: list(names) for kind, names in vars(trace.breakpoints).items()},
+        "target": {kind: sorted(names) for kind, names in vars(trace.target).items()},
     }
     entries = {key: _dump(value) for key, value in head.items()}
     entries["steps"] = _step_lines(trace.steps)
@@ -98,7 +99,7 @@ def _refuse_constant(word: str) -> None:
 
 def _trace(fields: Fields) -> Trace:
     model, equations = fields.inner("model"), fields.inner("equations", {})
-    stops = fields.inner("breakpoints", {})
+    stops, target = fields.inner("breakpoints", {}), fields.inner("target", {})
     return Trace(
         ModelIdentity(
             model.get("name", str), model.get("nodes", int), model.get("fingerprint", str)
@@ -113,6 +114,7 @@ def _trace(fields: Fields) -> Trace:
         fields.get("editor", str, ""),
         inputs_from_json(fields.inner("inputs", {})),
         Breakpoints(*(stops.items(kind, str, ()) for kind in ("rules", "nodes", "verdicts"))),
+        Target(*(frozenset(target.items(kind, str, ())) for kind in ("forbidden", "approximate"))),
         tuple(
             each if isinstance(each, str) else None for each in fields.get("numbering", list, ())
         ),

@@ -8,7 +8,7 @@ from typing import Any
 
 from engine.check import InputSettings, Verdict
 from engine.model import Tensor
-from engine.stepping import Breakpoints
+from engine.stepping import Breakpoints, Target
 
 FORMAT = "onnxstep trace"
 VERSION = 2  # rises only when an older release would misread a file
@@ -51,6 +51,7 @@ class Trace:
     editor: str = ""  # the text in the app's editor
     inputs: InputSettings = field(default_factory=InputSettings)
     breakpoints: Breakpoints = field(default_factory=Breakpoints)
+    target: Target = field(default_factory=Target)
     numbering: tuple[str | None, ...] = ()  # of the nodes before the first step
     tensors: tuple[Tensor, ...] = ()  # the weights that patches bring
     version: int = VERSION

@@ -42,6 +42,8 @@ class PatchWriter:
             next_id=patch.next_ids[1],
             header=patch.headers and _text(patch.headers[1]),
             tolerance=float(patch.tolerance),
+            approximate=patch.is_approximate,
+            pinned=patch.pins and dict(patch.pins[1]),
         )
 
     def _node(self, node: Node) -> Json:
@@ -82,7 +84,8 @@ def read_patch(fields: Fields, graph: Graph, tensors: Sequence[Tensor]) -> Patch
     reader = _Reader(graph, dict(enumerate(tensors, 1)))
     added = {node.id: node for node in map(reader.node, fields.inner_list("added", ()))}
     planned = added | {each.id: each for each in _rewire(fields, "planned", added)}
-    header = fields.get("header", str, "")
+    header, pinned = fields.get("header", str, ""), fields.inner("pinned", {})
+    pins = {name: pinned.get(name, int) for name in pinned.values}
     return Patch(
         scope=reader.scope(fields),
         matched=[graph.nodes[id] for id in fields.items("matched", int, ())],
@@ -95,6 +98,8 @@ def read_patch(fields: Fields, graph: Graph, tensors: Sequence[Tensor]) -> Patch
         graph_version=graph.version,
         headers=(graph.header, _proto(onnx.ModelProto, header)) if header else None,
         tolerance=fields.get("tolerance", float, 0.0),
+        is_approximate=fields.get("approximate", bool, False),
+        pins=(graph.pinned, {**graph.pinned, **pins}) if pins else None,
     )
 
 

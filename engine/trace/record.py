@@ -39,7 +39,8 @@ def record(
     if sum(each.array.nbytes for each in tensors) > limits.MAX_TRACE_WEIGHT_BYTES:
         foreign = PatchWriter()  # a rule makes its patch again; nothing does for another tool
         foreign.learn_bodies(list(stepper.original.nodes.values()))
-        patches = {s.id: foreign.patch(s.patch) for s in stepper.steps[1:] if not s.origin.rule}
+        kept = (s for s in stepper.steps[1:] if not s.origin.rule or s.patch.is_approximate)
+        patches = {s.id: foreign.patch(s.patch) for s in kept}
         tensors = tuple(foreign.tensors)
         if sum(each.array.nbytes for each in tensors) > limits.MAX_TRACE_WEIGHT_BYTES:
             raise BadInput(f"No trace can be written: {TOO_HEAVY}, and no rule makes them again.")
@@ -56,6 +57,7 @@ def record(
         editor=editor,
         inputs=stepper.inputs,
         breakpoints=breakpoints or Breakpoints(),
+        target=stepper.target,
         numbering=numbering(stepper.original),
         tensors=tensors,
     )

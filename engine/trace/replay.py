@@ -59,14 +59,16 @@ def replay(
         renumber(graph, trace.numbering or numbering(graph))
     except Damaged as error:
         raise BadInput(f"The trace is damaged: {error}.") from error
-    player = _Player(Stepper(graph, rules.switched_on(), trace.inputs, check), rules, trace)
+    stepper = Stepper(graph, [], trace.inputs, check)
+    stepper.set_rules(rules.switched_on(), trace.target)
+    player = _Player(stepper, rules, trace)
     wanted = trace.history if only_to is None else path
     for done, step in enumerate(wanted, 1):
         player.take(step)
         if on_step:
             on_step(done, len(wanted))
 
-    stepper, taken = player.stepper, player.taken
+    taken = player.taken
     stepper.goto(taken.get(trace.last_step, stepper.current))
     stepper.goto(next((taken[s.id] for s in reversed(path) if s.id in taken), taken[0]))
     at_result = goal in taken and goal == trace.result_step

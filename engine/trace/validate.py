@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from engine.check import free_dims
 from engine.model import Graph, Node, opsets
 from engine.rewrite import Patch
 
@@ -13,6 +14,12 @@ def patch_problems(patch: Patch, graph: Graph) -> Iterator[str]:
     ids = [node.id for node in patch.added]
     if not all(patch.next_ids[0] <= id < patch.next_ids[1] for id in ids):
         yield "a new node has an id that is not free"
+    if patch.pins:
+        pinned = patch.pins[1].items() - patch.pins[0].items()
+        if not pinned or any(name not in free_dims(graph) or size < 0 for name, size in pinned):
+            yield "it pins no dynamic dim to a size"
+        if patch.old_nodes or patch.new_nodes:
+            yield "it pins a dim, and changes nodes as well"
     yield from _unlisted_changes(patch, graph)
     after = patch.after(graph)
     lost = (name for node in patch.old_nodes for name in node.outputs if name)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 Model: TypeAlias = "onnx.ModelProto | onnx_ir.Model | str | os.PathLike[str]"
 OneRule: TypeAlias = "Rule | str | os.PathLike[str]"
 Rules: TypeAlias = "OneRule | Iterable[OneRule]"
+Names: TypeAlias = "str | Iterable[str]"
 Inputs: TypeAlias = "InputSettings | Mapping[str, Any] | None"
 
 
@@ -82,6 +83,12 @@ def rules_of(rules: Rules) -> list[Rule]:
     if len({rule.name for rule in own}) < len(set(own)):
         raise BadInput("Two of these rules have the same name.")
     return select([*names, "user"], own)
+
+
+def names_of(names: Names) -> frozenset[str]:
+    """From a list, or from text with commas."""
+    text = names if isinstance(names, str) else ",".join(names)
+    return frozenset(text.replace(",", " ").split())
 
 
 def settings_of(inputs: Inputs) -> InputSettings:

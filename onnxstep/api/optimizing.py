@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 import os
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,18 +12,20 @@ from typing import Any
 from engine import Verdict, save
 from engine.diff import convert_in_steps
 from engine.files import convert_opset
-from engine.stepping import Optimized, optimizer
+from engine.stepping import Optimized, Target, forbidden_left, optimizer, pin_dims, shortfalls
 from onnxstep.api.arguments import (
     Inputs,
     Model,
+    Names,
     Rules,
     as_model,
     graph_of,
     is_ir_model,
+    names_of,
     settings_of,
 )
 from onnxstep.api.stepper import Stepper
-from rules.catalogue import RULES
+from rules.catalogue import RULES, for_target
 
 
 class Result:
@@ -34,6 +38,7 @@ class Result:
         self.verdict: Verdict = run.outputs.verdict  # of the outputs, against the original's
         self.reason = run.outputs.reason
         self.stop = str(run.stop)
+        self.shortfalls = shortfalls(stepper, run)  # what `strict` would refuse
 
     @cached_property
     def model(self) -> Any:
@@ -54,6 +59,14 @@ class Result:
         return notebook.of_run(self.stepper)
 
 
+class Incomplete(Exception):
+    """The run did not do all that was asked. `result` has what it did."""
+
+    def __init__(self, message: str, result: Result) -> None:
+        super().__init__(message)
+        self.result = result
+
+
 def optimize(
     model: Model,
     rules: Rules = "default",
@@ -61,16 +74,29 @@ def optimize(
     opset: int | None = None,
     inputs: Inputs = None,
     check: bool = True,
+    dims: Mapping[str, int] | None = None,
+    forbid: Names = (),
+    approximate: Names = (),
+    strict: bool = False,
 ) -> Result:
     """Apply `rules` until none matches, and leave out each step that differs.
 
     `model` is not changed. `inputs` are arrays by name, on which the steps are checked.
+    `dims` fixes dynamic dims, `forbid` lowers ops, and `approximate` accepts inexact rules.
+    Raises Incomplete if a forbidden op remains or, with `strict`, if the run has shortfalls.
     """
     graph, settings = graph_of(model), settings_of(inputs)
     if opset is not None and not check:
         graph = convert_opset(graph, opset)
     stepper = Stepper(graph, rules, settings, check)
+    target = Target(names_of(forbid), names_of(approximate))
+    stepper.set_rules(for_target(stepper.rules, target), target)
     if opset is not None and check:
         convert_in_steps(stepper, opset)
+    pin_dims(stepper, {name: operator.index(size) for name, size in (dims or {}).items()})
     stepper.gives_ir_models = is_ir_model(model)
-    return Result(stepper, optimizer.optimize(stepper, forgive=list(RULES.values())))
+    result = Result(stepper, optimizer.optimize(stepper, forgive=list(RULES.values())))
+    remaining = [f"{op} remains: {reason}" for op, reason, _ in forbidden_left(stepper)]
+    if problems := remaining + (result.shortfalls if strict else []):
+        raise Incomplete("; ".join(problems), result)
+    return result

@@ -16,7 +16,7 @@ from engine.model import Graph
 from engine.runtime import POOL
 from engine.trace import identify, write_trace
 from onnxstep.cli.options import Inputs
-from onnxstep.cli.summary import counting
+from onnxstep.cli.progress import counting
 from onnxstep.wording import comparison_text
 from onnxstep.wording.comparing import as_json, naming_rules
 from onnxstep.wording.terminal import say, warn

@@ -1,6 +1,7 @@
 """`onnxstep optimize`"""
 
 import gc
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -11,15 +12,17 @@ from engine.check import parse_shape
 from engine.diff import convert_in_steps
 from engine.files import atomic_file, convert_opset, load_with_data_files, require_apart
 from engine.runtime import POOL
-from engine.stepping import Breakpoints, optimizer
+from engine.stepping import Breakpoints, Target, optimizer, parse_pins, pin_dims
 from engine.trace import NO_PATCHES, identify, write_trace
+from onnxstep.api.arguments import names_of
 from onnxstep.catalogue.rule_files import load_rule_files
 from onnxstep.cli.options import Inputs, Opset, Output, RuleFiles
-from onnxstep.cli.summary import name_idle_rules, progress, summarise
+from onnxstep.cli.progress import progress
 from onnxstep.wording.rule_names import hidden_built_ins
+from onnxstep.wording.run_summary import RunSummary
 from onnxstep.wording.terminal import say, warn
 from rules import select
-from rules.catalogue import RULES
+from rules.catalogue import RULES, for_target
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # a history makes many objects and frees few
 
@@ -41,6 +44,23 @@ def optimize(
     inputs: Inputs = None,
     no_check: Annotated[bool, typer.Option("--no-check", help="Trust the rules.")] = False,
     opset: Opset = None,
+    dims: Annotated[
+        list[str] | None,
+        typer.Option("--dim", metavar="NAME=SIZE", help="Fix a dynamic dim. Repeatable."),
+    ] = None,
+    forbid: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OP,OP", help="Lower these ops, and exit 1 if any remain."),
+    ] = None,
+    approximate: Annotated[
+        list[str] | None,
+        typer.Option(metavar="RULE", help="Accept this rule although it is inexact. Repeatable."),
+    ] = None,
+    strict: Annotated[
+        bool,
+        typer.Option("--strict", help="Exit 1 if anything is unchecked, left out or cut short."),
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
     stop_at: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Stop at this rule, node or verdict. Repeatable."),
@@ -62,6 +82,8 @@ def optimize(
         raise BadInput(f'--rules "{rules}" selects no rule.')
     if user_rules and not set(user_rules) & set(chosen):
         warn(f'warning: --rules "{rules}" leaves out the rule files. Add the set user to run them.')
+    target = Target(names_of(forbid or ()), names_of(approximate or ()))
+    chosen, pins = for_target(chosen, target), parse_pins(dims or [])
     shapes = dict(map(parse_shape, input_shapes or []))
     settings = InputSettings(shapes=shapes).with_files(inputs or [])
     graph, data_files = load_with_data_files(model)
@@ -73,16 +95,23 @@ def optimize(
     if opset is not None and no_check:
         graph = convert_opset(graph, opset)
     stepper = Stepper(graph, chosen, settings, check=not no_check)
+    stepper.set_rules(chosen, target)
     if opset is not None and not no_check:
         convert_in_steps(stepper, opset)
+    pin_dims(stepper, pins)
     breakpoints = Breakpoints.named(stop_at or [], stepper)
     not_the_users = [*RULES.values(), *(r for r in chosen if getattr(r, "is_foreign", False))]
     with progress(stepper) as on_step:
         result = optimizer.optimize(
             stepper, on_step, breakpoints=breakpoints, forgive=not_the_users
         )
-    summarise(stepper, result)
-    name_idle_rules(stepper, result, [each for each in user_rules if each in chosen])
+    summary = RunSummary(stepper, result)
+    for warning in summary.warnings():
+        warn(f"warning: {warning}")
+    if as_json:
+        print(json.dumps(summary.as_json(), indent=2))
+    else:
+        say("\n".join(summary.lines([each for each in user_rules if each in chosen])))
     if result.outputs.verdict is Verdict.DIFFERS:
         warn("The outputs differ and no step could be blamed, so nothing was written.")
         raise typer.Exit(1)
@@ -96,4 +125,8 @@ def optimize(
 
         with atomic_file(report) as file:
             file.write(write_report(stepper, model.name).encode())
-    say(f"Wrote {', '.join(str(path) for path in (out, trace, report) if path)}")
+    if not as_json:
+        say(f"Wrote {', '.join(str(path) for path in (out, trace, report) if path)}")
+        say(summary.last_line())
+    if summary.forbidden or (strict and summary.shortfalls):
+        raise typer.Exit(1)

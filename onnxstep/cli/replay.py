@@ -8,7 +8,7 @@ import typer
 from engine import BadInput, Stepper, Verdict, save
 from engine.check import Checker
 from engine.files import atomic_file, load_with_data_files, require_apart
-from engine.stepping import error_growth
+from engine.stepping import error_growth, judge_outputs
 from onnxstep.catalogue.rule_files import load_rule_files
 from onnxstep.cli.options import Model, Output, RuleFiles
 from onnxstep.wording.terminal import say, warn
@@ -72,8 +72,8 @@ def replay(
 
 
 def _outputs_differ(stepper: Stepper) -> bool:
-    checker = Checker(stepper.original, stepper.inputs)
-    return checker.on(stepper.graph).check_outputs().verdict is Verdict.DIFFERS
+    checker = Checker(stepper.original, stepper.inputs).on(stepper.graph)
+    return judge_outputs(checker, stepper.current).verdict is Verdict.DIFFERS
 
 
 def _reproduce(stepper: Stepper, out: Path) -> None:

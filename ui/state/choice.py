@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from engine import Rule
-from rules.catalogue import RULES, SETS, select
+from engine.stepping import Target
+from rules.catalogue import RULES, SETS, for_target, select
 
 DEFAULT_RULES = ("default", "user")
 
@@ -19,6 +20,7 @@ class RuleChoice:
     typed: Sequence[Rule] = field(default=(), compare=False)  # what that text says
     from_files: Sequence[Rule] = field(default=(), compare=False)
     given: tuple[Rule, ...] = ()  # came with the model, as a counterexample's rule does
+    target: Target = field(default_factory=Target)
 
     @property
     def user_rules(self) -> list[Rule]:
@@ -33,7 +35,8 @@ class RuleChoice:
     @property
     def rules(self) -> list[Rule]:
         """Raises BadInput for a name that is neither a rule nor a set."""
-        return [rule for rule in select(self.names, self.user_rules) if rule.name not in self.off]
+        wanted = for_target(select(self.names, self.user_rules), Target(self.target.forbidden))
+        return [rule for rule in wanted if rule.name not in self.off]
 
     def with_names(self, names: Sequence[str], off: Sequence[str] | None = None) -> RuleChoice:
         off = self.off if off is None else off
@@ -55,7 +58,8 @@ class RuleChoice:
         known = self.known.values()
         given = [rule for rule in rules if not any(map(rule.is_same_as, known))]
         choice = replace(self, given=tuple(given))
-        left, names = dict.fromkeys(rule.name for rule in rules), []
+        implied = for_target([], Target(self.target.forbidden))
+        left, names = dict.fromkeys(rule.name for rule in rules if rule not in implied), []
         for name, members in {**SETS, "user": choice.user_rules}.items():
             if all(rule.name in left for rule in members) and (members or name == "user"):
                 names.append(name)

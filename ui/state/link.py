@@ -11,8 +11,9 @@ from dataclasses import replace
 from urllib.parse import urlencode
 
 from engine import BadInput
+from engine.check import free_dims
 from engine.equation import parse_equations
-from engine.stepping import Step, step_limit
+from engine.stepping import Step, Target, pin_dim, step_limit
 from engine.trace import equation_of
 from ui.state import source as sources
 from ui.state.choice import RuleChoice
@@ -73,7 +74,6 @@ def _words(model: OpenModel, step: Step) -> dict[str, str]:
         return {"step": str(step.number), "upload": "1"}
     choice, path = model.choice, step.path()[1:]
     picked = [each for each in path if each not in model.in_order]
-    picks = (f"{s.number}.{s.origin.node.id}.{s.origin.name}" for s in picked[:_MOST_PICKS])
     own_choice = sorted(choice.names) != sorted(options().rules)
     words = {
         **dict(model.source.link),
@@ -81,12 +81,22 @@ def _words(model: OpenModel, step: Step) -> dict[str, str]:
         "opset": model.source.opset,
         "rules": " ".join(choice.names) or "none" if own_choice else None,
         "off": " ".join(choice.off),
-        "picks": " ".join(picks),
+        "picks": " ".join(map(_pick, picked[:_MOST_PICKS])),
+        "forbid": " ".join(sorted(choice.target.forbidden)),
+        "approximate": " ".join(sorted(choice.target.approximate)),
         "equations": choice.equations if len(choice.equations) <= _MOST_EQUATION_CHARS else None,
     }
     is_plain = not (picked or choice.user_rules or model.stepper.agenda.left_out)
     words["path"] = None if is_plain or not path else _fingerprint(step)
     return {name: str(value) for name, value in words.items() if value not in (None, "")}
+
+
+def _pick(step: Step) -> str:
+    """A match goes by its node and rule; a pinned dim by its place among the dims, and its size."""
+    if step.patch.pins:
+        name, size = [*step.patch.pins[1].items()][-1]
+        return f"{step.number}.{free_dims(step.original).index(name)}.{size}"
+    return f"{step.number}.{step.origin.node.id}.{step.origin.name}"
 
 
 def _fingerprint(step: Step) -> str:
@@ -118,7 +128,8 @@ def _open(tab: Tab, address: Address, number: int) -> None:
         sources.from_path(given.model) if given.model else sources.from_sample(FIRST_SAMPLE)
     )
     names = [name for name in _list(address, "rules") if name != "none"]
-    choice = RuleChoice(from_files=given.rule_files.rules)
+    target = Target(*(frozenset(_list(address, name)) for name in ("forbid", "approximate")))
+    choice = RuleChoice(from_files=given.rule_files.rules, target=target)
     if equations := address.get("equations"):
         choice = choice.with_equations(equations, parse_equations(equations))
     choice = choice.with_names(names if "rules" in address else given.rules, _list(address, "off"))
@@ -138,8 +149,12 @@ def _take(model: OpenModel, pick: str, last: int) -> None:
     try:
         number, node_id, name = pick.split(".", 2)
         model.go_to_number(min(int(number), last) - 1)
+        if name.isdecimal():
+            with model.turn() as stepper:
+                pin_dim(stepper, free_dims(stepper.original)[int(node_id)], int(name))
+            return
         rule, node = model.choice.known[name], model.stepper.graph.nodes[int(node_id)]
-    except (ValueError, KeyError):
+    except (ValueError, LookupError):
         raise BadInput(f'{_ANOTHER_STEP} The step "{pick}" does not fit.') from None
     with model.turn() as stepper:
         model.apply(rule.attempt(stepper.graph, node))

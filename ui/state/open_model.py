@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -12,7 +12,7 @@ from engine import BadInput, InputSettings, Rule, Stepper
 from engine.files import parse
 from engine.overview import kind_of
 from engine.rewrite import Attempt, Place
-from engine.stepping import Breakpoints, Step
+from engine.stepping import Breakpoints, Step, pin_dims
 from ui.state.choice import RuleChoice
 from ui.state.commands import CommandQueue
 from ui.state.notice import Notice, trouble
@@ -52,7 +52,7 @@ class OpenModel:
         self.id = secrets.token_hex(4)  # no secret: it means something only in its browser's list
         self.stepper, self.source = stepper, source
         self.title = source.title  # in the list, where no two are alike
-        self.choice = choice or RuleChoice().selecting(stepper.rules)
+        self.choice = choice or RuleChoice(target=stepper.target).selecting(stepper.rules)
         self.is_example = False  # if so, its rules are not the user's own choice
         self.commands = CommandQueue()
         self.breakpoints = Breakpoints()
@@ -65,7 +65,7 @@ class OpenModel:
         self.has_own_inputs = False
         self.in_order: set[Step] = set()  # steps that Next would take again, with these rules
         self._kept: dict[Hashable, Any] = {}
-        stepper.set_rules(self.choice.rules)
+        stepper.set_rules(self.choice.rules, self.choice.target)
 
     @property
     def is_untouched(self) -> bool:
@@ -120,11 +120,17 @@ class OpenModel:
     def choose(self, choice: RuleChoice) -> None:
         stepper, rules = self.stepper, choice.rules
         same = len(rules) == len(stepper.rules) and all(map(Rule.is_same_as, rules, stepper.rules))
-        stepper.set_rules(rules)
+        same &= choice.target == stepper.target
+        stepper.set_rules(rules, choice.target)
         self.choice = choice
         self.changed()
         if not same:
             self._offers_changed()
+
+    @_command
+    def pin(self, sizes: Mapping[str, int]) -> None:
+        pin_dims(self.stepper, sizes)
+        self.changed()
 
     @_command
     def goto(self, step: Step) -> None:

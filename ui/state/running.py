@@ -7,7 +7,7 @@ from collections.abc import Callable, Container
 from engine import BadInput, Stepper, Verdict
 from engine.check import Outcome
 from engine.overview import Kind, kind_of
-from engine.stepping import Breakpoints, Reason, Step, Stop, blame, run
+from engine.stepping import Breakpoints, Reason, Step, Stop, blame, forbidden_left, run
 from onnxstep.markup.elements import count
 from ui.state.commands import CommandQueue
 from ui.state.notice import Notice, trouble
@@ -30,6 +30,7 @@ class Run:
         self.phase, self.progress = "Finding inputs that run", 0.0
         self.stop: Stop | None = None
         self.culprit: Step | None = None
+        self.forbidden: list[str] = []  # ops that are still there at the end
         self.stop_wanted = False
         self._last = stepper.current
         self.task = commands.start(f"run {id(self)}", self._work)
@@ -44,6 +45,8 @@ class Run:
             except BadInput as fault:
                 return trouble(fault)
             last = stepper.current
+            if self.stop.reason is Reason.NOTHING_LEFT:
+                self.forbidden = sorted({each.op for each in forbidden_left(stepper)})
         if self.stop.reason is Reason.STOPPED and self._has_met_another_kind:
             skipped = last.number - self._first.number - 1
             said = (
@@ -84,7 +87,9 @@ class Run:
         text += f" Model outputs: {summary(outputs)}."
         if self.culprit:
             text += f" The first step at fault is {self.culprit!r}. See “What broke it?”."
-        if outputs.verdict is Verdict.UNCHECKED and kind == "success":
+        if self.forbidden:
+            text += f" Forbidden ops remain: {', '.join(self.forbidden)}. “Target” says why."
+        if (self.forbidden or outputs.verdict is Verdict.UNCHECKED) and kind == "success":
             kind = "warning"
         return Notice("error" if outputs.verdict is Verdict.DIFFERS else kind, text)
 

@@ -53,7 +53,7 @@ class TraceOpening:
         REGISTRY.make_room(model.stepper.original.loaded_bytes + len(content))
         at_hand = [*choice.given, *choice.from_files]
         replayed = replay(source.load(), trace, RULES, at_hand, on_step=self._note)
-        typed = RuleChoice(from_files=choice.from_files).with_equations(
+        typed = RuleChoice(from_files=choice.from_files, target=trace.target).with_equations(
             trace.editor, replayed.editor_rules
         )
         opened = OpenModel(
