@@ -1,7 +1,13 @@
-"""The lowering for ops that have none of their own."""
+"""Ops that ONNX itself defines as functions of simpler ones."""
 
-from engine import Draft, Value, need, rule
+from engine import Draft, Value, need, op, rule
 from engine.rewrite import defining_function, inline_call
+
+
+@rule("y = Softplus(x)", lowering=True)
+def lower_softplus(x: Value) -> Draft:
+    """log(1 + eˣ) is max(x, 0) + log(1 + e^-|x|). ONNX's own body overflows for a large x."""
+    return op.Add(op.Relu(x), op.Log(op.Add(op.Exp(op.Neg(op.Abs(x))), 1)))
 
 
 @rule("[*ys] = anything(*_)", lowering=True)

@@ -144,7 +144,7 @@ def test_why_not_names_the_forbidden_op():
     assert "it would make a LayerNormalization node, and that op is to be lowered" in causes
 
 
-@pytest.mark.parametrize("opset", [15, 18, 24])
+@pytest.mark.parametrize("opset", [13, 18, 24])
 @pytest.mark.parametrize(
     "call",
     ["Softsign", "Softplus", "Elu<alpha=0.5>", "Selu", "Celu", "Softmax", "LogSoftmax<axis=0>"],
@@ -160,15 +160,15 @@ def test_an_op_that_onnx_defines_as_a_function_is_lowered(call, opset):
 
 
 def test_forbidden_ops_that_remain_are_explained(optimize, tmp_path):
-    proto = model("float[N,3] x", "t = Tanh(x); y = Softsign(t)", opset=13)
-    done = optimize(proto, "--forbid", "Tanh,Softsign")
+    proto = model("float[N,3] x", "t = Tanh(x); y = LpNormalization<p=3>(t)")
+    done = optimize(proto, "--forbid", "Tanh,LpNormalization")
     assert done.code == 1 and (tmp_path / "out.onnx").exists()
     assert "1 Tanh, as at t: no lowering exists" in done.out
-    assert "Softsign needs opset 18, and the model has opset 13" in done.out
-    assert done.out.splitlines()[-1] == "Incomplete: forbidden ops remain (Softsign, Tanh)."
+    assert "lower_lp_norm does not apply: the standard defines no other norm" in done.out
+    assert done.out.splitlines()[-1].endswith("forbidden ops remain (LpNormalization, Tanh).")
     with pytest.raises(onnxstep.Incomplete, match="Tanh remains") as raised:
         onnxstep.optimize(proto, forbid="Tanh")
-    assert ops(raised.value.result.model) == ["Tanh", "Softsign"]
+    assert ops(raised.value.result.model) == ["Tanh", "LpNormalization"]
 
 
 def test_an_approximate_rule_is_taken_measured_and_never_green():

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from engine.check import Verdict
 from engine.model import Node
 from engine.rewrite import Patch
-from engine.stepping import Step
+from engine.stepping import PIN, Step
 
 _MOST_OPS = 4
 _TROUBLE = (Verdict.DIFFERS, Verdict.UNCHECKED)
@@ -33,6 +33,8 @@ class Kind(NamedTuple):
 
     @property
     def change(self) -> str:
+        if self.name == PIN:
+            return "a dynamic dim → a fixed size"
         return f"{spelled(self.before) or 'a constant'} → {spelled(self.after) or 'nothing'}"
 
 

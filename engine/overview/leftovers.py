@@ -64,8 +64,10 @@ def _misses(stepper: Stepper) -> Iterator[tuple[NearMiss, Remedy]]:
     for miss in _largest(stepper.agenda.near_misses()):
         if _NEEDS_OPSET.search(miss.cause):
             yield miss, Remedy.CONVERT
-        else:
-            yield miss, Remedy.FIX_DIMS if miss.is_unknown and has_free_dims else Remedy.NONE
+        elif miss.is_unknown and has_free_dims:
+            yield miss, Remedy.FIX_DIMS
+        elif len(miss.matched) > 1:
+            yield miss, Remedy.NONE
     rules = {(rule.name, rule.digest): rule for rule in stepper.rules if stepper.agenda.left_out}
     for place in stepper.agenda.left_out:
         node = stepper.graph.producer(place.outputs[0])

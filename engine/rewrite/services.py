@@ -133,19 +133,19 @@ def inline_body(outputs: Sequence[Value | None], body_name: str) -> list[Draft]:
     """A copy of one of the node's bodies, which takes no inputs, for the graph around it."""
     value, graph, node = _node(outputs)
     body = node.bodies[body_name]
-    protos = [_node_proto(graph, each) for each in graph.members(body)]
+    protos = [node_proto(graph, each) for each in graph.members(body)]
     return splice(
         protos, {name: value.site.value(name) for name in graph.reads(node)}, body.outputs
     )
 
 
-def _node_proto(graph: Graph, node: Node) -> onnx.NodeProto:
+def node_proto(graph: Graph, node: Node) -> onnx.NodeProto:
     proto = onnx.NodeProto(name=node.name)
     write_node(node, proto)
     for name, body in node.bodies.items():
         inner = proto.attribute.add(name=name, type=AttributeProto.GRAPH).g
         inner.CopyFrom(body.header)
-        inner.node.extend(_node_proto(graph, each) for each in graph.members(body))
+        inner.node.extend(node_proto(graph, each) for each in graph.members(body))
     return proto
 
 
@@ -158,7 +158,7 @@ def inline_call(outputs: Sequence[Value | None], function: onnx.FunctionProto) -
     """A copy of the function's body, with the call's inputs and attributes put in."""
     value, graph, node = _node(outputs)
     _check_opsets(graph, function)
-    given = {each.name: each for each in _node_proto(graph, node).attribute}
+    given = {each.name: each for each in node_proto(graph, node).attribute}
     arguments = ChainMap(given, {each.name: each for each in function.attribute_proto})
     protos = copy.deepcopy(list(function.node))
     for proto in each_node(protos):
@@ -168,7 +168,8 @@ def inline_call(outputs: Sequence[Value | None], function: onnx.FunctionProto) -
     own_names = {*inputs, *(name for each in each_node(function.node) for name in each.output)}
     if hidden := own_names & outer.keys():
         raise Decline(f"a subgraph of the call reads {min(hidden)}, a name that the function uses")
-    return splice(protos, outer | inputs, function.output[: len(outputs)])
+    pairs = zip(function.output, outputs, strict=False)
+    return splice(protos, outer | inputs, [name if wanted else "" for name, wanted in pairs])
 
 
 def _put_in(proto: onnx.NodeProto, arguments: Mapping[str, AttributeProto]) -> None:

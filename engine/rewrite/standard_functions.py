@@ -9,8 +9,9 @@ from onnx import FunctionProto
 from onnx.defs import OpSchema
 
 from engine.errors import Decline
-from engine.model import Graph, Node, each_node, opsets, type_proto, write_node
+from engine.model import Graph, Node, each_node, onnx_type, opsets, type_proto
 from engine.pattern import Value
+from engine.rewrite.services import node_proto
 
 
 def is_function_op(node: Node) -> bool:
@@ -22,7 +23,7 @@ def defining_function(outputs: Sequence[Value | None]) -> FunctionProto | None:
     """The standard's body for the node with these outputs, as a function of the model's opset."""
     value = next(filter(None, outputs))
     graph, node = value.site.graph, value.node
-    if node is None or node.bodies or not is_function_op(node):
+    if node is None or not is_function_op(node):
         return None
     schema = opsets.schema_of(node, graph.opsets)
     if schema is None or not (written_for := _body_opsets(schema.source)):
@@ -32,6 +33,7 @@ def defining_function(outputs: Sequence[Value | None]) -> FunctionProto | None:
     function = _body(schema.source, opset, value)
     defaults = (each.default_value for each in schema.source.attributes.values())
     function.attribute_proto.extend(each for each in defaults if each.name)
+    _spell_out_casts(function, value)
     if problem := _problem_in(graph, function):
         unfit = f"ONNX's body for {node.kind} does not fit opset {graph.opset}: {problem}"
         raise _needs_opset(node, graph, opset) if opset > graph.opset else Decline(unfit)
@@ -55,7 +57,7 @@ def _body(schema: OpSchema, opset: int, value: Value) -> FunctionProto:
     assert value.node
     if opset in schema.function_opset_versions:  # type: ignore[attr-defined]
         return FunctionProto.FromString(schema.get_function_with_opset_version(opset))  # type: ignore[attr-defined]
-    write_node(value.node, call := onnx.NodeProto(), metadata=False)
+    call = node_proto(value.site.graph, value.node)
     types = [type_proto(each.fact) if each else onnx.TypeProto() for each in value.inputs]
     made = schema.get_context_dependent_function_with_opset_version(  # type: ignore[attr-defined]
         opset, call.SerializeToString(), [each.SerializeToString() for each in types]
@@ -63,6 +65,17 @@ def _body(schema: OpSchema, opset: int, value: Value) -> FunctionProto:
     if not (function := FunctionProto.FromString(made)).node:
         raise Decline("ONNX gives no body for these types and attributes")
     return function
+
+
+def _spell_out_casts(function: FunctionProto, value: Value) -> None:
+    """Bodies give their constants an input's type with CastLike, which older opsets lack."""
+    given = dict(zip(function.input, value.inputs, strict=False))
+    for proto in function.node:
+        like = given.get(proto.input[1]) if proto.op_type == "CastLike" else None
+        if like and like.fact.dtype is not None:
+            proto.op_type = "Cast"
+            proto.attribute.append(onnx.helper.make_attribute("to", onnx_type(like.dtype)))
+            del proto.input[1]
 
 
 def _problem_in(graph: Graph, function: FunctionProto) -> str:

@@ -9,7 +9,7 @@ from engine.stepping.near_miss import NearMiss
 from engine.stepping.optimizer import Optimized, optimize
 from engine.stepping.origin import Origin
 from engine.stepping.outputs import judge_outputs
-from engine.stepping.pins import parse_pins, pin_dim, pin_dims
+from engine.stepping.pins import PIN, parse_pins, pin_dim, pin_dims
 from engine.stepping.run import Breakpoints, Reason, Stop, run, step_limit
 from engine.stepping.shortfalls import Remainder, forbidden_left, shortfalls
 from engine.stepping.stepper import NOT_CHECKED_YET, Stepper
@@ -17,6 +17,7 @@ from engine.stepping.target import Target
 
 __all__ = [
     "NOT_CHECKED_YET",
+    "PIN",
     "Agenda",
     "Breakpoints",
     "Fork",

@@ -55,8 +55,8 @@ def _why_it_stays(stepper: Stepper, node: Node) -> str:
     lowerings = [rule for rule in stepper.rules if rule.lowering and rule.starts_at(node)]
     for rule in sorted(lowerings, key=lambda each: not each.lowered_ops):
         attempt = rule.attempt(stepper.graph, node)
-        if attempt.place in stepper.agenda.left_out:
-            return f"{rule.name} was left out, as its step differs or the rule fails"
+        if attempt.fired and attempt.place in stepper.agenda.left_out:
+            return f"{rule.name} was left out, as its step differs"
         if attempt.failure is None:
             return f"the run has not come to {rule.name} yet"
         if rule.lowered_ops or is_function_op(node):

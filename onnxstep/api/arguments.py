@@ -94,4 +94,9 @@ def names_of(names: Names) -> frozenset[str]:
 def settings_of(inputs: Inputs) -> InputSettings:
     if isinstance(inputs, InputSettings):
         return inputs
-    return InputSettings(arrays={name: np.array(each) for name, each in (inputs or {}).items()})
+    try:
+        return InputSettings(arrays={name: np.array(each) for name, each in (inputs or {}).items()})
+    except ValueError as error:
+        raise BadInput(
+            "Each input must be one array. Sequence inputs are always guessed."
+        ) from error

@@ -17,7 +17,7 @@ _INTRODUCTION = """\
 `--rules` takes rule names and set names, comma-separated, as in `--rules default,lower_bias`.
 `default` is simplify, fold, fuse and transposes. Each set but `unsound` keeps the model's meaning:
 equal in real arithmetic on every input, with NaN and inf where they were, and -0.0 counted as 0.0.
-Sets that work against each other, such as `fuse` and `lower`, should run one after the other.
+While a lowering is on, no rule makes the op that it lowers; see [Targets](targets.md).
 
 Each entry gives the rule's reason, its [pattern](writing-rules.md), the ops that it replaces in its
 example, and what it says of its near miss. The app's Gallery page draws the same models, and opens

@@ -32,8 +32,10 @@ def render(model: OpenModel) -> None:
     changed = {key: when_changed(key, state[key], choose) for key in (sets, on, off)}
     st.pills("Sets", set_names, selection_mode="multi", key=sets, on_change=changed[sets])
     others = sorted(choice.known.keys() - in_sets | set(state[on]))
-    st.multiselect("And these rules", others, key=on, on_change=changed[on])
-    st.multiselect("But not these", sorted(in_sets), key=off, on_change=changed[off])
+    st.multiselect("And these rules", others, key=on, on_change=changed[on], select_all=False)
+    st.multiselect(
+        "But not these", sorted(in_sets), key=off, on_change=changed[off], select_all=False
+    )
     text.caption(text.count(len(model.stepper.rules), "rule"), " chosen.")
     for sentence in hidden_built_ins(choice.user_rules):
         text.warning(sentence)

@@ -60,6 +60,7 @@ def _choices(model: OpenModel) -> None:
         "Forbid these ops",
         sorted({*standard_ops(), *present, *state[ops]}),
         key=ops,
+        select_all=False,
         on_change=when_changed(ops, state[ops], choose),
         help="They are lowered to simpler ops, and no rule makes them.",
     )
@@ -67,6 +68,7 @@ def _choices(model: OpenModel) -> None:
         "Accept these rules as approximate",
         list(dict.fromkeys([*(rule.name for rule in model.stepper.rules), *state[rules]])),
         key=rules,
+        select_all=False,
         on_change=when_changed(rules, state[rules], choose),
         help="Their steps are taken although they are inexact. The error is measured and shown.",
     )
