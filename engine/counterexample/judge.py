@@ -116,7 +116,7 @@ class Trial:
     def _in_double(self, inputs: Inputs) -> list[Any]:
         """The results of both sides, or nothing if one cannot be run so."""
         feeds = {n: a.astype(np.float64) if is_float(a.dtype) else a for n, a in inputs.items()}
-        models: list[onnx.ModelProto] = [self.instance.model, to_proto(self.graph)]
+        models: list[onnx.ModelProto] = [self.instance.model, to_proto(self.graph, inferred=False)]
         try:
             sides = [_whole(from_proto(in_double(model))) for model in models]
         except BadInput:

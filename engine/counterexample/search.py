@@ -53,7 +53,7 @@ def search(
 class _Search:
     def __init__(self, rule: Rule, seeds: Sequence[Graph], seed: int) -> None:
         self.rule, self.findings = rule, Findings(rule)
-        self.examples = [to_proto(graph) for graph in seeds]
+        self.examples = [to_proto(graph, inferred=False) for graph in seeds]
         self.hints = Hints.of(f"{rule.pattern.text} {rule.source_text}")
         self.random = Random(seed)
         self.deadline = time.monotonic() + MAX_SECONDS

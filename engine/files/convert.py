@@ -59,7 +59,7 @@ def convert_opset(graph: Graph, opset: int, refuse_known_faults: bool = True) ->
     if not limits.MIN_OPSET <= opset <= newest:
         raise BadInput(f"{failure}: choose an opset from {limits.MIN_OPSET} to {newest}.")
     given, weights = graph.converted_from or graph.fork(), _SetAside()
-    model = to_proto(graph, weights.write)
+    model = to_proto(graph, weights.write, inferred=False)
     try:
         if model.functions:  # the converter would drop them
             model = onnx.inliner.inline_local_functions(model)

@@ -10,6 +10,7 @@ from onnx import AttributeProto, TensorProto, helper
 
 from engine.errors import BadInput
 from engine.model import attributes
+from engine.model.dims import Size
 from engine.model.fact import NOTHING_KNOWN, type_proto
 from engine.model.graph import Graph, Node, Scope, plain_domain
 from engine.model.importer import each_node
@@ -40,13 +41,19 @@ def write_external(tensor: Tensor, proto: TensorProto, **where: object) -> None:
         proto.external_data.add(key=key, value=str(value))
 
 
-def to_proto(graph: Graph, write_tensor: WriteTensor = write_inline) -> onnx.ModelProto:
-    """The model as it is now. The same graph always gives the same bytes."""
+def to_proto(
+    graph: Graph, write_tensor: WriteTensor = write_inline, *, inferred: bool = True
+) -> onnx.ModelProto:
+    """The model as it is now. The same graph always gives the same bytes.
+
+    With `inferred`, its value_info holds the type and shape of each node's results. Runtimes infer
+    fewer by themselves, and fuse less without them.
+    """
     if graph.is_between_opsets:
         raise BadInput("At this step the model is between two opsets. Go to the first or the last.")
     model = onnx.ModelProto()
     model.CopyFrom(graph.header)
-    _Exporter(graph, write_tensor).fill(model.graph, graph.main)
+    _Exporter(graph, write_tensor, inferred).fill(model.graph, graph.main)
     if graph.pinned:
         _state_fixed_sizes(graph, model.graph)
     del model.functions[:]
@@ -109,8 +116,8 @@ def called_functions(graph: Graph, nodes: Iterable[onnx.NodeProto]) -> list[onnx
 
 
 class _Exporter:
-    def __init__(self, graph: Graph, write_tensor: WriteTensor) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, write_tensor: WriteTensor, inferred: bool) -> None:
+        self.graph, self.inferred = graph, inferred
         self.write_tensor = write_tensor
         self.node_names: set[str] = set()
         self.constants: dict[Scope, list[Node]] = defaultdict(list)
@@ -143,6 +150,8 @@ class _Exporter:
             self._node(node, proto)
             if schema_of(node, self.graph.opsets) is None:
                 self._state_types(node, proto)
+            elif self.inferred:
+                self._state_facts(node, proto)
         if scope.parent:
             made = {name for node in members + self.constants[scope] for name in node.outputs}
             pass_outer_values_through(proto, made)
@@ -167,6 +176,20 @@ class _Exporter:
             if declared.WhichOneof("value") and name not in node.scope.outputs:
                 proto.value_info.add(name=name, type=declared)
 
+    def _state_facts(self, node: Node, proto: onnx.GraphProto) -> None:
+        for name in node.outputs:
+            fact = self.graph.fact(name)
+            if fact.dtype is None or node.scope in self.leaving.get(name, ()):
+                continue
+            if onnx_type(fact.dtype) > TensorProto.BFLOAT16:
+                continue  # the checker refuses a stated type that is newer than the IR version
+            tensor = proto.value_info.add(name=name).type.tensor_type
+            tensor.elem_type = onnx_type(fact.dtype)
+            if fact.shape is not None:
+                tensor.shape.SetInParent()
+                for size in fact.shape:
+                    _state_size(size, tensor.shape.dim.add())
+
     def _node(self, node: Node, graph_proto: onnx.GraphProto) -> None:
         proto = graph_proto.node.add()
         write_node(node, proto)
@@ -177,6 +200,14 @@ class _Exporter:
             inner = proto.attribute.add(name=name, type=AttributeProto.GRAPH).g
             self.fill(inner, body)
             state_ranks(inner, scan_output_types(self.graph, node))
+
+
+def _state_size(size: Size, dim: onnx.TensorShapeProto.Dimension) -> None:
+    """A size that the inputs' named dims do not determine is left open."""
+    if isinstance(size, int):
+        dim.dim_value = size
+    elif (name := repr(size)) != "?":
+        dim.dim_param = name
 
 
 def scan_output_types(graph: Graph, node: Node) -> dict[int, onnx.TypeProto]:

@@ -29,12 +29,15 @@ def identify(graph: Graph, name: str) -> ModelIdentity:
 
 
 def result_digest(graph: Graph) -> str:
-    """Equal when the saved files would be. Weights enter as digests, so that none is copied."""
+    """Equal when the saved files would be. Weights enter as digests, so that none is copied.
+
+    Inferred shapes are left out: they follow from the rest, and a later version may know more.
+    """
 
     def write_digest(tensor: Tensor, proto: onnx.TensorProto) -> None:
         proto.raw_data = _digest(tensor).encode()
 
-    skeleton = to_proto(graph, write_digest).SerializeToString(deterministic=True)
+    skeleton = to_proto(graph, write_digest, inferred=False).SerializeToString(deterministic=True)
     return hashlib.sha256(skeleton).hexdigest()
 
 
