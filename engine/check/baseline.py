@@ -151,7 +151,7 @@ class Baseline:
     def _judge(self, model: Fragment) -> Outcome:
         results = self._run(model, self.input_sets)
         if failure := next((each for each in results if isinstance(each, Failure)), None):
-            if failure.is_for_want_of_resources or self._lacks_runtime(failure):
+            if failure.is_for_want_of_resources or self._lacks_runtime(model, failure):
                 return unchecked(f"the new model cannot be run: {failure.reason}")
             return Outcome(Verdict.DIFFERS, f"the model no longer runs: {failure.reason}")
         differences = self._compare(results)
@@ -174,12 +174,13 @@ class Baseline:
         note = f"within {NOISE_MARGIN} times the noise floor of {noise:.2g}"
         return self._conclude([each for each, _ in telling], note)
 
-    def _lacks_runtime(self, failure: Failure) -> bool:
+    def _lacks_runtime(self, model: Fragment, failure: Failure) -> bool:
         """Whether it is the new opset that the runtime cannot run, and not the work of a step."""
         if not (failure.no_kernel or any(sign in failure.reason for sign in _TOO_NEW)):
             return False
-        sets = self.input_sets[:1]
-        return bool(self.converted and isinstance(self._run(self.converted, sets)[0], Failure))
+        if self.converted is None:
+            return model.graph.opset != self.original.graph.opset
+        return isinstance(self._run(self.converted, self.input_sets[:1])[0], Failure)
 
     def _conclude(self, differences: list[Difference], note: str) -> Outcome:
         outcome = conclude(differences, note)
@@ -222,6 +223,7 @@ class Baseline:
 
 def prepare(graph: Graph, settings: InputSettings) -> Callable[[], Baseline]:
     """Validate the settings and capture the graph as it is now. The slow part is the call."""
+    graph = graph.fork()  # a later step may change the opset
     start, guesser = whole_model(graph), Guesser(graph, settings)
     next(guesser.guesses(0))
     if graph.converted_from:
