@@ -1,6 +1,7 @@
-"""The bundled sample models, by name. make_samples.py writes the files."""
+"""The bundled sample models and pairs, by name. make_samples.py writes the binary files."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 SAMPLES: dict[str, Path] = {
     name: Path(__file__).with_name(f"{name}.onnx")
@@ -13,4 +14,29 @@ SAMPLES: dict[str, Path] = {
         "if_branches",
         "loop_body",
     )
+}
+
+
+class Pair(NamedTuple):
+    """A model, and either a second one or the tool that makes it."""
+
+    about: str
+    a: Path
+    b: Path | str
+
+
+_PAIRS = Path(__file__).with_name("pairs")
+PAIRS: dict[str, Pair] = {
+    "wrong_fusion": Pair(
+        "onnxruntime 1.32 fuses something that is no layer norm",
+        _PAIRS / "layer_norm.onnxtxt",
+        _PAIRS / "layer_norm.onnxruntime.onnxtxt",
+    ),
+    "sound_fusions": Pair(
+        "onnxruntime's passes on a transformer layer",
+        SAMPLES["transformer_layer"],
+        "onnxruntime:extended",
+    ),
+    "int8_outlier": Pair("one large weight spoils int8", _PAIRS / "outlier.onnx", "int8"),
+    "float16_overflow": Pair("squares overflow in float16", _PAIRS / "rms_norm.onnxtxt", "float16"),
 }

@@ -12,7 +12,7 @@ import onnx
 import onnx.parser
 from numpy.typing import NDArray
 
-from sample_models import SAMPLES
+from sample_models import PAIRS, SAMPLES
 
 
 def norm_weights(name: str, channels: int) -> str:
@@ -341,7 +341,21 @@ def build(name: str) -> onnx.ModelProto:
     return model
 
 
+def with_outlier() -> onnx.ModelProto:
+    """The transformer layer, in which one element of the last weight matrix is far too large.
+
+    The others get a mild peak, as trained ones have. Else int8 saturates on older processors.
+    """
+    model = build("transformer_layer")
+    for weight in (each for each in model.graph.initializer if len(each.dims) == 2):
+        values = onnx.numpy_helper.to_array(weight).copy()
+        values[0, 0] = 80 if weight.name == "down_weight" else 2 * np.abs(values).max()
+        weight.CopyFrom(onnx.numpy_helper.from_array(values, weight.name))
+    return model
+
+
 def main() -> None:
+    onnx.save(with_outlier(), PAIRS["int8_outlier"].a)
     for name, path in SAMPLES.items():
         onnx.save(build(name), path)
         print(f"{path.name}: {path.stat().st_size:,} bytes")

@@ -10,8 +10,8 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from engine import BadInput, InputSettings, Stepper, Verdict, limits, load, optimize, save
-from engine.check.conversion import convert_and_check
+from engine import BadInput, Stepper, Verdict, limits, load, optimize, save
+from engine.diff import convert_in_steps
 from engine.files.convert import convert_opset
 from engine.files.load import from_proto, load_upload, parse
 from engine.files.save import to_bytes
@@ -342,9 +342,10 @@ def test_a_conversion_that_changes_the_outputs_is_refused():
             scales = Neg(k)
             y = Resize(x, scales)
         }""")
-    with pytest.raises(BadInput, match="from opset 10 to 13 would change the outputs: y"):
-        convert_and_check(graph, 13, InputSettings())
-    assert convert_and_check(from_proto(dense()), 21, InputSettings()).opset == 21
+    with pytest.raises(BadInput, match="from opset 10 to 13 would change the outputs: at node y"):
+        convert_in_steps(Stepper(graph, []), 13)
+    convert_in_steps(stepper := Stepper(from_proto(dense()), []), 21)
+    assert stepper.graph.opset == 21
 
 
 def test_a_step_on_float8_is_compared_as_float8():

@@ -9,7 +9,8 @@ import pytest
 from onnx import numpy_helper
 
 from engine import BadInput, InputSettings, Stepper, Verdict, limits, load, optimize
-from engine.check import Guesser, convert_and_check
+from engine.check import Guesser
+from engine.diff import convert_in_steps
 from engine.equation import parse_equations
 from engine.files import convert_opset
 from engine.runtime import Failure
@@ -57,10 +58,12 @@ def test_a_timeout_is_no_evidence_against_a_step(monkeypatch):
 def test_a_conversion_is_compared_through_random_ops():
     model = load(CASES / "conversion" / "resize_computed_scales.onnxtxt")
     with pytest.raises(BadInput, match="would change the outputs"):
-        convert_and_check(model, 13, InputSettings())
+        convert_in_steps(Stepper(model.fork(), []), 13)
     assert Stepper(convert_opset(model, 13), []).check_outputs().verdict is Verdict.DIFFERS
     noisy = graph("float[4] x", "c = Clip<min=0.0>(x); y = RandomNormalLike(c)", opset=10)
-    converted = convert_and_check(noisy, 13, InputSettings())
+    converted = convert_opset(noisy, 13)
+    convert_in_steps(stepper := Stepper(noisy.fork(), []), 13)
+    assert stepper.check_outputs().verdict is Verdict.IDENTICAL
     assert Stepper(converted, []).check_outputs().verdict is Verdict.IDENTICAL
 
 
@@ -69,8 +72,8 @@ def test_an_opset_that_the_runtime_lacks_is_unchecked_on_either_side():
     if not Stepper(graph("float x", "y = Abs(x)", opset=newest), []).checker.baseline.problem:
         pytest.skip("this onnxruntime runs onnx's newest opset")
     for old, new in ((18, newest), (newest, 18)):
-        converted = convert_and_check(graph("float[4] x", TWICE, opset=old), new, InputSettings())
-        outputs = outputs_of(converted)
+        convert_in_steps(stepper := Stepper(graph("float[4] x", TWICE, opset=old), []), new)
+        outputs = stepper.check_outputs()
         assert outputs.verdict is Verdict.UNCHECKED
         assert "newer than onnxruntime" in outputs.reason
 

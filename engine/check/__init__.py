@@ -14,7 +14,6 @@ from engine.check.compare import (
     scale_of,
     unchecked,
 )
-from engine.check.conversion import convert_and_check
 from engine.check.coverage import beside_steps
 from engine.check.input_files import read_file
 from engine.check.input_guesses import Guesser, InputSet
@@ -46,6 +45,7 @@ __all__ = [
     "compare",
     "compare_within",
     "convert_and_check",
+    "dim_name",
     "edge_values",
     "fixed_dims",
     "free_dims",

@@ -14,6 +14,7 @@ from engine.model import Array
 from engine.runtime import Failure, Fragment, runner
 
 _MASK = -9_984.0  # -10,000 in bfloat16
+_CLAMPED_TO = (-10_000, -65_504)  # by float16 converters
 
 
 def relative_error(pairs: Iterable[tuple[Any, Any]]) -> float:
@@ -41,10 +42,13 @@ def _comparable(old: Array, new: Array) -> tuple[Array, Array]:
     if old.min(initial=0) > _MASK and np.isfinite(old.max(initial=0)):
         return old, new
     left_out = ~np.isfinite(old) & ((old == new) | (np.isnan(old) & np.isnan(new)))
-    masked = (old <= _MASK) & (new <= _MASK) & (np.isfinite(new) | (old < -1e30))
-    rest = np.abs(old[~masked & np.isfinite(old)])
+    low = (old <= _MASK) & (new <= _MASK) & (np.isfinite(new) | (old < -1e30))
+    rest = np.abs(old[~low & np.isfinite(old)])
     if rest.max(initial=0) < -_MASK / 10:
-        left_out |= masked
+        at_a_limit = np.logical_or.reduce([np.isclose(new, each, 0.01) for each in _CLAMPED_TO])
+        is_clamped = (old < -1e30) | (at_a_limit & (old < 1.01 * new))
+        is_kept = np.isclose(new, old, 0.01) & bool(rest.size)
+        left_out |= low & (is_clamped | is_kept)
     return old[~left_out], new[~left_out]
 
 
@@ -93,7 +97,7 @@ def judge_within(rows: list[tuple[str, str, Any, Any]], tolerance: float) -> Out
     verdict, word = (
         (Verdict.ROUNDING, "within") if error <= tolerance else (Verdict.DIFFERS, "over")
     )
-    reason = f"the relative error is {error:.2g}, {word} the {tolerance:.2g} that is allowed"
+    reason = f"the relative error is {error:.3g}, {word} the {tolerance:.2g} that is allowed"
     if math.isinf(error):
         reason = str(max(differences, key=lambda each: each.max_abs))
     return Outcome(verdict, reason, tuple(differences), error=error)

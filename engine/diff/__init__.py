@@ -4,9 +4,11 @@ from engine.diff.comparison import Comparison, Finding
 from engine.diff.interface import fitting
 from engine.diff.mending import Mended, mend
 from engine.diff.through import compare_through, convert_in_steps
-from engine.diff.tools import NoModel, Tool
+from engine.diff.tools import TOOLS, NoModel, Tool, opened
+from engine.diff.validity import same_computation
 
 __all__ = [
+    "TOOLS",
     "Comparison",
     "Finding",
     "Mended",
@@ -16,4 +18,6 @@ __all__ = [
     "convert_in_steps",
     "fitting",
     "mend",
+    "opened",
+    "same_computation",
 ]

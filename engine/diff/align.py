@@ -9,6 +9,7 @@ whether the nodes after it pair up again.
 from __future__ import annotations
 
 from collections.abc import Collection
+from itertools import product
 
 from engine.diff.fingerprints import distance, fingerprint
 from engine.diff.interface import Interface
@@ -63,15 +64,26 @@ class _Aligner:
             self._visit(node := nodes[len(marks) - 1])
             if stuck := self._stuck_at(node):
                 self._search(stuck, nodes, places, marks)
-        settled = True
-        for ours, theirs in outputs:
-            if not self.twins.is_settled(ours, theirs):
-                is_shared = scope.parent and self.a.constant(ours) and self.a.readers(ours)
-                if pairing.may_pair(ours, theirs) and not is_shared:
-                    pairing.pair(ours, theirs)
-                else:
-                    settled = False
-        return settled
+            self._settle_outputs_of(nodes[len(marks) - 1])
+        settled = [self._settle(ours, theirs, scope) for ours, theirs in outputs]
+        return all(settled)
+
+    def _settle(self, ours: str, theirs: str, scope: Scope) -> bool:
+        """Pair two outputs, whatever their values."""
+        if self.twins.is_settled(ours, theirs):
+            return True
+        is_shared = scope.parent and self.a.constant(ours) and self.a.readers(ours)
+        if is_shared or not self.pairing.may_pair(ours, theirs):
+            return False
+        self._pair(ours, theirs)
+        return True
+
+    def _settle_outputs_of(self, node: Node) -> None:
+        """The nodes that read a wrong output are fed A's, so that they still pair up."""
+        for name in node.outputs:
+            ours = self.pairing.b_outputs.get(name)
+            if ours and self.b.readers(name) and name not in self.pairing.source:
+                self._settle(ours, name, node.scope)
 
     def _visit(self, node: Node) -> None:
         outputs = [name for name in node.outputs if name]
@@ -176,7 +188,8 @@ class _Aligner:
             pairing.source[name] = ours
         elif ours:
             producer = self.a.producer(ours)
-            if not (producer and not node.bodies and self._keep(producer, node)):
+            is_kept = producer and not node.bodies and self._keep(producer, node)
+            if not (is_kept or self._keep_sum(ours, name)):
                 self._pair(ours, name)
         elif found and found.is_float and pairing.recording.catalogue(scope).has_reordered(found):
             return
@@ -184,6 +197,27 @@ class _Aligner:
             before = max((self.lost.get(each, 0) for each in self.b.reads(node)), default=0)
             counts = not found or found.is_float or found.is_telling
             self.lost[name] = before + counts
+
+    def _keep_sum(self, ours: str, theirs: str) -> bool:
+        """A term that quantisation has ruined is near nothing, while its sum may still be near."""
+        pairing, old, new = self.pairing, self.a.producer(ours), self.b.producer(theirs)
+        if not (old and new and old.kind == new.kind == "Add" and old.scope.parent is None):
+            return False
+        pairs = zip(old.inputs, new.inputs, strict=True)
+        terms = [pair for pair in pairs if not self.twins.is_settled(*pair)]
+        if len(terms) != 1:
+            return False
+        ((before, after),) = terms
+        wanted = pairing.recording.catalogue(old.scope).prints.get(before)
+        found = fingerprint(pairing.computed.get(after, {}))
+        is_ruined = after in self.coarse and self.lost.get(after) and after not in self.uncut
+        if not (is_ruined and wanted and found and wanted.layout == found.layout):
+            return False
+        if not (pairing.may_lead(before, after) and self.twins.keeps_type(old, new)):
+            return False
+        if not self._keep_sum(before, after):
+            self._pair(before, after)
+        return self._keep(old, new)
 
     def _by_weights(self, node: Node) -> None:
         if ours := self._reweighted(node):
@@ -207,20 +241,22 @@ class _Aligner:
         self, stuck: list[str], nodes: list[Node], places: dict[Node, int], marks: list[list[int]]
     ) -> None:
         """Make the best guess, and take the walk, which has a mark for each node, back there."""
-        pairing, end = self.pairing, len(marks)
+        pairing, end, bonus = self.pairing, len(marks), 2 * len(marks)
         lost = self._lost_before(stuck, places)
         suspects = [(name, node) for name, node in lost if name not in pairing.b_outputs]
         suspects = [(name, node) for name, node in suspects[:_SUSPECTS] if places[node] < end - 1]
+        # B's own intermediate values stay lost under the right guess too, but only a few in a row.
+        leeway = _PATIENCE // 2 if min(self.lost[name] for name in stuck) > _PATIENCE else 0
         best: tuple[int, str, str, Node] | None = None
-        for name, node in suspects:
+        for same_shape, (name, node) in product((True, False), suspects):
             start = places[node]
-            for ours in self._guesses(name, node, marks[start]):
+            for ours in self._guesses(name, node, marks[start], same_shape):
                 score = self._try(ours, name, nodes[start:end], marks[start])
-                is_found = not any(map(self.lost.get, stuck))
-                if score and (best is None or score + is_found * end > best[0]):
-                    best = (score + is_found * end, ours, name, node)
+                is_found = all(self.lost.get(each, 0) <= leeway for each in stuck)
+                if score and (best is None or score + is_found * bonus > best[0]):
+                    best = (score + is_found * bonus, ours, name, node)
             self._walk_again(nodes, marks, start)
-            if best and best[0] > end:
+            if best and best[0] > bonus:
                 break
         if best is None:
             self.searches_left -= len(lost) > _PATIENCE
@@ -242,15 +278,15 @@ class _Aligner:
                 waiting += self.b.reads(node)
         return sorted(found.items(), key=lambda each: places[each[1]])
 
-    def _guesses(self, name: str, node: Node, mark: list[int]) -> list[str]:
-        """Values of the same shape, unless the node does not run or there is none."""
+    def _guesses(self, name: str, node: Node, mark: list[int], same_shape: bool) -> list[str]:
+        """Values of another shape are for a node that does not run, or that has no others."""
         pairing = self.pairing
         pairing.rewind(mark)
         prints = pairing.recording.catalogue(pairing.scopes[node.scope]).prints
         found = fingerprint(pairing.computed.get(name, {}))
         ahead = [each for each in self.lookalikes.ahead_of(node) if pairing.may_lead(each, name)]
         alike = [n for n in ahead if found and n in prints and prints[n].layout == found.layout]
-        return (alike or ahead)[:_GUESSES]
+        return (alike if same_shape else [] if alike else ahead)[:_GUESSES]
 
     def _guess(self, ours: str, name: str, node: Node) -> None:
         self._pair(ours, name)
@@ -261,7 +297,10 @@ class _Aligner:
                 self._by_value(other, node)
 
     def _try(self, ours: str, name: str, nodes: list[Node], mark: list[int]) -> int:
-        """How many of the nodes that follow from `name` pair up, if it stands for `ours`."""
+        """How many of the nodes that follow from `name` pair up, if it stands for `ours`.
+
+        One that is unchanged counts twice.
+        """
         self.pairing.rewind(mark)
         self._guess(ours, name, nodes[0])
         following, score, self.is_trying = {name}, 0, True
@@ -269,7 +308,7 @@ class _Aligner:
             self._visit(node)
             if not following.isdisjoint(self.b.reads(node)):
                 following.update(node.outputs)
-                score += any(map(self.pairing.is_cut, node.outputs))
+                score += any(map(self.pairing.is_cut, node.outputs)) + (node in self.pairing.kept)
         self.is_trying = False
         return score
 
@@ -279,4 +318,6 @@ class _Aligner:
         for index in range(start, len(marks)):
             marks[index] = self.pairing.mark()
             self._visit(nodes[index])
+            if index < len(marks) - 1:
+                self._settle_outputs_of(nodes[index])
         self.searches_left = searches

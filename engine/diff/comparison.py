@@ -105,6 +105,7 @@ class Comparison:
         self.outputs = self._judge_outputs()
         if self.findings:
             stepper.current.outputs = self.outputs
+        cutter.checker.forget()
 
     @property
     def verdict(self) -> Verdict:
@@ -166,7 +167,7 @@ class Comparison:
         stepper, changes = self.stepper, list(cutting.changes)
         patcher = Patcher(cutting.pairing, stepper.graph, changes)
         for change, judged in cutting.changes.items():
-            made = patcher.make(change)
+            made = patcher.make(change, judged.context)
             header = self.b.header if change is changes[-1] else stepper.graph.header
             if change is changes[0] and len(changes) > 1:
                 header = joint_header(self.a, self.b)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ _STRIDE = 2_654_435_761  # a prime, so that samples fall in every row and column
 _BLOCK = 2**16
 _FEW_INTEGERS = 16
 _MOMENTS_WITHIN = 1e-4
+_MOST_REORDERED = 16
+_SAME_ORDER = 0.02
 
 
 @dataclass(frozen=True)
@@ -94,11 +97,17 @@ class Catalogue:
         return [(float(far), names[index]) for far, index in found if far <= within]
 
     def has_reordered(self, wanted: Fingerprint) -> bool:
-        """Whether some value seems to hold the same numbers, in another shape or order."""
+        """Whether some value seems to hold the same numbers, in another shape or order.
+
+        One that is only slightly off has the same moments too, and does not count.
+        """
         squares, cubes = wanted.moments
         with np.errstate(all="ignore"):
             allowed = _MOMENTS_WITHIN * np.array([squares, 10 * abs(cubes)])
-            return bool((np.abs(self._moments - wanted.moments) < allowed).all(axis=1).any())
+            alike = (np.abs(self._moments - wanted.moments) < allowed).all(axis=1)
+        others = compress(self.prints.values(), alike)
+        apart = [distance(each, wanted) for each in islice(others, _MOST_REORDERED)]
+        return min(apart, default=0) > _SAME_ORDER
 
 
 def _sample(array: Array) -> Array:

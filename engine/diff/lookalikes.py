@@ -6,7 +6,7 @@ from collections import deque
 from itertools import islice
 
 from engine.diff.cones import cone
-from engine.diff.fingerprints import Fingerprint
+from engine.diff.fingerprints import Fingerprint, distance
 from engine.diff.pairing import Pairing
 from engine.diff.twins import Twins
 from engine.model import Node
@@ -31,6 +31,8 @@ class Lookalikes:
         if not found.is_telling:
             within = min(within, EQUAL)
         near = catalogue.near(found, within if found.is_float else 0)
+        if within > EQUAL:  # on the scale of a sparse, large value, every small one is near
+            near = [each for each in near if distance(found, catalogue.prints[each[1]]) <= within]
         if not near:
             return None
         least = min(far for far, _ in near)

@@ -35,7 +35,7 @@ class Namer:
             return Origin(name, reason, made.patch.matched[0], tool=self.tool)
         old, new = made.removed or change.old.ops[-1:], made.added or change.new.ops[-1:]
         node = next(reversed([*made.patch.added, *made.patch.matched]))
-        facts = [*self._details(change), *judged.causes]
+        facts = judged.causes if judged.number_format else self._details(change)
         match = None if judged.number_format else self._same_change(change, made)
         notes = [Check(Status.PASSED, text.__str__) for text in facts]
         if match:

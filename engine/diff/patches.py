@@ -87,7 +87,8 @@ class Patcher:
         self.pending = {ours for each in changes for ours, _ in each.roots}
         self.staying = {node.id for node in pairing.kept.values()}
 
-    def make(self, change: Change) -> Made:
+    def make(self, change: Change, context: Sequence[Node] = ()) -> Made:
+        """`context` are nodes of A before the change, without which its check would fail."""
         graph, pairing = self.graph, self.pairing
         copier = Copier(pairing, graph, self.present, self.current)
         replaced = _copy_new_side(copier, change)
@@ -111,6 +112,10 @@ class Patcher:
         old_ids = {node.id for node in change.old.nodes}
         matched = cone(graph, tips, lambda name: not _among(graph, name, old_ids, removed)).nodes
         matched = _same_origins(graph, matched, planned, replaced) if roots else matched
+        still_there = (
+            graph.producer(self.current.get(n.outputs[0], n.outputs[0])) for n in context
+        )
+        matched = sorted({*matched, *filter(None, still_there)}, key=graph.order)
         matched = matched or ([] if planned else graph.members(graph.main)[-1:])
         ids = (graph.next_id, copier.maker.next_id + 1)
         gone = sorted(removed.values(), key=graph.order)

@@ -19,6 +19,7 @@ REQUANTIZED = 0.02  # both sides are quantized, and may round to neighbouring le
 
 _QUANTIZED = re.compile(r"(?i)quantize|^QLinear|Integer|NBits|Bnb4|^Q(Gemm|Attention|Embed|MoE)")
 _HALF = np.finfo(np.float16)
+_SAMPLE = 2**16
 _OUTLIER = 8  # times the size that all but one number in a thousand stay under
 
 
@@ -82,6 +83,11 @@ def _out_of_range(role: str, name: str, sizes: Array) -> Iterator[str]:
 def _outliers(role: str, name: str, sizes: Array) -> Iterator[str]:
     if sizes.size < 16 or role == "the result":
         return
+    sizes = (
+        np.append(sizes[:: sizes.size // _SAMPLE | 1], sizes.max())
+        if sizes.size > _SAMPLE
+        else sizes
+    )
     rank = sizes.size - 1 - max(1, sizes.size // 1000)
     most, usual = sizes.max(), np.partition(sizes, rank)[rank]
     if most > _OUTLIER * usual > 0:

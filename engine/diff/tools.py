@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -30,6 +30,14 @@ class NoModel(NamedTuple):
     reason: str
 
 
+def opened(load_b: Callable[[], Graph]) -> Graph | NoModel:
+    """That B's nodes form no graph is a finding. That it is no model at all is bad input."""
+    try:
+        return load_b()
+    except InvalidGraph as error:
+        return NoModel(f"B is invalid: {error}")
+
+
 @dataclass(frozen=True)
 class Tool:
     name: str
@@ -42,16 +50,12 @@ class Tool:
         if not (text in TOOLS or (name == "opset" and option.isdecimal())):
             choices = f"Choose from {', '.join(TOOLS)} and opset:N."
             raise BadInput(f'There is no tool "{text}".{nearest(text, TOOLS)} {choices}')
-        if not is_installed(name):
+        if name in EXTRAS and find_spec(name) is None:
             raise BadInput(f"{name} is not installed. Install it with: pip install {name}")
         return cls(name, option or "all" * (name == "onnxruntime"))
 
     def __str__(self) -> str:
         return "onnx's version converter" if self.name == "opset" else self.name
-
-
-def is_installed(name: str) -> bool:
-    return name not in EXTRAS or find_spec(name) is not None
 
 
 class Workshop:
@@ -86,9 +90,7 @@ class Workshop:
                 what = str(error) if isinstance(error, WorkerLost) else f"raised {brief(error)}"
                 raise BadInput(f"{self.tool} made no model: it {what}") from error
         try:
-            return load(target, lenient=True)
-        except InvalidGraph as error:
-            return NoModel(f"B is invalid: {error}")
+            return opened(lambda: load(target, lenient=True))
         finally:
             target.unlink()
 

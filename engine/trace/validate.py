@@ -37,7 +37,12 @@ def _unlisted_changes(patch: Patch, graph: Graph) -> Iterator[str]:
         partners.update(dict.fromkeys(group, group))
     for was, node in (*patch.rewired, *zip(patch.planned, patch.added, strict=True)):
         for old, new in zip(was.inputs + was.outputs, node.inputs + node.outputs, strict=True):
-            if old != new and new not in partners.get(old, ()):
+            lets_go = old in was.outputs and old in partners and new not in graph.facts
+            if (
+                old != new
+                and new not in partners.get(old, ())
+                and not (lets_go and was.id in graph.nodes)
+            ):
                 yield f'it puts "{new}" in place of "{old}" without saying so'
     gone, compared = {node.id for node in patch.removed}, {old for old, _ in patch.replaced}
     leaving = [n for node in patch.removed for b in node.bodies.values() for n in b.outputs]

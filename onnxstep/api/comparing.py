@@ -10,8 +10,7 @@ from typing import Any
 import onnx
 
 from engine import BadInput, Verdict
-from engine.diff import Comparison, Finding, NoModel, Tool, compare_through, fitting, mend
-from engine.errors import InvalidGraph
+from engine.diff import Comparison, Finding, Tool, compare_through, fitting, mend, opened
 from engine.files import needs_external_data
 from engine.model import Graph
 from onnxstep.api.arguments import Inputs, Model, as_model, graph_of, is_ir_model, settings_of
@@ -64,20 +63,13 @@ def diff(
     """The checked steps that turn `a` into `b`, or into what the tool `through` makes of it."""
     if (b is None) == (through is None):
         raise BadInput("Give either a second model or a tool to go through.")
-    graph, other = graph_of(a), None if b is None else _second(b)
+    graph, other = graph_of(a), None if b is None else opened(lambda: graph_of(b, lenient=True))
     stepper = Stepper(graph, (), fitting(graph, other, settings_of(inputs)))
     stepper.gives_ir_models = is_ir_model(a)
     if other is not None:
         return Diff(stepper, Comparison(stepper, other, naming_rules(), tolerance=tolerance))
     tool, file = Tool.named(through or ""), _as_given(a, graph)
     return Diff(stepper, compare_through(stepper, tool, file, naming_rules(), tolerance))
-
-
-def _second(model: Model) -> Graph | NoModel:
-    try:
-        return graph_of(model, lenient=True)
-    except InvalidGraph as error:
-        return NoModel(f"B is invalid: {error}")
 
 
 def _as_given(model: Model, graph: Graph) -> Path | bytes | None:

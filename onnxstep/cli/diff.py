@@ -9,8 +9,7 @@ import typer
 
 from engine import BadInput, InputSettings, Stepper, Verdict, save
 from engine.check import parse_shape
-from engine.diff import Comparison, Mended, NoModel, Tool, compare_through, fitting, mend
-from engine.errors import InvalidGraph
+from engine.diff import Comparison, Mended, NoModel, Tool, compare_through, fitting, mend, opened
 from engine.files import atomic_file, load_with_data_files, require_apart
 from engine.model import Graph
 from engine.runtime import POOL
@@ -98,10 +97,14 @@ def diff(
 
 
 def _second(path: Path) -> tuple[Graph | NoModel, list[Path]]:
-    try:
-        return load_with_data_files(path, lenient=True)
-    except InvalidGraph as error:
-        return NoModel(f"B is invalid: {error}"), []
+    """The model, and the files in which it keeps weights."""
+    files: list[Path] = []
+
+    def load() -> Graph:
+        graph, files[:] = load_with_data_files(path, lenient=True)
+        return graph
+
+    return opened(load), files
 
 
 def _print(comparison: Comparison, mended: Mended | None, in_json: bool) -> None:

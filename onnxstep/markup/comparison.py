@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import math
 from collections.abc import Callable
 
@@ -15,6 +16,11 @@ Link = Callable[[Finding, object], object]  # makes a text lead to a step
 _MOST_FAULTS = 5
 _MOST_RANKED = 8
 _WIDTH, _HEIGHT, _LEFT, _BOTTOM = 640, 170, 44, 24
+_PLOT_STYLE = (  # for a light page and a dark one
+    "text { font: 11px sans-serif; fill: #7b8491 } .grid { stroke: #7b849150 }"
+    ".own { fill: #2b86c0 } .differs { fill: #d55e00 }"
+    "polyline { fill: none; stroke: #7b8491; stroke-width: 1.6 }"
+)
 
 
 def summary(comparison: Comparison, link: Link = lambda _, text: text) -> Html:
@@ -112,14 +118,15 @@ def plot(comparison: Comparison) -> Html:
     ]
     for index, each in enumerate(findings):
         kind, high = "differs" if each.verdict is Verdict.DIFFERS else "own", y(each.error or 0)
-        title = tag("title", f"Step {each.step.number}: {each.name}, {error_text(each.error)}")
         parts.append(
             f'<rect class="{kind}" x="{_LEFT + index * width:.1f}" y="{high:.1f}" '
-            f'width="{max(width * 0.8, 1):.1f}" height="{floor - high:.1f}">{title}</rect>'
+            f'width="{max(width * 0.8, 1):.1f}" height="{floor - high:.1f}"/>'
         )
     points = (f"{_LEFT + (i + 0.4) * width:.1f},{y(e):.1f}" for i, e in enumerate(built_up) if e)
     parts.append(f'<polyline points="{" ".join(points)}"/>')
     legend = "Relative error from the first step to the last. Bars: its own. Line: built up."
     parts.append(f'<text x="{_LEFT}" y="{_HEIGHT - 6}">{legend}</text>')
-    box = f'viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{legend}"'
-    return Html(f'<svg class="error-plot" {box}>{"".join(parts)}</svg>')
+    box = f'xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}"'
+    svg = f"<svg {box}><style>{_PLOT_STYLE}</style>{''.join(parts)}</svg>"
+    data = base64.b64encode(svg.encode()).decode()  # Streamlit drops inline SVG
+    return Html(f'<img class="error-plot" alt="{legend}" src="data:image/svg+xml;base64,{data}">')

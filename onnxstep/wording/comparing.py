@@ -76,7 +76,7 @@ def weight_bytes(graph: Graph) -> int:
 
 def size_text(graph: Graph) -> str:
     size = weight_bytes(graph)
-    return f"{size / 1e6:,.1f} MB" if size >= 1e5 else f"{size / 1e3:,.1f} kB"
+    return f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size:,} bytes"
 
 
 def as_json(comparison: Comparison, mended: Mended | None = None) -> dict[str, Any]:

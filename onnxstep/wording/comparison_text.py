@@ -29,6 +29,10 @@ def lines(comparison: Comparison) -> Iterator[str]:
         yield from _fault(finding)
     if (more := len(comparison.differing) - _MOST_LISTED) > 0:
         yield f"And {more:,} more differ. --json lists them all."
+    if unchecked := [each for each in comparison.findings if each.verdict is Verdict.UNCHECKED]:
+        first, many = unchecked[0], counted(len(unchecked), "step is", "steps are")
+        yield f"{many} unchecked. Step {first.step.number}, {first.name} at {place(first)}:"
+        yield f"  {first.step.outcome.reason}"
     if comparison.cutting:
         steps = counted(len(comparison.findings), "step", "steps")
         nodes = f"{comparison.a.node_count:,} -> {comparison.b.node_count:,} nodes"
@@ -73,8 +77,8 @@ def _ranking(comparison: Comparison) -> Iterator[str]:
     for each in comparison.ranked[:_MOST_LISTED]:
         errors = f"{error_text(each.error):>9}  {error_text(comparison.built_up(each)):>8}"
         yield f"{each.step.number:5}  {errors}  {each.name} at {place(each)}"
-        if each.verdict is not Verdict.DIFFERS:
-            yield from (f"{'':28}{cause}" for cause in each.judged.causes)
+        if each.judged.causes and each.verdict is not Verdict.DIFFERS:
+            yield f"{'':28}{each.judged.causes[0]}"
 
 
 def _plot(comparison: Comparison) -> Iterator[str]:
@@ -86,8 +90,8 @@ def _plot(comparison: Comparison) -> Iterator[str]:
     sizes = [each for row in rows.values() for each in row if each and math.isfinite(each)]
     if len(findings) < 3 or not sizes:
         return
-    high = max(sizes)
-    low = max(min(sizes), high / 1e3) / 2
+    high = max(sizes) * (1 + any(math.inf in row for row in rows.values()))
+    low = max(min(sizes), high / 1e4) / 2
 
     def bar(errors: list[float | None]) -> str:
         error = min(max(max(each or 0 for each in errors), low), high)

@@ -139,8 +139,14 @@ def test_rules_and_opset_can_be_chosen(open_tab):
         tab.page.get_by_role("option", name=choice, exact=True).click()
         tab.page.keyboard.press("Escape")
         tab.settle()
+    expect(tab.controls).to_contain_text("opset 17 → 20")
+    converted = download(tab, f"Model at step {(last := tab.step)}")
+    assert last > 0 and onnx.load_from_string(converted).opset_import[0].version == 20
+    tab.page.reload()
+    tab.settle()
+    assert tab.step == last
+    tab.press("Next")
     expect(tab.controls).to_contain_text("drop_identity at")
-    assert onnx.load_from_string(download(tab, "Model at step 0")).opset_import[0].version == 20
 
 
 def test_a_lost_command_is_told_and_the_next_one_works(tab):

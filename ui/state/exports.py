@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path, PurePath
 
 from engine import save
+from engine.model import Graph
 from engine.reproduction import reproduction
 from engine.stepping import Step
 from engine.trace import NO_PATCHES, identify, record, trace_bytes
@@ -19,11 +20,15 @@ from ui.widgets.download import written
 
 
 def write_model(model: OpenModel, folder: Path) -> Path:
-    """With external data, a zip of both files."""
     with model.turn() as stepper:
         graph, path = stepper.graph.fork(), folder / f"{_stem_at(model, stepper.current)}.onnx"
+    return write_graph(graph, path)
+
+
+def write_graph(graph: Graph, path: Path) -> Path:
+    """With external data, a zip of both files."""
     save(graph, path)
-    if len(parts := sorted(folder.iterdir())) == 1:
+    if len(parts := sorted(path.parent.iterdir())) == 1:
         return path
     with zipfile.ZipFile(path.with_suffix(".zip"), "w") as archive:
         for part in parts:
@@ -34,13 +39,13 @@ def write_model(model: OpenModel, folder: Path) -> Path:
 
 def write_picture(model: OpenModel, form: str, folder: Path) -> Path:
     with model.turn() as stepper:
-        picture, stem = shown_picture(model), _stem_at(model, stepper.current)
-    return written(folder / f"{stem}.{form}", picture.svg if form == "svg" else picture.dot)
+        picture, name = shown_picture(model), _stem_at(model, stepper.current)
+    return written(folder / f"{name}.{form}", picture.svg if form == "svg" else picture.dot)
 
 
 def write_report(model: OpenModel, folder: Path) -> Path:
     with model.turn() as stepper:
-        name = f"{_stem(model)}{_branch(stepper.timeline()[-1])}_report.html"
+        name = f"{stem(model)}{_branch(stepper.timeline()[-1])}_report.html"
         return written(folder / name, report.write_report(stepper, model.title))
 
 
@@ -52,18 +57,17 @@ def write_reproduction(model: OpenModel, step: Step, folder: Path) -> Path:
 
 def write_trace(model: OpenModel, folder: Path) -> Path:
     source = model.source
-    original = model.stepper.original if source.opset is None else source.load()
+    opset = source.opset if model.stepper.original.converted_from else None  # else it is in steps
+    original = model.stepper.original if opset is None else source.load()
     identity = model.keep("identity", lambda: identify(original, source.name))
     with model.turn() as stepper:
-        trace = record(
-            stepper, identity, RULES, source.opset, model.choice.equations, model.breakpoints
-        )
+        trace = record(stepper, identity, RULES, opset, model.choice.equations, model.breakpoints)
     if not trace.holds_patches:
         model.tell(Notice("warning", NO_PATCHES))
-    return written(folder / f"{_stem(model)}.trace.json", trace_bytes(trace))
+    return written(folder / f"{stem(model)}.trace.json", trace_bytes(trace))
 
 
-def _stem(model: OpenModel) -> str:
+def stem(model: OpenModel) -> str:
     """Like the title, it tells two open copies of one model apart."""
     name = model.source.name
     words = PurePath(name).stem + model.title.removeprefix(name)
@@ -71,7 +75,7 @@ def _stem(model: OpenModel) -> str:
 
 
 def _stem_at(model: OpenModel, step: Step) -> str:
-    return f"{_stem(model)}{_branch(step)}_step{step.number}"
+    return f"{stem(model)}{_branch(step)}_step{step.number}"
 
 
 def _branch(step: Step) -> str:

@@ -73,7 +73,7 @@ def _words(model: OpenModel, step: Step) -> dict[str, str]:
     if not _is_linked(model.source):
         return {"step": str(step.number), "upload": "1"}
     choice, path = model.choice, step.path()[1:]
-    picked = [each for each in path if each not in model.in_order]
+    picked = [each for each in path if each not in model.in_order and not each.origin.tool]
     own_choice = sorted(choice.names) != sorted(options().rules)
     words = {
         **dict(model.source.link),

@@ -9,6 +9,7 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from engine import BadInput, InputSettings, Rule, Stepper
+from engine.diff import Comparison
 from engine.files import parse
 from engine.overview import kind_of
 from engine.rewrite import Attempt, Place
@@ -54,6 +55,7 @@ class OpenModel:
         self.title = source.title  # in the list, where no two are alike
         self.choice = choice or RuleChoice(target=stepper.target).selecting(stepper.rules)
         self.is_example = False  # if so, its rules are not the user's own choice
+        self.comparison: Comparison | None = None  # if its history is another tool's work
         self.commands = CommandQueue()
         self.breakpoints = Breakpoints()
         self.selected_node: int | None = None
@@ -70,7 +72,9 @@ class OpenModel:
     @property
     def is_untouched(self) -> bool:
         has_settings = self.choice.equations or self.breakpoints != Breakpoints()
-        return len(self.stepper.steps) == 1 and not (has_settings or self.has_own_inputs)
+        made_on_opening = self.source.opset and not self.source.remark  # a conversion's steps
+        has_steps = any(not (made_on_opening and s.origin.tool) for s in self.stepper.steps[1:])
+        return not (has_steps or has_settings or self.has_own_inputs)
 
     @contextmanager
     def turn(self) -> Iterator[Stepper]:
@@ -106,6 +110,7 @@ class OpenModel:
         with self.turn():
             self.is_closed, self.running, self.run, self.notice = True, False, None, None
             self.stepper = Stepper(parse(_NOTHING), [], check=False)
+            self.comparison = None
             self.source, self.in_order, self._kept = Source(self.source.name), set(), {}
 
     def set_inputs(self, inputs: InputSettings) -> None:

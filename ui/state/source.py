@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from engine import BadInput, InputSettings, Stepper, load
-from engine.check import convert_and_check
+from engine.diff import convert_in_steps
 from engine.files import TEXT_SUFFIXES, load_upload
 from engine.model import Graph
 from onnxstep.catalogue.examples import example, near_miss
@@ -45,18 +45,20 @@ class Source:
     def has_file(self) -> bool:
         return bool(self.path or self.uploads)
 
-    def load(self) -> Graph:
+    def load(self, lenient: bool = False) -> Graph:
         """The model as its file has it, before any conversion."""
         if not self.has_file:
             raise BadInput(f"{self.name} has no file, so it cannot be opened again.")
-        return load(self.path) if self.path else load_upload(self.name, self.uploads)
+        if self.path:
+            return load(self.path, lenient)
+        return load_upload(self.name, self.uploads, lenient)
 
     def stepper(self, inputs: InputSettings | None = None) -> Stepper:
-        """With no rules yet. A conversion is checked on `inputs`."""
-        graph = self.load()
+        """With no rules yet. A conversion is its first steps, and it stands after them."""
+        stepper = Stepper(self.load(), [], inputs)
         if self.opset is not None:
-            graph = convert_and_check(graph, self.opset, inputs or InputSettings())
-        return Stepper(graph, [], inputs)
+            convert_in_steps(stepper, self.opset)
+        return stepper
 
 
 def from_sample(name: str) -> Source:
