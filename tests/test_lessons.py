@@ -45,7 +45,7 @@ def played(name, number):
     )
 
 
-def test_the_six_lessons_come_in_order():
+def test_the_lessons_come_in_order():
     assert list(lesson_files()) == [
         "patterns",
         "folding",
@@ -53,6 +53,7 @@ def test_the_six_lessons_come_in_order():
         "transposes",
         "branches",
         "order",
+        "other_tool",
     ]
 
 
@@ -63,8 +64,16 @@ def test_a_lesson_asks_before_it_shows_and_keeps_the_outputs(name):
         assert player(name).play(index, revealed=False).verb is None
         scene = player(name).play(index, revealed=True)
         assert scene.verb is not None
-        assert {step.verdict for step in scene.end.path()} <= {"identical", "rounding"}
+        own_steps = [step for step in scene.end.path()[1:] if step.origin.rule]
+        assert {step.verdict for step in own_steps} <= {"identical", "rounding"}
     assert scene.stepper.check_outputs().verdict in ("identical", "rounding")
+
+
+def test_other_tool():
+    steps = played("other_tool", 3).scene.end.path()[1:]
+    assert [each.verdict for each in steps] == ["identical", "differs", "identical"]
+    assert played("other_tool", 2).removed[0] == "padded"
+    assert played("other_tool", 4).refusal in steps[1].origin.notes[0].text
 
 
 def test_patterns():

@@ -13,6 +13,7 @@ class Verb(StrEnum):
     EXPLAIN = "explain"
     RESTART = "restart"
     COMPARE = "compare"
+    DIFF = "diff"
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Action:
     rules: str = ""  # a rule's name or, for RUN, rules and sets
     node: str = ""
     where: str = ""  # the file and line, for messages
+    other: str = ""  # for DIFF, the second model's file
+    number: str = ""  # and the step to go to
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ _FORMS = {
     Verb.EXPLAIN: ("explain RULE at NODE", r"(?P<rules>\w+) +at +(?P<node>.+)"),
     Verb.RESTART: ("restart", ""),
     Verb.COMPARE: ("compare", ""),
+    Verb.DIFF: ("diff FILE [to STEP]", r"(?P<other>[^/\\]+?)(?: +to +(?P<number>\d+))?"),
 }
 
 

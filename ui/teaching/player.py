@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from engine import BadInput, Rule, Stepper, load
+from engine.diff import Comparison
 from engine.explain import find_node
 from engine.rewrite import Attempt
 from engine.stepping import Step, Stop, run
@@ -35,6 +36,7 @@ class Player:
         except BadInput as error:
             raise BadInput(f"{lesson.rules_where}: {error}") from error
         self._steppers: dict[Path, Stepper] = {}
+        self._ways: dict[Path, list[Step]] = {}
 
     def stepper(self, index: int) -> Stepper:
         model = self.lesson.parts[index].model
@@ -83,12 +85,26 @@ class Player:
                 if attempt.fired:
                     raise BadInput(f"{attempt} fires, so there is no refusal to explain.")
                 return replace(scene, refusal=attempt)
+            case Verb.DIFF:
+                stepper.goto(self._compared(stepper, action))
             case Verb.RESTART:
                 stepper.goto(stepper.steps[0])
                 return replace(scene, verb=None, abandoned=scene.end)
             case Verb.COMPARE if scene.abandoned is None:
                 raise BadInput('"compare" needs two branches, so a "restart" must come before it.')
         return scene
+
+    def _compared(self, stepper: Stepper, action: Action) -> Step:
+        """A step on the way from the original model to another, which lies beside it."""
+        model = next(path for path, each in self._steppers.items() if each is stepper)
+        if (other := model.with_name(action.other)) not in self._ways:
+            stepper.goto(stepper.steps[0])
+            Comparison(stepper, load(other, lenient=True), self.rules)
+            self._ways[other] = stepper.current.path()
+        way = self._ways[other]
+        if int(action.number or 0) >= len(way):
+            raise BadInput(f"the way to {action.other} ends at step {len(way) - 1}.")
+        return way[int(action.number or -1)]
 
     def _match(self, stepper: Stepper, action: Action) -> Attempt:
         if action.node:

@@ -50,7 +50,7 @@ def prepare(
 def show(tab: Tab, own: OpenModel, scene: Scene) -> None:
     for remark in scene.remarks:
         text.info(remark)
-    if scene.verb in (Verb.APPLY, Verb.RUN):
+    if scene.verb in (Verb.APPLY, Verb.RUN, Verb.DIFF):
         _show_steps(tab, own, scene)
         return
     with own.turn():
