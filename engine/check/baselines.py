@@ -9,7 +9,7 @@ from engine.check.baseline import Baseline, prepare
 from engine.check.input_settings import InputSettings, within_pins
 from engine.model import Graph
 
-_OTHER_SIZES = "Some of the given inputs have other sizes than the pinned dims, and are not used."
+_OTHER_SIZES = "Some of the given inputs have other sizes than the fixed dims, and are not used."
 
 
 class Baselines:

@@ -88,7 +88,7 @@ class Checker:
     def check(self, patch: Patch) -> Outcome:
         """Call this before the patch is applied."""
         if patch.pins:
-            return Outcome(Verdict.IDENTICAL, "no node changes; the model takes fewer sizes")
+            return Outcome(Verdict.IDENTICAL, "only the inputs' shapes change")
         if not patch.replaced:
             return Outcome(Verdict.IDENTICAL, "nothing read the values that are removed")
         before, after = sides(self.graph, patch)

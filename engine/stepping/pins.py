@@ -65,7 +65,7 @@ def pin_dim(stepper: Stepper, name: str, size: int) -> Step:
     inputs = [each for each in graph.main.inputs if name in _dims_of(graph, each)]
     readers = {node for each in inputs for node in graph.readers(each).values()}
     if not (shown := sorted(readers or graph.nodes.values(), key=graph.order)[:1]):
-        raise BadInput("The model has no nodes, so there is nothing to pin a dim for.")
+        raise BadInput("The model has no nodes, so there is no use in fixing a dim.")
     ids = (graph.next_id, graph.next_id)
     patch = Patch(shown[0].scope, shown, [], [], [], [], [], ids, graph.version)
     patch.pins = (graph.pinned, pinned)

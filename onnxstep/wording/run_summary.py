@@ -90,7 +90,7 @@ class RunSummary:
             yield "What is left, with the most nodes at stake first:"
         for each in self.left[:_MOST_REASONS]:
             places = f"{len(each.nodes)} place{'s' * (len(each.nodes) > 1)}"
-            remedy = remedy_flag(each) and f". To fire it, {remedy_flag(each)}"
+            remedy = remedy_flag(each) and f". To let it fire, {remedy_flag(each)}"
             yield f"  {each.rule.name}, at {places}: {each.reason}{remedy}"
 
     def _unchecked(self) -> Iterator[str]:

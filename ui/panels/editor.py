@@ -153,7 +153,7 @@ def _show_mistake(mistake: EquationError, has_rules: bool) -> None:
     where = f"Line {mistake.line}, column {mistake.column}: "
     text.error(text.tag("b", where), mistake.problem, text.tag("pre", mistake.pointer))
     if has_rules:
-        text.caption("Until it is mended, the equations from before stay in use.")
+        text.caption("Until it is corrected, the equations from before stay in use.")
 
 
 def _show_search(model: OpenModel, editor: _Editor, rule: Rule, task: Future[Findings]) -> None:

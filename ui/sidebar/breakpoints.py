@@ -46,6 +46,7 @@ def _choose(model: OpenModel, kind: str, label: str, options: Sequence[str], **m
         key=key,
         format_func=printable,
         placeholder="None",
+        select_all=False,
         on_change=when_changed(key, list(chosen), partial(_set, model, kind)),
         **more,
     )
