@@ -1,6 +1,6 @@
 """Record the README's animation from the running app.
 
-python -m benchmarks.animation docs/stepping.gif
+python benchmarks/animation.py docs/stepping.gif
 """
 
 import argparse
@@ -9,10 +9,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from app_speed import ROOT, rest, serve, visit
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
-
-from benchmarks.app_speed import ROOT, rest, serve, visit
 
 SIZE = (1280, 800)
 STEP_MS, LAST_MS = 2200, 4500

@@ -148,7 +148,7 @@ def per_channel(k: Array, channels: int, rank: int, axis: int = 1) -> Array:
     need(
         k.ndim <= rank,
         "the constant must not add axes",
-        says="the constant has {k.ndim} axes, and the data has {rank}",
+        says="the constant has no more axes ({k.ndim}) than the data ({rank})",
         routine=True,
     )
     shape = (1,) * (rank - k.ndim) + k.shape

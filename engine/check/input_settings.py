@@ -117,7 +117,9 @@ def _fixed_dims(graph: Graph, settings: InputSettings) -> dict[str, int]:
             raise BadInput(f'The model has no input "{name}". Its inputs are: {", ".join(inputs)}.')
     for name, size in dims.items():
         if name not in free_dims(graph):
-            raise BadInput(f'The model has no dynamic dim "{name}".{nearest(name, free_dims(graph))}')
+            raise BadInput(
+                f'The model has no dynamic dim "{name}".{nearest(name, free_dims(graph))}'
+            )
         if size < 0:
             raise BadInput(f'The size of "{name}" cannot be negative.')
     for name, (low, high) in settings.ranges.items():

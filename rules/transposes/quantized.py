@@ -64,7 +64,7 @@ def sink_transpose_quantized(
         need(
             k.ndim <= len(perm),
             "the constant must not add axes",
-            says="the constant has {k.ndim} axes, and the data has {len(perm)}",
+            says="the constant has no more axes ({k.ndim}) than the data ({len(perm)})",
             routine=True,
         )
         need_room_to_copy(other.inputs[0])

@@ -19,7 +19,7 @@ def before_transpose(operand: Value | None, perm: Perm) -> Any:
         need(
             operand.rank <= len(perm),
             "the constant must not add axes",
-            says="the constant {operand} has {operand.rank} axes, and the data has {len(perm)}",
+            says="{operand} has no more axes ({operand.rank}) than the data ({len(perm)})",
             routine=True,
         )
         need_room_to_copy(operand)

@@ -34,7 +34,7 @@ def render(model: OpenModel) -> None:
 
 def _totals(model: OpenModel) -> None:
     stepper, ledger = model.stepper, estimates.ledger_of(model)
-    table, plot = st.columns(2)
+    table, plot = st.container(key="stacks_costs").columns(2)
     with table:
         estimates.show_table(ledger, stepper.current)
         estimates.show_assumptions(ledger, stepper.steps[0], stepper.current)

@@ -17,6 +17,12 @@ class Picker {
       this.typing = setTimeout(() => this.send({ search: this.search.value }), TYPING_MS);
     };
     this.list.onkeydown = (event) => this.onKey(event);
+    new ResizeObserver(() => this.showCurrent()).observe(this.list);
+  }
+
+  showCurrent() {
+    const current = this.list.querySelector("[aria-current=true]");
+    if (current) this.list.scrollTop = current.offsetTop - this.list.clientHeight / 2;
   }
 
   update(data, trigger) {
@@ -35,7 +41,7 @@ class Picker {
     const entry = current ?? rows[Math.max(0, Math.min(focused, rows.length - 1))];
     if (entry) entry.tabIndex = 0;
     if (focused >= 0) entry?.focus({ preventScroll: true });
-    if (current) this.list.scrollTop = current.offsetTop - this.list.clientHeight / 2;
+    this.showCurrent();
   }
 
   row({ id, lead, title, detail, kind, hint, current, closable, note }) {

@@ -29,7 +29,7 @@ _PANE = (300, 260)
 
 def show_finding(model: OpenModel, explainer: Explainer, finding: Finding) -> None:
     _answer(model, explainer, finding)
-    checks, pictures = st.columns([1, 3], gap="xsmall")
+    checks, pictures = st.container(key="stacks_finding").columns([1, 3], gap="xsmall")
     with checks, st.container(key="why_checks"):
         _checks(finding.attempt)
     with pictures:
