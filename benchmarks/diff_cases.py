@@ -64,7 +64,7 @@ def outlier(minilm: Path, seed: int, folder: Path) -> None:
     a, rng = onnx.load(minilm), np.random.default_rng(seed)
     weights = pairs.constants(a.graph)
     products = [n for n in a.graph.node if n.op_type == "MatMul" and n.input[1] in weights]
-    node = products[rng.integers(len(products))]
+    node = products[seed * 13 % len(products)]
     array = numpy_helper.to_array(weights[node.input[1]]).copy()
     array.flat[rng.integers(array.size)] = _OUTLIER * np.abs(array).max()
     weights[node.input[1]].CopyFrom(numpy_helper.from_array(array, node.input[1]))
@@ -74,7 +74,8 @@ def outlier(minilm: Path, seed: int, folder: Path) -> None:
     result = onnxstep.diff(a, b)
     first = result.steps[result.to_json()["ranking"][0] - 1]
     left = judge.census(result.mended().graph)["MatMulInteger"]
-    is_right = node.output[0] in first.removed and first in result.differing
+    is_right = first.removed == node.output[:] and first in result.differing
+    is_right = is_right and left == len(products) - len(result.differing)
     errors = [f"{each.error:.2g}" for each in result.differing]
     print("right" if is_right else "WRONG", node.output[0], errors, f"{left} stay in int8")
 

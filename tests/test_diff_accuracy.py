@@ -57,6 +57,20 @@ def test_an_outlier_weight_ranks_first_and_mending_keeps_the_rest_in_int8():
     assert ops(mended)["MatMulInteger"] == ops(found.stepper.model)["MatMulInteger"] - 1 == 5
 
 
+@pytest.mark.parametrize("victim", ["q", "up"])
+def test_a_ruined_product_is_a_step_of_its_own_wherever_it_is(victim):
+    a = onnx.load(SAMPLES["transformer_layer"])
+    name = next(node.input[1] for node in a.graph.node if node.output[0] == victim)
+    weight = next(each for each in a.graph.initializer if each.name == name)
+    values = onnx.numpy_helper.to_array(weight).copy()
+    values[1, 2] = 300 * np.abs(values).max()
+    weight.CopyFrom(onnx.numpy_helper.from_array(values, name))
+    found = onnxstep.diff(a, through="int8")
+    (step,) = (each for each in found.steps if victim in each.removed)
+    assert (step.removed, step.verdict, len(found.steps)) == ([victim], "differs", 6)
+    assert ops(found.mended([step]))["MatMulInteger"] == 5
+
+
 def test_qdq_has_a_step_for_each_quantized_op(tmp_path):
     from onnxruntime import quantization
 

@@ -90,6 +90,7 @@ class _Aligner:
         for name in outputs:
             self.lost.pop(name, None)
         may_pair = not any(name in self.uncut for name in outputs)
+        self._by_reader(node)
         if may_pair and self._by_structure(node):
             return
         self._run(node)
@@ -188,8 +189,7 @@ class _Aligner:
             pairing.source[name] = ours
         elif ours:
             producer = self.a.producer(ours)
-            is_kept = producer and not node.bodies and self._keep(producer, node)
-            if not (is_kept or self._keep_sum(ours, name)):
+            if not (producer and not node.bodies and self._keep(producer, node)):
                 self._pair(ours, name)
         elif found and found.is_float and pairing.recording.catalogue(scope).has_reordered(found):
             return
@@ -198,26 +198,13 @@ class _Aligner:
             counts = not found or found.is_float or found.is_telling
             self.lost[name] = before + counts
 
-    def _keep_sum(self, ours: str, theirs: str) -> bool:
-        """A term that quantisation has ruined is near nothing, while its sum may still be near."""
-        pairing, old, new = self.pairing, self.a.producer(ours), self.b.producer(theirs)
-        if not (old and new and old.kind == new.kind == "Add" and old.scope.parent is None):
-            return False
-        pairs = zip(old.inputs, new.inputs, strict=True)
-        terms = [pair for pair in pairs if not self.twins.is_settled(*pair)]
-        if len(terms) != 1:
-            return False
-        ((before, after),) = terms
-        wanted = pairing.recording.catalogue(old.scope).prints.get(before)
-        found = fingerprint(pairing.computed.get(after, {}))
-        is_ruined = after in self.coarse and self.lost.get(after) and after not in self.uncut
-        if not (is_ruined and wanted and found and wanted.layout == found.layout):
-            return False
-        if not (pairing.may_lead(before, after) and self.twins.keeps_type(old, new)):
-            return False
-        if not self._keep_sum(before, after):
-            self._pair(before, after)
-        return self._keep(old, new)
+    def _by_reader(self, node: Node) -> None:
+        """A result that quantisation has ruined is near nothing, but is still read as it was."""
+        ruined = [name for name in node.inputs if name in self.coarse and self.lost.get(name)]
+        if len(ruined) == 1 and ruined[0] not in self.uncut:
+            ours = self.lookalikes.read_alike(ruined[0], node)
+            if ours:
+                self._pair(ours, ruined[0])
 
     def _by_weights(self, node: Node) -> None:
         if ours := self._reweighted(node):

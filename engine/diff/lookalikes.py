@@ -6,7 +6,7 @@ from collections import deque
 from itertools import islice
 
 from engine.diff.cones import cone
-from engine.diff.fingerprints import Fingerprint, distance
+from engine.diff.fingerprints import Fingerprint, distance, fingerprint
 from engine.diff.pairing import Pairing
 from engine.diff.twins import Twins
 from engine.model import Node
@@ -60,6 +60,32 @@ class Lookalikes:
             return same_origins, self._shared_readers(ours, theirs), -far, producer.position
 
         return max(names[:_MOST_CANDIDATES], key=fit, default=None)
+
+    def read_alike(self, theirs: str, reader: Node) -> str | None:
+        """The value, one op after the same origins, that a twin of `reader` reads in its place."""
+        pairing, maker = self.pairing, self.b.producer(theirs)
+        found = fingerprint(pairing.computed.get(theirs, {}))
+        if not (maker and found and found.is_float) or reader.kind in ("Shape", "Size"):
+            return None
+        if maker.kind == "DequantizeLinear" and reader.kind != "Add":
+            return None  # its range may be cut down to what a Relu or a Softmax lets through
+        prints = pairing.recording.catalogue(pairing.scopes[maker.scope]).prints
+        origins = self._origins(maker)
+
+        def fits(ours: str) -> bool:
+            producer, readers = self.a.producer(ours), self.a.readers(ours).values()
+            assert producer
+            return (
+                ours in prints
+                and prints[ours].layout == found.layout
+                and pairing.may_lead(ours, theirs)
+                and all(n in pairing.successor or self.a.constant(n) for n in producer.inputs if n)
+                and any(self.twins.but_for(each, reader, (ours, theirs)) for each in readers)
+                and self._our_origins(producer) == origins
+            )
+
+        names = filter(fits, self.ahead_of(maker))
+        return min(names, key=lambda n: (n != theirs, distance(found, prints[n])), default=None)
 
     def ahead_of(self, node: Node) -> list[str]:
         """A's unpaired values that follow from what `node` is computed from, the nearest first."""

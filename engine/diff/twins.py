@@ -88,6 +88,12 @@ class Twins:
                 return None
         return list(found.items())
 
+    def but_for(self, ours: Node, node: Node, operands: tuple[str, str]) -> bool:
+        """Whether `node` is `ours` unchanged, once these two operands are paired."""
+        pairs = zip(ours.inputs, node.inputs, strict=False)
+        is_alike = self._same_op(ours, node) and self.keeps_type(ours, node)
+        return is_alike and all(pair == operands or self.is_settled(*pair) for pair in pairs)
+
     def is_settled(self, old: str, new: str) -> bool:
         """Whether a node that reads `old` will read `new` once all steps are taken."""
         pairing = self.pairing
