@@ -9,6 +9,8 @@ from sample_models import PAIRS
 def test_two_uploads_lead_to_the_step_that_differs_and_outlast_a_reload(open_tab):
     tab = open_tab("/compare")
     tab.upload(PAIRS["wrong_fusion"].a, box="upload_a")
+    tab.page.reload()
+    tab.settle()
     tab.upload(PAIRS["wrong_fusion"].b, box="upload_b")
     tab.press("Compare")
     expect(tab.page.locator(".fault")).to_contain_text("fuse_layer_norm declines here")

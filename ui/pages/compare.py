@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from ui.state.comparing import Comparing
+from ui.state.comparing import Comparing, Draft
 from ui.state.tab import Tab
 from ui.views.comparison import choosing, summary
 from ui.widgets import address, text
@@ -25,27 +25,25 @@ steps, each one checked alone, so the one that broke the model stands out. Or tr
 def render(tab: Tab) -> None:
     if name := address.read(ADDRESS_KEY):
         st.query_params.pop(ADDRESS_KEY)
-        choosing.start(partial(Comparing.of_sample, tab, name))
+        choosing.start(tab, partial(Comparing.of_sample, tab, name))
     compared = [each for each in tab.workspace.recent if each.comparison]
-    with st.sidebar, st.container(gap="small"):
+    with st.sidebar, st.container(key="compare_form"):
         choosing.form(tab)
         if compared:
             choosing.earlier(tab, compared[0])
             text.caption("Sample pairs")
             choosing.samples(tab)
-    work: Comparing | None = st.session_state.get(choosing.WORK)
-    if work and not (work.task.done() or work.is_cancelled):
+    draft = Draft.of(tab)
+    if (work := draft.work) and work.is_running:
         _wait_for(work)
         st.button("Cancel", on_click=work.cancel)
         return
     if work and work.task.done():
-        del st.session_state[choosing.WORK]
+        draft.work, draft.error = None, work.error
         work.task.result()
-        if work.error:
-            st.session_state[choosing.ERROR] = work.error
         st.rerun()
-    if error := st.session_state.get(choosing.ERROR):
-        text.error(error)
+    if draft.error:
+        text.error(draft.error)
     if compared:
         summary.show(tab, compared[0])
     else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from concurrent.futures import Future
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from engine import BadInput, InputSettings, Stepper
@@ -32,6 +32,7 @@ class Comparing:
         self.done, self.total = 0, 0  # steps
         self.is_cancelled = False
         self.error = ""
+        self.inputs = tab.model.stepper.inputs if a is tab.model.source else InputSettings()
         work = partial(self._work, tab, a, b, tolerance)
         self.task = tab.model.commands.start(f"comparison {id(self)}", work)
 
@@ -41,6 +42,10 @@ class Comparing:
             raise BadInput(f'There is no pair "{name}". The pairs are: {", ".join(PAIRS)}.')
         _, a, b = PAIRS[name]
         return cls(tab, from_path(a), b if isinstance(b, str) else from_path(b))
+
+    @property
+    def is_running(self) -> bool:
+        return not (self.task.done() or self.is_cancelled)
 
     def cancel(self) -> None:
         self.is_cancelled = True
@@ -65,16 +70,30 @@ class Comparing:
         if isinstance(b, str):
             is_one_file = len(a.uploads) == 1
             file = parse_file(a.name, a.uploads[a.name][:]) if is_one_file else a.path
-            stepper, tool = Stepper(graph, []), Tool.named(b)
+            stepper, tool = Stepper(graph, [], self.inputs), Tool.named(b)
             return compare_through(stepper, tool, file, rules, tolerance, self._note)
         other = opened(partial(b.load, lenient=True))
-        stepper = Stepper(graph, [], fitting(graph, other, InputSettings()))
+        stepper = Stepper(graph, [], fitting(graph, other, self.inputs))
         return Comparison(stepper, other, rules, "", tolerance, self._note)
 
     def _note(self, done: int, total: int) -> None:
         if self.is_cancelled:
             raise _Cancelled
         self.total, self.done = total, done
+
+
+@dataclass
+class Draft:
+    """What a browser has on the Compare page before there is a result. It outlasts a reload."""
+
+    uploaded: dict[str, Source] = field(default_factory=dict)  # "A" and "B"
+    work: Comparing | None = None
+    error: str = ""
+
+    @staticmethod
+    def of(tab: Tab) -> Draft:
+        draft: Draft = tab.workspace.kept.setdefault("comparison", Draft())
+        return draft
 
 
 def mending(model: OpenModel, undone: Collection[Finding]) -> Future[Mended]:

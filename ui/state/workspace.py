@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+from typing import Any
 
 from engine.model import Node
 from ui.state.open_model import OpenModel
@@ -16,6 +17,7 @@ _LEAST_BYTES = 2**20  # pictures, and the values that checks have recorded
 class Workspace:
     def __init__(self) -> None:
         self.models: list[OpenModel] = []  # in the order in which they were opened
+        self.kept: dict[str, Any] = {}  # what a page has that must outlast a reload
         self.connections = 0
         self.last_seen = time.time()
         self._recent: list[OpenModel] = []  # the last one shown comes first

@@ -9,7 +9,7 @@ from engine import BadInput
 from engine.diff import TOOLS
 from sample_models import PAIRS
 from ui.state import source
-from ui.state.comparing import Comparing
+from ui.state.comparing import Comparing, Draft
 from ui.state.open_model import OpenModel
 from ui.state.source import Source
 from ui.state.tab import Tab
@@ -17,32 +17,31 @@ from ui.widgets import text
 from ui.widgets.picker import Row, picker
 from ui.widgets.upload import Files, upload_box
 
-WORK, ERROR = "comparing", "comparing error"
-
 _SECOND_MODEL = "a second model"
 _HINT = "An ONNX model. If it has external data files, choose them together with it."
 
 
-def start(make: Callable[[], Comparing]) -> None:
+def start(tab: Tab, make: Callable[[], Comparing]) -> None:
     """One that is still being made goes on, and joins the list when it is done."""
-    st.session_state.pop(ERROR, None)
+    draft = Draft.of(tab)
     try:
-        st.session_state[WORK] = make()
+        draft.work, draft.error = make(), ""
     except BadInput as error:
-        st.session_state[ERROR] = str(error)
+        draft.error = str(error)
 
 
 def form(tab: Tab) -> None:
-    upload_box("Upload model A", partial(_take, "A"), "upload_a", _HINT, several=True)
+    draft = Draft.of(tab)
+    upload_box("Upload model A", partial(_take, draft, "A"), "upload_a", _HINT, several=True)
     open_now = tab.model.source
-    a: Source | None = st.session_state.get("model A") or (open_now if open_now.has_file else None)
+    a = draft.uploaded.get("A") or (open_now if open_now.has_file else None)
     text.caption(f"A is {a.name}" if a else "There is no A yet.")
     choices = [_SECOND_MODEL, *(each for each in TOOLS if each != "onnxruntime:all")]
     tool = st.selectbox("Compare it with", choices, key="compare_with")
     b: Source | str | None = tool
     if tool == _SECOND_MODEL:
-        upload_box("Upload model B", partial(_take, "B"), "upload_b", _HINT, several=True)
-        b = uploaded = st.session_state.get("model B")
+        upload_box("Upload model B", partial(_take, draft, "B"), "upload_b", _HINT, several=True)
+        b = uploaded = draft.uploaded.get("B")
         text.caption(f"B is {uploaded.name}" if uploaded else "There is no B yet.")
     tolerance = st.number_input(
         "Tolerance",
@@ -53,13 +52,15 @@ def form(tab: Tab) -> None:
         placeholder="By the number format",
         help="The relative L2 error that a step may have.",
     )
-    if st.button("Compare", type="primary", disabled=not (a and b), width="stretch") and a and b:
-        start(partial(Comparing, tab, a, b, tolerance))
+    is_ready = bool(a and b) and not (draft.work and draft.work.is_running)
+    is_pressed = st.button("Compare", type="primary", disabled=not is_ready, width="stretch")
+    if is_pressed and is_ready and a and b:
+        start(tab, partial(Comparing, tab, a, b, tolerance))
 
 
 def samples(tab: Tab, explained: bool = False) -> None:
     rows = [Row(n, n, pair.about * explained, hint=pair.about) for n, pair in PAIRS.items()]
-    picker("sample_pairs", rows, lambda name: start(partial(Comparing.of_sample, tab, name)))
+    picker("sample_pairs", rows, lambda name: start(tab, partial(Comparing.of_sample, tab, name)))
 
 
 def earlier(tab: Tab, shown: OpenModel) -> None:
@@ -70,11 +71,10 @@ def earlier(tab: Tab, shown: OpenModel) -> None:
         picker("comparisons", rows, lambda id: tab.show(models.get(id, shown)))
 
 
-def _take(side: str, files: Files) -> None:
+def _take(draft: Draft, side: str, files: Files) -> None:
     """External data may come after its model."""
-    had: Source | None = st.session_state.get(f"model {side}")
-    st.session_state.pop(ERROR, None)
+    had, draft.error = draft.uploaded.get(side), ""
     try:
-        st.session_state[f"model {side}"] = source.from_uploads(files, had.uploads if had else {})
+        draft.uploaded[side] = source.from_uploads(files, had.uploads if had else {})
     except BadInput as error:
-        st.session_state[ERROR] = str(error)
+        draft.error = str(error)
