@@ -232,6 +232,12 @@ def test_renamed_inputs_and_outputs_are_paired_and_listed():
     assert (found.steps, found.verdict) == ([], "identical")
 
 
+def test_a_new_input_that_nothing_reads_is_listed_and_is_no_obstacle():
+    found = onnxstep.diff(model(X, "y = Neg(x)"), model(f"{X}, int64[2] stale", "y = Abs(x)"))
+    assert found.differences == ['input "stale": only in B']
+    assert [each.added for each in found.differing] == [["y"]]
+
+
 def test_a_lost_output_differs():
     a = model(X, "y = Neg(x); z = Abs(x)", outputs="y z")
     assert onnxstep.diff(a, model(X, "y = Neg(x)")).reason == 'B lacks the output "z"'

@@ -10,6 +10,7 @@ import onnx
 from engine.check import InputSettings, fixed_dims
 from engine.model import Graph, declared_fact, dim_name
 
+_MOST_LISTED = 8
 _HEADER_FIELDS = ("ir_version", "producer_name", "producer_version", "domain", "model_version")
 
 
@@ -25,9 +26,8 @@ class Interface:
         self.inputs = [pair for pair in self.inputs if pair[0] not in self.reweighted]
         self.outputs = _paired(a.main.outputs, b.main.outputs, set())
         fed = {theirs for _, theirs in self.inputs}
-        self.unfed = [
-            name for name in b.main.inputs if name not in fed and name not in b.main.defaults
-        ]
+        # onnxruntime leaves the inputs of the weights that it folds in a model below IR 4.
+        self.unfed = [n for n in b.main.inputs if not (n in fed or n in new) and b.is_read(n)]
         given = {ours for ours, _ in self.outputs}
         taken = {*old, *(ours for ours, _ in self.inputs)}
         self.lacking = [  # so that a program written for A cannot call B
@@ -110,7 +110,10 @@ def _values(
         ("A", old, {a for a, _ in pairs}),
         ("B", new, {b for _, b in pairs}),
     ):
-        yield from (f'{role} "{name}": only in {side}' for name in names if name not in paired)
+        alone = [name for name in names if name not in paired]
+        yield from (f'{role} "{name}": only in {side}' for name in alone[:_MOST_LISTED])
+        if len(alone) > _MOST_LISTED:
+            yield f"{role}s: {len(alone) - _MOST_LISTED:,} more only in {side}"
     if [b for _, b in pairs] != [name for name in new if name in dict(pairs).values()]:
         yield f"the {role}s are in another order"
 
