@@ -6,7 +6,7 @@ from engine.rewrite import defining_function, inline_call
 
 @rule("y = Softplus(x)", lowering=True)
 def lower_softplus(x: Value) -> Draft:
-    """log(1 + eˣ) is max(x, 0) + log(1 + e^-|x|). ONNX's own body overflows for a large x."""
+    """log(1 + eˣ) is max(x, 0) + log(1 + e^-|x|), which does not overflow as ONNX's body does."""
     return op.Add(op.Relu(x), op.Log(op.Add(op.Exp(op.Neg(op.Abs(x))), 1)))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from engine import Rule, Stepper, Verdict
+from engine.overview import Remedy
 from engine.stepping import Optimized, Reason, Step, forbidden_left, shortfalls
 from onnxstep.wording.leftovers import as_json, remedy_flag, what_is_left
 
@@ -33,10 +34,10 @@ class RunSummary:
 
     def lines(self, user_rules: Sequence[Rule]) -> Iterator[str]:
         yield from self._table()
-        yield from self._leftovers()
         for step in self.run.left_out:
             yield f"Left out, because it differs: {step.origin}: {step.outcome.reason}"
         yield from self._unchecked()
+        yield from self._leftovers()
         yield from self._idle(user_rules)
         for op, reason, nodes in self.forbidden:
             yield f"Forbidden, but still there: {len(nodes)} {op}, as at {nodes[0].label}: {reason}"
@@ -86,9 +87,10 @@ class RunSummary:
             yield f"{name:{width}}  {len(taken):5}  {change:+5}  {verdicts}"
 
     def _leftovers(self) -> Iterator[str]:
-        if self.left:
+        left = [each for each in self.left if each.remedy is not Remedy.OFFER_AGAIN]
+        if left:
             yield "What is left, with the most nodes at stake first:"
-        for each in self.left[:_MOST_REASONS]:
+        for each in left[:_MOST_REASONS]:
             places = f"{len(each.nodes)} place{'s' * (len(each.nodes) > 1)}"
             remedy = remedy_flag(each) and f". To let it fire, {remedy_flag(each)}"
             yield f"  {each.rule.name}, at {places}: {each.reason}{remedy}"

@@ -79,6 +79,13 @@ def test_upload_step_go_back_branch_run_and_download(tab):
     assert len(onnx.load_from_string(download(tab, "Model at step 2")).graph.node) == 16
 
 
+def test_a_double_click_on_an_open_match_takes_one_step(tab):
+    matches(tab).nth(1).dblclick(delay=60)
+    tab.settle()
+    assert tab.step == 1
+    expect(tab.controls).not_to_contain_text("no longer matches")
+
+
 def test_the_keyboard_drops_no_press_and_leaves_typing_alone(open_tab):
     tab = open_tab("/?sample=transformer_layer")
     tab.open_panel("Rule")

@@ -91,7 +91,8 @@ def test_a_model_that_does_not_run_says_what_to_set(tab, tmp_path):
     expect(tab.controls.locator(".verdict")).to_have_text("= identical")
     expect(inputs).to_contain_text("n=143")
 
-    tab.press("Automatic")
+    inputs.get_by_label("Size of").fill("7")  # the file's shapes win
+    tab.press("Use these")
     for name, said in (("z", 'no input "z"'), ("x", "Given as arrays: x")):
         np.savez(arrays := tmp_path / f"{name}.npz", **{name: np.ones(143, np.float32)})
         tab.upload(arrays, box="inputs_upload")
