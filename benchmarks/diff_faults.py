@@ -60,7 +60,7 @@ def with_polygraphy(
     marked = (modify_outputs(m, constants.MARK_ALL, copy=True) for m in (onnx.load(a), b))
     runners = [OnnxrtRunner(peers.session(bytes_from_onnx(each))) for each in marked]
     compared = Comparator.compare_accuracy(Comparator.run(runners, data_loader=feeds))
-    runs = next(iter(compared.values()))
+    runs = next(iter(compared[0].values()))
     failing = {layer for run in runs for layer, passes in run.items() if not passes}
     in_order = [name for node in b.graph.node for name in node.output if name in failing]
     is_right = in_order[:1] == planted.output[:1] if planted else not failing

@@ -89,10 +89,10 @@ class Twins:
         return list(found.items())
 
     def but_for(self, ours: Node, node: Node, operands: tuple[str, str]) -> bool:
-        """Whether `node` is `ours` unchanged, once these two operands are paired."""
+        """Whether `node` is `ours`, in any precision, once these two operands are paired."""
         pairs = zip(ours.inputs, node.inputs, strict=False)
-        is_alike = self._same_op(ours, node) and self.keeps_type(ours, node)
-        return is_alike and all(pair == operands or self.is_settled(*pair) for pair in pairs)
+        others = (pair for pair in pairs if pair != operands)
+        return self._same_op(ours, node) and all(self.is_settled(*pair) for pair in others)
 
     def is_settled(self, old: str, new: str) -> bool:
         """Whether a node that reads `old` will read `new` once all steps are taken."""
