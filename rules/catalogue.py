@@ -6,9 +6,23 @@ from types import ModuleType
 from engine import BadInput, Rule
 from engine.pattern import nearest, standard_ops
 from engine.stepping import Target
-from rules import combine, fold, functions, lower, unsound
+from rules import combine, fold, functions, unsound
+from rules.attention import core, neighbours, rotary
 from rules.fuse import activations, convs, matrices, norms, pads
-from rules.simplify import arithmetic, casts, cleanup, conditions, control_flow, pieces, reshapes
+from rules.lower import activations as lower_activations
+from rules.lower import attention as lower_attention
+from rules.lower import layout, linear
+from rules.lower import norms as lower_norms
+from rules.simplify import (
+    arithmetic,
+    casts,
+    cleanup,
+    conditions,
+    control_flow,
+    indexing,
+    pieces,
+    reshapes,
+)
 from rules.transposes import axes, elementwise, merges, quantized, shared
 
 
@@ -18,15 +32,17 @@ def _rules_in(*modules: ModuleType) -> list[Rule]:
 
 
 FAMILIES: Mapping[str, Sequence[Rule]] = {
-    "simplify": _rules_in(cleanup, control_flow, casts, reshapes, pieces, arithmetic, conditions),
+    "simplify": _rules_in(
+        cleanup, control_flow, casts, reshapes, pieces, arithmetic, conditions, indexing
+    ),
     "fold": _rules_in(fold),
-    "fuse": _rules_in(activations, norms, pads, convs, matrices),
+    "fuse": _rules_in(activations, norms, pads, convs, matrices, core, neighbours, rotary),
     "transposes": _rules_in(merges, elementwise, axes, shared, quantized),
-    "lower": _rules_in(lower, functions),
+    "lower": _rules_in(linear, lower_norms, lower_activations, lower_attention, layout, functions),
     "combine": _rules_in(combine),
     "unsound": _rules_in(unsound),
 }
-_BY_NAME_ONLY = {"broadcast_constant", "lower_function"}
+_BY_NAME_ONLY = {"broadcast_constant", "lower_clip", "lower_function", "lower_gemm", "lower_split"}
 # These lower no whole op. While one is on, the rules that undo it are on only if they are named.
 _UNDONE_BY = {
     "lower_bias": {"fuse_shift_into_conv", "fuse_shift_into_gemm", "fuse_matmul_add"},

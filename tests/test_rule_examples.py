@@ -20,6 +20,7 @@ from tests import judge, variants
 SOUND = [name for name, rule in RULES.items() if rule not in FAMILIES["unsound"]]
 TYPES = ["float16", "float64", "int32"]
 OPSETS = [7, 10, 11, 13, 17, 21, 23, 25]
+AT_OPSET_24_ALONE = ["fuse_swish", "lower_swish"]
 FIRES, DOES_NOT_RUN = "fires", "does not run"
 
 
@@ -69,13 +70,19 @@ def test_a_rule_explains_its_near_miss(name):
     assert miss.why in miss.attempt(RULES[name], miss.load()).failure.text
 
 
-@pytest.mark.parametrize("name", SOUND)
+@pytest.mark.parametrize("name", [name for name in SOUND if name not in AT_OPSET_24_ALONE])
 def test_a_rule_fires_at_every_opset_that_allows_it(name):
     outcomes = {opset: variant_outcome(name, opset) for opset in OPSETS}
     for opset, found in outcomes.items():
         assert found in (FIRES, DOES_NOT_RUN) or "opset" in found, f"at opset {opset}"
     assert outcomes[OPSETS[-1]] == FIRES
     assert list(outcomes.values()).count(FIRES) >= 2
+
+
+def test_swish_is_made_only_where_onnxruntime_runs_it():
+    """Once it runs Swish at later opsets, the guard of fuse_swish can go."""
+    assert variant_outcome("lower_swish", 25) == DOES_NOT_RUN
+    assert "cannot run Swish after opset 24" in variant_outcome("fuse_swish", 25)
 
 
 @pytest.mark.parametrize("name", SOUND)

@@ -122,14 +122,16 @@ def test_no_size_is_claimed_that_onnxruntime_does_not_give(body, constants, opse
 
 def test_attention_over_dynamic_dims_is_not_empty():
     body = "y = Attention<q_num_heads=2, kv_num_heads=2>(x, x, x)"
-    assert_inferred(model("float[N,T,C] x", body, opset=23), "float32[N, T, ?]", x=ones(1, 3, 4))
+    assert_inferred(
+        model("float[N,T,C] x", body, opset=23), "float32[N, T, 2*(C)//2]", x=ones(1, 3, 4)
+    )
 
 
 def test_attention_scores_cover_a_dynamic_past():
     made = model(
         "float[1,2,3,4] x, float[1,2,P,4] p", "a, k, v, y = Attention(x, x, x, , p, p)", opset=23
     )
-    assert_inferred(made, "float32", x=ones(1, 2, 3, 4), p=ones(1, 2, 5, 4))
+    assert_inferred(made, "float32[1, 2, 3, P+3]", x=ones(1, 2, 3, 4), p=ones(1, 2, 5, 4))
 
 
 def test_beside_an_axis_that_may_be_empty_a_reshape_implies_no_size():

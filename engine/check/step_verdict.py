@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.check import edge_values, reference
+from engine.check import edge_values, masked_scores, reference
 from engine.check.compare import (
     Difference,
     Outcome,
@@ -48,6 +48,11 @@ def compare_sides(before: Fragment, after: Fragment, cases: Cases) -> Outcome:
     outcome = _Comparison(before, after, cases).verdict(old, new)
     if outcome.verdict is Verdict.DIFFERS and reference.is_steadier(outcome, before, after):
         return _second_opinion(before, after, cases) or outcome
+    if outcome.verdict is Verdict.DIFFERS and (exact := masked_scores.with_exact_sums(before)):
+        old = runner.run([exact], list(cases.values()))[0]
+        second = _Comparison(exact, after, cases).verdict(old, new)
+        if second.verdict in (Verdict.IDENTICAL, Verdict.ROUNDING):
+            return Outcome(Verdict.ROUNDING, masked_scores.NOTE, second.differences)
     return outcome
 
 

@@ -37,7 +37,9 @@ class _Parser:
         if not statements:
             raise PatternError("the pattern is empty")
         made = [(part, each) for each in statements for part in self.statement(each)]
-        roots = [(part, each) for part, each in made if part not in self.used]
+        roots = [(part, each) for part, each in made if part not in self.used or _is_name(each)]
+        if len({part for part, _ in roots}) < len(roots):
+            raise error_at(roots[-1][1], f"{roots[-1][0]} is a result already")
         for part, statement in roots:
             if not _is_op(part):
                 raise error_at(statement, f"{part} must be an op, such as Relu(x)")
@@ -52,6 +54,8 @@ class _Parser:
         match statement:
             case ast.Expr(value) if _calls(value, "many"):
                 return [self.many("", value)]
+            case ast.Expr(ast.Name(name)) if name in self.defined:
+                return [self.defined[name]]  # a result, although another statement reads it
             case ast.Expr(value):
                 return [self.part(value)]
             case ast.Assign([ast.Name(name)], value) if _calls(value, "many"):
@@ -189,6 +193,10 @@ _MANY_OPTIONS = {"share", "least", "agree"}
 
 def _calls(node: ast.expr, word: str) -> bool:
     return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == word
+
+
+def _is_name(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Name)
 
 
 def _is_op(part: Part) -> bool:

@@ -25,6 +25,7 @@ class Site:
         self.graph = graph
         self.depends_on: set[Hashable] = set()
         self.constants: dict[int, Value] = {}  # by id of the array, so that a reuse is not a copy
+        self.looked_through: list[Node] = []  # by the rule's body, beyond its pattern
 
     def value(self, name: str) -> Value:
         self.depends_on.add(name)
@@ -143,6 +144,14 @@ class Value:
     def inputs(self) -> list[Any]:
         """The node's inputs as values, with None for those left out."""
         return [self.site.value(n) if n else None for n in self.node.inputs] if self.node else []
+
+    def look_through(self) -> list[Any]:
+        """`inputs`, for a rule that relies on what the node computes.
+
+        The node is then drawn and checked with the step, and stays if something else reads it.
+        """
+        self.site.looked_through += [self.node] if self.node else []
+        return self.inputs
 
     @property
     def is_read(self) -> bool:

@@ -123,12 +123,13 @@ class Rule:
         checks = list(state.checks)
         token = recorded_checks.set(checks)
         plan = patch = None
+        site.looked_through.clear()
         try:
             returned = self.body(**{name: state.names.get(name) for name in self.parameters})
             results = self._results(returned, state.roots)
             staying = {site.graph.producer(name) for name in state.roots if name not in results}
             plan, ops = Plan(site, node.scope), set(state.ops.values()) - staying
-            maker = PatchMaker(plan, list(results), [*ops, *state.context])
+            maker = PatchMaker(plan, list(results), [*ops, *state.context, *site.looked_through])
             patch = maker.make(list(results.values()), consumed=() if self.bypass else ops)
         except GuardFailed:
             pass

@@ -83,6 +83,7 @@ class Fragment:
         self._to_seed = {node.id for node in random if not node.domain and "seed" not in node.attrs}
         self._names: dict[str, str] = {}
         self.rounds_every_node = False
+        self.unrounded: frozenset[str] = frozenset()  # but for these results
 
     @property
     def all_nodes(self) -> list[Node]:
@@ -180,7 +181,7 @@ class Fragment:
             for name, body in node.bodies.items():
                 attribute = proto.attribute.add(name=name, type=AttributeProto.GRAPH)
                 self._write_body(body, attribute.g, node_names)
-            if self.rounds_every_node:
+            if self.rounds_every_node and self.unrounded.isdisjoint(node.outputs):
                 _store_results(proto, graph_proto)
 
     def _write_body(self, body: Scope, proto: onnx.GraphProto, node_names: bool) -> None:

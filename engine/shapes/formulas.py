@@ -15,6 +15,7 @@ FORMULAS: dict[str, Formula] = {
     **dict.fromkeys(("Softmax", "LogSoftmax", "CumSum", "ScatterND"), arithmetic.like_input),
     **dict.fromkeys(op_classes.BINARY, arithmetic.binary),
     **dict.fromkeys(op_classes.REDUCE, arithmetic.reduce),
+    "RotaryEmbedding": arithmetic.like_input,
     "Cast": arithmetic.cast,
     "CastLike": arithmetic.cast,
     "PRelu": arithmetic.binary,  # onnxruntime lets the slope enlarge the result
@@ -37,6 +38,7 @@ FORMULAS: dict[str, Formula] = {
     "Tile": layout.tile,
     "Transpose": layout.transpose,
     "Unsqueeze": layout.unsqueeze,
+    "Attention": layers.attention,
     "AveragePool": layers.pool,
     "Conv": layers.conv,
     "ConvTranspose": layers.conv_transpose,

@@ -1,4 +1,4 @@
-"""Shape formulas of convolutions, pools, matrix products, Einsum and Resize."""
+"""Shape formulas of convolutions, pools, matrix products, Attention, Einsum and Resize."""
 
 from __future__ import annotations
 
@@ -76,6 +76,33 @@ def matmul(node: Operands) -> Fact:
         raise ValueError(f"{a} cannot be multiplied by {b}")
     columns = b[-1:] if len(b) > 1 else ()
     return node.result([*broadcast_shapes(a[:-2], b[:-2]), *a[-2:-1], *columns])
+
+
+def attention(node: Operands) -> list[Fact]:
+    """The result, the keys and the values with their past, and the scores."""
+    q, k, v = (
+        _with_head_axis(node.shape(index), node.setting(heads))
+        for index, heads in enumerate(("q_num_heads", "kv_num_heads", "kv_num_heads"))
+    )
+    has_past = any(node.node.inputs[4:5])
+    key_count, value_count = (
+        new[2] + (node.shape(past)[2] if has_past else 0) for new, past in ((k, 4), (v, 5))
+    )
+    result = [*q[:3], v[3]] if len(node.shape()) == 4 else [q[0], q[2], q[1] * v[3]]
+    return [
+        node.result(result),
+        node.result([*k[:2], key_count, k[3]]),
+        node.result([*v[:2], value_count, v[3]], dtype=node[2].dtype),
+        node.result([*q[:3], key_count]),
+    ][: len(node.node.outputs)]
+
+
+def _with_head_axis(shape: Sequence[Size], heads: int | None) -> Sequence[Size]:
+    if len(shape) == 4:
+        return shape
+    if len(shape) != 3 or not heads or heads < 0:
+        raise ValueError(f"{shape} cannot be parted into {heads} heads")
+    return [shape[0], heads, shape[1], shape[2] // heads]
 
 
 def einsum(node: Operands) -> Fact:

@@ -174,6 +174,8 @@ def _sliced_size(size: Size, start: Size, end: Size, step: Size) -> Size:
     first, last = _bound(start, size), _bound(end, size)
     if isinstance(step, int) and step > 0 and first is not None and last is not None:
         length = last if same(first, 0) else dims.maximum(last - first, 0)
+        if isinstance(start, dims.Dim) and start >= 0 and end >= start:  # a moving window
+            length = dims.minimum(end - start, dims.maximum(size - start, 0))
         return (length + step - 1) // step
     if same(step, -1) and same(start, -1) and end <= -_ENDLESS:
         return size

@@ -106,9 +106,6 @@ def _ask_onnx(graph: Graph, schema: opsets.Schema, operands: Operands) -> list[F
     symbols = {size.spelled(): size for size in sizes if isinstance(size, dims.Dim)}
     # Some of onnx's formulas, such as Attention's, compute with 0 in place of a symbol.
     least = 1 if symbols else 0
-    if symbols and node.kind == "Attention":
-        for scores in types.keys() & node.outputs[3:]:  # as long as the past and the keys together
-            types[scores].tensor_type.ClearField("shape")
     return [
         _from_onnx(types[name], name, symbols, least)
         if name in types

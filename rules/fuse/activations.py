@@ -92,6 +92,22 @@ def fuse_hard_sigmoid(x: Value, y: Value) -> Draft:
     return op.HardSigmoid(x, alpha=1 / 6, beta=0.5)
 
 
+@rule("""
+    factor = full(alpha)
+    y = Mul(x, Sigmoid(x | Mul(x, factor)))
+""")
+def fuse_swish(x: Value, alpha: Any, y: Value) -> Draft:
+    """x * sigmoid(αx) is Swish, which is called SiLU where α is 1."""
+    need(
+        y.opset <= 24,
+        "onnxruntime cannot run Swish after opset 24",
+        says="onnxruntime runs Swish at opset {y.opset}",
+        routine=True,
+    )
+    need_float_kernel(x, y)
+    return op.Swish(x, alpha=None if alpha is None else float(alpha))
+
+
 def limits_of(y: Value, bound: Array | None) -> tuple[Any, Any]:
     """The least and the most that a Relu, a Clip, or a Max or Min with `bound`, lets through."""
     if y.op_type == "Relu":

@@ -132,16 +132,42 @@ def fuse_expanded_layer_norm(
     return op.LayerNormalization(x, *affine, axis=axis - x.rank, epsilon=float(eps))
 
 
-@rule("""
+BY_ROOT_MEAN_SQUARE = """
     power = ReduceMean(Pow(x, full(2)) | Mul(x, x), axes=_, keepdims=1)
     spread = Sqrt(Add(power, full(eps)))
-    y = Mul(Div(x, spread) | Mul(x, Reciprocal(spread) | Div(full(1), spread)), gain)
-""")
+    normalised = Div(x, spread) | Mul(x, Reciprocal(spread) | Div(full(1), spread))
+"""
+
+
+# It is late because a layer norm holds this pattern too.
+@rule(
+    f"""{BY_ROOT_MEAN_SQUARE}
+    y = Mul(normalised, gain)
+""",
+    late=True,
+)
 def fuse_rms_norm(x: Value, power: Value, eps: Any, gain: Value, y: Value) -> Draft:
     """Dividing by the root of the mean square, over the last axes, is an RMS norm."""
     axis = first_normalised_axis(x, y, power)
     (scale,) = gain_and_bias(x, axis, gain)
     return op.RMSNormalization(x, scale, axis=axis - x.rank, epsilon=float(eps))
+
+
+@rule(f"""
+    x = Cast(narrow, to=1)
+    {BY_ROOT_MEAN_SQUARE}
+    y = Mul(Cast(normalised), gain)
+""")
+def fuse_widened_rms_norm(narrow: Value, power: Value, eps: Any, gain: Value, y: Value) -> Draft:
+    """An RMS norm of 16 bits computes in float32 by itself, so it needs no Casts."""
+    need(
+        narrow.dtype == y.dtype and y.dtype.name in ("float16", "bfloat16"),
+        "the second Cast must restore a float of 16 bits",
+        says="the second Cast restores {y.dtype}",
+    )
+    axis = first_normalised_axis(narrow, y, power)
+    (scale,) = gain_and_bias(narrow, axis, gain)
+    return op.RMSNormalization(narrow, scale, axis=axis - y.rank, epsilon=float(eps))
 
 
 @rule(NORMALISED, late=True)

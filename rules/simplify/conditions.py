@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from engine import Draft, Value, broadcast_shapes, need, op, rule
+import numpy as np
+
+from engine import Array, Draft, Value, broadcast_shapes, need, op, rule
 from rules.helpers import keeps_shape
 
 
@@ -43,3 +45,28 @@ def drop_decided_where(condition: Value, flag: Any, a: Value, b: Value, y: Value
 def swap_negated_where(condition: Value, a: Value, b: Value) -> Draft:
     """Swapping the operands of a Where negates its condition."""
     return op.Where(condition, b, a)
+
+
+@rule("y = (Max | Min)(Where(condition, const(a), const(b)), const(limit))", bypass=True)
+def fold_limit_into_where(condition: Value, a: Array, b: Array, limit: Array, y: Value) -> Draft:
+    """Limiting a choice between two constants is choosing between the limited constants."""
+    need(limit.ndim == 0, "a limit is one scalar", says="the limit is one scalar, {limit}")
+    need(
+        all((each == each).all() for each in (a, b, limit)),
+        "runtimes disagree on the limit of a NaN",
+        says="no constant is NaN",
+        routine=True,
+    )
+    limited = np.maximum if y.op_type == "Max" else np.minimum
+    return op.Where(condition, limited(a, limit), limited(b, limit))
+
+
+@rule("y = Where(Expand(condition, _), a, b)", bypass=True)
+def drop_expand_before_where(condition: Value, a: Value, b: Value, y: Value) -> Draft:
+    """Where broadcasts by itself, so an Expand of its condition may be needless."""
+    need(
+        broadcast_shapes(condition.shape, a.shape, b.shape) == y.shape,
+        "the result must keep its shape",
+        says="the result keeps its shape, {y.shape}",
+    )
+    return op.Where(condition, a, b)

@@ -1,7 +1,7 @@
 """Transposes that vanish."""
 
 from engine import Draft, Shape, Value, is_float, need, op, rule, same
-from engine.model import Size
+from engine.model import RESHAPING, Size
 from rules.helpers import need_movable, reshape_target
 from rules.transposes.perms import Perm, transposed
 
@@ -60,6 +60,27 @@ def drop_reshapes_around_transpose(x: Value, joined: Value, perm: Perm, y: Value
         says="{y} has the shape {y.shape}, so the same axes are parted again",
     )
     return transposed(x, whole)
+
+
+@rule("y = Reshape(Transpose(stack, perm=[0, 2, 1]), _)")
+def part_before_transposing(stack: Value, y: Value) -> Draft:
+    """A stack of matrices can be given its leading axes first, which merges two Reshapes."""
+    need(
+        stack.op_type in RESHAPING and not stack.is_shared,
+        "there would be no node fewer",
+        says="{stack} comes from a {stack.op_type} that nothing else reads",
+        routine=True,
+    )
+    need(
+        y.rank > 3 and y.shape[-2:] == stack.shape[:0:-1],
+        "the Reshape may only part the first axis",
+        says="the Reshape only parts the first axis, into {y.shape[:-2]}",
+    )
+    source, swap = stack.look_through()[0], [*range(y.rank - 2), y.rank - 1, y.rank - 2]
+    shape = Shape(y.shape[axis] for axis in swap)
+    if source.shape == (1, *shape):  # one of queries, keys and values that were packed together
+        return op.Transpose(op.Squeeze(source, axes=[0]), perm=swap)
+    return op.Transpose(op.Reshape(source, reshape_target(source, shape)), perm=swap)
 
 
 @rule("""

@@ -1,41 +1,13 @@
-"""Composite ops, written with simpler ones, for targets that lack them."""
+"""Normalisations, as reductions and arithmetic."""
 
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from onnx import TensorProto
 
 from engine import Draft, Value, need, op, rule
 from engine.model import DType, numpy_type
-from rules.helpers import need_free_broadcast, wide
-
-MAX_WIDENED_BYTES = 2**20
-
-
-def working_type(x: Value) -> DType:
-    """Norms work in at least float32: in 16 bits, squares overflow and epsilon vanishes."""
-    in_double = x.dtype == np.float64
-    return np.dtype(np.float64 if in_double else np.float32)
-
-
-def as_type(value: Value, dtype: DType) -> Any:
-    if value.dtype == dtype:
-        return value
-    return op.Cast(value, to=dtype) if value.array is None else value.array.astype(dtype)
-
-
-def back_to(dtype: DType, result: Draft, work: DType) -> Draft:
-    return result if dtype == work else op.Cast(result, to=dtype)
-
-
-def per_channel(vector: Value, rank: int, dtype: DType) -> Any:
-    """A vector, shaped to broadcast along axis 1 of a tensor of this rank."""
-    if rank <= 2:
-        return as_type(vector, dtype)
-    if vector.array is None:
-        return op.Unsqueeze(as_type(vector, dtype), axes=range(1, rank - 1))
-    return vector.array.astype(dtype).reshape(-1, *[1] * (rank - 2))
+from rules.lower.operands import as_type, back_to, per_channel, working_type
 
 
 def standardise(x: Any, axes: Sequence[int], eps: float) -> tuple[Draft, Draft, Draft]:
@@ -49,26 +21,6 @@ def standardise(x: Any, axes: Sequence[int], eps: float) -> tuple[Draft, Draft, 
 
 def scale_and_shift(x: Draft, scale: Value, shift: Value, rank: int, dtype: DType) -> Draft:
     return op.Add(op.Mul(x, per_channel(scale, rank, dtype)), per_channel(shift, rank, dtype))
-
-
-@rule("y = (Conv | ConvTranspose | Gemm)(x, w, bias)")
-def lower_bias(x: Value, w: Value, bias: Value, y: Value) -> Draft:
-    """A bias is an Add after the product."""
-    if y.op_type != "Gemm":
-        return op.Add(y.op(x, w, **y.attrs), per_channel(bias, w.rank, y.dtype))
-    no_bias = 0 if y.opset < 11 else None
-    need(
-        y.opset >= 11 or bias.array is None or bias.array.any(),
-        "this opset's Gemm needs a bias",
-        says="in opset {y.opset}, the Gemm can do without this bias",
-        routine=True,
-    )
-    product = op.Gemm(x, w, no_bias, **y.attrs | {"beta": None})
-    if y.beta in (0, 1):
-        return op.Add(product, bias) if y.beta else product
-    return op.Add(
-        product, op.Mul(bias, y.beta) if bias.array is None else y.beta * wide(bias.array)
-    )
 
 
 @rule(
@@ -148,25 +100,10 @@ def lower_lp_norm(x: Value, axis: int, p: int) -> Draft:
     return back_to(x.dtype, op.Div(rows, op.Add(length, op.Cast(is_zero, to=work))), work)
 
 
-@rule("y = (binary | PRelu | Where)(*operands)")
-def broadcast_constant(operands: list[Value], y: Value) -> Draft:
-    """A constant can be stored at the result's shape, for targets that do not broadcast."""
-    narrow = {k: k.array for k in operands if k.array is not None and not k.shape == y.shape}
-    need(
-        narrow,
-        "an operand must be a constant that is smaller than the result",
-        says="the constants {list(narrow)} are smaller than the result",
-    )
-    need(
-        y.shape.is_static, "a constant has a fixed shape", says="{y} has the fixed shape {y.shape}"
-    )
-    need_free_broadcast(y)
-    size = y.size * sum(array.itemsize for array in narrow.values())
-    need(
-        size < MAX_WIDENED_BYTES,
-        "the file must not grow much",
-        says="the new constants take only {size} bytes",
-        routine=True,
-    )
-    widened = {k: np.broadcast_to(array, y.shape).copy() for k, array in narrow.items()}
-    return y.op(*(widened.get(each, each) for each in operands), **y.attrs)
+@rule("y = RMSNormalization(x, gain, axis=axis, epsilon=eps)", lowering=True)
+def lower_rms_norm(x: Value, gain: Value, axis: int, eps: float, y: Value) -> Draft:
+    """An RMS norm divides by the root of the mean square over every axis from `axis` on."""
+    work = working_type(x)
+    rows = as_type(x, work)
+    power = op.ReduceMean(op.Mul(rows, rows), axes=range(axis, 0 if axis < 0 else x.rank))
+    return op.Mul(back_to(gain.dtype, op.Div(rows, op.Sqrt(op.Add(power, eps))), work), gain)

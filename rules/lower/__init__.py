@@ -1,0 +1,1 @@
+"""Composite ops, written with simpler ones, for targets that lack them."""
