@@ -270,6 +270,13 @@ def test_unrelated_models_have_no_steps():
         assert "unrelated" in found.reason
 
 
+def test_other_weights_and_outputs_are_unrelated_without_a_run():
+    body = "; ".join(f"v{i + 1} = Cos(v{i})" for i in range(30))
+    b = model(X, f"v0 = MatMul(x, w); {body}; y = Neg(v30)", "float[8,3] w")
+    found = onnxstep.diff(chain(), b)
+    assert "unrelated" in found.reason and not found.stepper.checker.has_started
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_the_work_of_our_own_rules_is_found_again(seed):
     a = random_graphs.random_model(seed)[0]

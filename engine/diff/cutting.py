@@ -12,6 +12,7 @@ from engine.diff.interface import Interface
 from engine.diff.pairing import Pairing
 from engine.diff.recording import Recording
 from engine.diff.verdicts import Judged, judge
+from engine.model import Graph
 
 Progress = Callable[[int, int], object]  # told how many changes are checked, and of how many
 
@@ -49,6 +50,10 @@ class Cutter:
     def cut(self) -> Cutting:
         if obstacle := self.interface.obstacle:
             raise Unrelated(obstacle)
+        a, b = self.interface.a, self.interface.b
+        is_large = min(a.node_count, b.node_count) >= _UNRELATED_FROM
+        if is_large and self.interface.outputs_clash and _has_other_weights(a, b):
+            raise Unrelated("their weights and their outputs have other shapes")
         best = self._cutting(set())
         if len(best.differing) < 2 and not self._doubtful(best):
             return best
@@ -120,3 +125,12 @@ def _share_nothing(cutting: Cutting) -> bool:
         return False
     ours = {node.tensor for node in a.nodes.values() if node.tensor and node.tensor.array.size > 16}
     return not any(node.tensor in ours for node in b.nodes.values() if node.tensor)
+
+
+def _has_other_weights(a: Graph, b: Graph) -> bool:
+    """Whether few weights have a shape in common. A tool keeps most of those."""
+    ours, theirs = (
+        {n.tensor.array.shape for n in each.nodes.values() if n.tensor and n.tensor.array.ndim > 1}
+        for each in (a, b)
+    )
+    return len(ours & theirs) * 4 < min(len(ours), len(theirs))

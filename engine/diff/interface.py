@@ -48,6 +48,12 @@ class Interface:
                 )
         return ""
 
+    @property
+    def outputs_clash(self) -> bool:
+        """Whether no output of B can have the shape of one of A's."""
+        shapes = [(self.a.fact(n).shape, self.b.fact(m).shape) for n, m in self.outputs]
+        return all(old is not None and new is not None and _clash(old, new) for old, new in shapes)
+
     def differences(self) -> list[str]:
         a, b = self.a.main.header, self.b.main.header
         same_names = [name for name in self.reweighted if name in self.b.main.inputs]
