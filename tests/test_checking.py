@@ -167,10 +167,11 @@ def test_inputs_that_run_are_found():
 
 
 def test_when_no_guess_runs_the_user_is_told_what_to_set_and_can():
-    model = graph("float[L] x", "i = Identity(x); y = Reshape(i, shape)", "int64[1] shape = {1234}")
+    body = "i = Identity(x); y = Reshape(i, shape)"
+    model = graph("float[L] x", body, "int64[2] shape = {-1, 1234}")
     stepper = Stepper(model, select("drop_identity"))
     run(stepper)
-    assert "Set its dim sizes" in stepper.check_outputs().reason
+    assert "L=2 is set by --input-shape x:2. Set its dim sizes" in stepper.check_outputs().reason
     stepper.set_inputs(InputSettings(dims={"L": 1234}))
     assert stepper.check_outputs().verdict is Verdict.IDENTICAL
 

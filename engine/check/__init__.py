@@ -15,6 +15,8 @@ from engine.check.compare import (
     unchecked,
 )
 from engine.check.coverage import beside_steps
+from engine.check.dim_algebra import formula_in_name
+from engine.check.dim_relations import Relations
 from engine.check.input_files import read_file
 from engine.check.input_guesses import Guesser, InputSet
 from engine.check.input_settings import (
@@ -38,16 +40,16 @@ __all__ = [
     "InputSet",
     "InputSettings",
     "Outcome",
+    "Relations",
     "Unavailable",
     "Verdict",
     "accepted",
     "beside_steps",
     "compare",
     "compare_within",
-    "convert_and_check",
-    "dim_name",
     "edge_values",
     "fixed_dims",
+    "formula_in_name",
     "free_dims",
     "judge_within",
     "parse_shape",

@@ -15,6 +15,7 @@ import numpy as np
 
 from engine.check import reference
 from engine.check.compare import Difference, Outcome, Verdict, compare, conclude, unchecked
+from engine.check.dim_relations import Relations
 from engine.check.input_guesses import Guesser, InputSet
 from engine.check.input_settings import InputSettings
 from engine.check.lossy import judge_within
@@ -85,8 +86,12 @@ class Baseline:
         text = f"The model cannot be run: {self.failure.reason}"
         if _is_hopeless(self.failure) and not self.failure.fatal:
             return text
-        advice = "Set its dim sizes or value ranges, or give real inputs as a file."
+        advice = self._guesser.advice(self.input_sets[0], self.failure.reason)
         return f"{text.rstrip('.')}. Tried: {self.input_sets[0].label}. {advice}"
+
+    @property
+    def relations(self) -> Relations:
+        return self._guesser.relations
 
     def _search(self, guesser: Guesser) -> None:
         failures = []

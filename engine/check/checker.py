@@ -121,7 +121,7 @@ class Checker:
             return with_differences(compare_sides(before, after, cases), repeated)
         first = next(iter(cases))
         dims = next((each.dims for each in self.activations if each.label == first), {})
-        resized = size_probes(operands, slots, cases[first], dims)
+        resized = size_probes(operands, slots, cases[first], dims, self.baseline.relations)
         outcome = self._on_all(
             patch, operands, cases | value_probes(operands, slots, real), resized
         )

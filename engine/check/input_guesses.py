@@ -9,15 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from engine.check import decoders
+from engine.check.dim_relations import Relations
+from engine.check.input_advice import advice
 from engine.check.input_containers import WORDS, random_container
 from engine.check.input_files import require_room
 from engine.check.input_settings import InputSettings, fitted, fixed_dims
-from engine.model import RESHAPING, Array, DType, Fact, Graph, Node, dim_name, is_float
+from engine.check.input_uses import branch_choices, is_integer, readers_of, table_rows
+from engine.model import Array, DType, Graph, dim_name, is_float
 
 _LONG_SIZES = (32, 64, 128, 224, 256, 288, 320, 384, 416, 512, 576, 640, 1024, 3000, 4096, 16000)
 _MOST_GUESSED_ELEMENTS = 2**23
 _MOST_SETS = 4
-_PASS_ON = RESHAPING | {"Cast", "Identity", "Transpose", "Slice", "Expand"}
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,13 @@ class InputSet:
 class Guesser:
     """The input sets of a model: those that the user gave, with guesses for all that they lack."""
 
-    def __init__(self, graph: Graph, settings: InputSettings) -> None:
+    def __init__(
+        self, graph: Graph, settings: InputSettings, relations: Relations | None = None
+    ) -> None:
         self._graph, self._ranges = graph.fork(), settings.ranges
+        self.relations = relations or Relations(graph)
         given, self.notes = fitted(graph, settings)
-        families = [_Family(graph, each) for each in given]
+        families = [_Family(graph, each, self.relations) for each in given]
         self._sets = [(each, number) for each in families for number in range(each.set_count)]
         self.set_count = len(self._sets)
 
@@ -45,29 +51,36 @@ class Guesser:
 
     def at(self, dims: dict[str, int]) -> Guesser:
         """A guesser that has been given these sizes, and no shape or array."""
-        return Guesser(self._graph, InputSettings(dims, {}, self._ranges))
+        return Guesser(self._graph, InputSettings(dims, {}, self._ranges), self.relations)
+
+    def advice(self, tried: InputSet, reason: str) -> str:
+        """What to change, now that the model has refused `tried` for this reason."""
+        return advice(self._graph, self.relations, tried.dims, reason)
 
 
 class _Family:
     """The sets that complete one set of given arrays, or none.
 
     Set 0 gives distinct dims unequal sizes; set 1 uses size 1; more cover the If branches.
+    A decoder gets a set for each of its phases instead.
     """
 
-    def __init__(self, graph: Graph, settings: InputSettings) -> None:
+    def __init__(self, graph: Graph, settings: InputSettings, relations: Relations) -> None:
+        self.relations, self.cache = relations, relations.cache
         self.settings, self.defaults = settings, graph.main.defaults
         self.fixed = fixed_dims(graph, settings)
         self.facts = {name: graph.fact(name) for name in graph.main.inputs}
         self.types = {info.name: info.type for info in graph.main.header.input}
-        readers = {name: list(_readers(graph, name)) for name in self.facts}
-        self.rows = {name: _table_rows(graph, each) for name, each in readers.items()}
+        readers = {name: list(readers_of(graph, name)) for name in self.facts}
+        self.rows = {name: table_rows(graph, each) for name, each in readers.items()}
         self.choices = {
             name: choices
             for name, fact in self.facts.items()
             if name not in (*settings.arrays, *settings.ranges)
-            and (choices := _choices(graph, fact, readers[name]))
+            and (choices := branch_choices(graph, fact, readers[name]))
         }
-        self.set_count = min(_MOST_SETS, max(2, math.prod(map(len, self.choices.values()))))
+        least = len(decoders.PHASES) if self.cache else 2
+        self.set_count = min(_MOST_SETS, max(least, math.prod(map(len, self.choices.values()))))
         left = self.facts.keys() - settings.arrays.keys()
         if not left or (settings.arrays and left <= self.defaults.keys() - settings.ranges.keys()):
             self.set_count = 1
@@ -82,7 +95,7 @@ class _Family:
 
     def guesses(self, number: int, loud: bool) -> Iterator[InputSet]:
         tried = []
-        for sizes in self._sizes(number):
+        for sizes in self._related_sizes(number):
             if sizes not in tried:
                 tried.append(sizes)
                 counts = {name: math.prod(self._shape(name, sizes)) for name in self.facts}
@@ -91,8 +104,18 @@ class _Family:
                     require_room(sum(n * self._dtype(name).itemsize for name, n in counts.items()))
                 if len(tried) == 1 or elements <= _MOST_GUESSED_ELEMENTS:
                     yield self._input_set(number, sizes, loud, plain=False)
-                    if len(tried) <= 4 and any(map(_is_integer, self.facts.values())):
+                    if len(tried) <= 4 and any(map(is_integer, self.facts.values())):
                         yield self._input_set(number, sizes, loud, plain=True)
+
+    def _related_sizes(self, number: int) -> Iterator[dict[str, int]]:
+        """The last ones ignore the relations, in case those are mistaken."""
+        wishes = list(self._sizes(number))
+        if self.cache:
+            wishes[:1] = self.cache.phases(number, self.roles)
+        for wished in wishes:
+            fitting = self.relations.nearest(wished, self.fixed)
+            yield {name: fitting[name] for name in self.roles}
+        yield from self._sizes(number)
 
     def _sizes(self, number: int) -> Iterator[dict[str, int]]:
         def sized(batch: int, length: int, spatial: int, step: int) -> dict[str, int]:
@@ -145,6 +168,10 @@ class _Family:
                 values[name] = random_container(self.types[name], self.fixed | sizes, rng)
             else:
                 values[name] = self._repeated(name, shape, rng, loud, plain, sizes)
+        if self.cache:
+            guessed = values.keys() - {*self.settings.arrays, *self.settings.ranges, *self.defaults}
+            values |= self.cache.masks_and_positions(values, guessed, self.fixed | sizes, self.rows)
+            said.insert(0, self.cache.phase_at(self.fixed | sizes))
         return InputSet(", ".join(said), values, self.fixed | sizes)
 
     def _repeated(self, name: str, shape: tuple[int, ...], *how: Any) -> Array:
@@ -166,7 +193,7 @@ class _Family:
         given = self.settings.ranges.get(name)
         if dtype.kind == "O":
             return rng.choice(WORDS, (*shape, 1))[..., 0]
-        if _is_integer(self.facts[name]) or dtype.kind == "b":
+        if is_integer(self.facts[name]) or dtype.kind == "b":
             low, high = given or self._integer_range(name, plain, sizes)
             values: Array = rng.integers(int(low), int(high), shape, endpoint=True)
             if "mask" in name.lower() and not given and len(shape) > 1 and shape[0] > 1 < shape[-1]:
@@ -199,50 +226,8 @@ class _Family:
         return 1, 9
 
 
-def _is_integer(fact: Fact) -> bool:
-    return fact.dtype is not None and fact.dtype.kind in "iu"
-
-
 def _override(default: Array, number: int) -> Array:
     """A caller may replace a default, so one set does."""
     if number == 1 and is_float(default.dtype) and default.size <= 4096:
         return np.asarray(default * 1.25 + (default == 0) * 0.25).astype(default.dtype)
     return default
-
-
-def _readers(graph: Graph, name: str, depth: int = 6) -> Iterator[tuple[Node, int]]:
-    """The nodes that get the elements of `name` more or less as they are, and at which input."""
-    for node in graph.readers(name).values():
-        yield node, node.inputs.index(name)
-        if depth and node.kind in _PASS_ON and node.inputs[0] == name:
-            yield from _readers(graph, node.outputs[0], depth - 1)
-
-
-def _table_rows(graph: Graph, readers: list[tuple[Node, int]]) -> int | None:
-    """The rows of the smallest table that an input indexes."""
-    rows = [
-        shape[axis]
-        for node, index in readers
-        if node.kind == "Gather" and index == 1 and (shape := graph.fact(node.inputs[0]).shape)
-        if -len(shape) <= (axis := node.attrs.get("axis", 0)) < len(shape)
-    ]
-    return min((count for count in rows if isinstance(count, int)), default=None)
-
-
-def _choices(graph: Graph, fact: Fact, readers: list[tuple[Node, int]]) -> list[Any]:
-    """Values of a one-element input that lead into different branches."""
-    if fact.dtype is None or fact.shape is None or not all(size == 1 for size in fact.shape):
-        return []
-    if fact.dtype.kind == "b":
-        return [True, False]
-    compared = {
-        tensor.array.item()
-        for node, index in readers
-        if node.kind == "Equal" and (tensor := graph.constant(node.inputs[1 - index]))
-        if tensor.array.size == 1 and tensor.array.dtype.kind in "iu"
-    }
-    if not compared or not _is_integer(fact):
-        return []
-    other = next(v for v in (min(compared) // 2, 1, max(compared) + 1) if v not in compared)
-    span = np.iinfo(fact.dtype)  # a Cast on the way lets it be compared with what it cannot hold
-    return [each for each in (*sorted(compared), other) if span.min <= each <= span.max]

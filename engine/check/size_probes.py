@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from engine.check.dim_algebra import free_symbols, name_of
+from engine.check.dim_relations import Relations
 from engine.check.operands import Operands
 from engine.check.probes import Slot, distinct_values
 from engine.model import Dim, Fact, Size, Symbol
@@ -26,7 +29,11 @@ class _Unknown(Exception):
 
 
 def size_probes(
-    operands: Operands, slots: Mapping[str, Slot], real: Mapping[str, Any], dims: Mapping[str, int]
+    operands: Operands,
+    slots: Mapping[str, Slot],
+    real: Mapping[str, Any],
+    dims: Mapping[str, int],
+    relations: Relations,
 ) -> Resized:
     """By label: sizes of the model's free dims, and the step's operands as they would be then.
 
@@ -40,16 +47,14 @@ def size_probes(
         return {}
     stated = [s for f in facts.values() for s in (*(f.shape or ()), *(f.content or ()))]
     dynamic = list({size.spelled(): size for size in stated if isinstance(size, Dim)}.values())
-    free = sorted({each for size in dynamic for each in _free_symbols(size)})
-    if not dynamic or operands.before.bodies or any(_name(each) not in dims for each in free):
+    free = sorted({each for size in dynamic for each in free_symbols(size)})
+    if not dynamic or operands.before.bodies or any(name_of(each) not in dims for each in free):
         return {}
     shown = _shown(facts, real)
-    now = shown | {each: dims[_name(each)] for each in free}
-    tries = [
-        (sizes, {_name(s): sizes[s] for s in free})
-        for sizes in _worth_trying(now, free, dynamic, named, broadcasts)
-    ]
-    tries += _past_opaque(now, named, dims)
+    now = shown | {each: dims[name_of(each)] for each in free}
+    wishes = _worth_trying(now, free, dynamic, named, broadcasts)
+    related = (_related(each, now, free, relations) for each in wishes)
+    tries = chain(related, _past_opaque(now, named, dims, relations))
     found: Resized = {}
     for sizes, model_dims in tries:
         label = "probe: " + ", ".join(f"{name}={size}" for name, size in model_dims.items())
@@ -60,8 +65,19 @@ def size_probes(
     return found
 
 
+def _related(
+    wished: Sizes, now: Sizes, free: list[Symbol], relations: Relations
+) -> tuple[Sizes, dict[str, int]]:
+    """The dim that was raised most keeps its size, and those that depend on it follow."""
+    first, *others = sorted(free, key=lambda s: (wished[s] == now[s], -wished[s]))
+    given = {name_of(first): wished[first]}
+    fitting = given | relations.nearest({name_of(s): wished[s] for s in others}, given)
+    model_dims = {name_of(s): fitting[name_of(s)] for s in free}
+    return wished | {s: model_dims[name_of(s)] for s in free}, model_dims
+
+
 def _past_opaque(
-    now: Sizes, named: list[int], dims: Mapping[str, int]
+    now: Sizes, named: list[int], dims: Mapping[str, int], relations: Relations
 ) -> Iterator[tuple[Sizes, dict[str, int]]]:
     """A size that no formula gives, as behind a pool, is taken to grow with the longest dims."""
     longest = max(dims.values(), default=0)
@@ -70,7 +86,7 @@ def _past_opaque(
             factor = 2 * past // size + 1
             grown = {name: n * factor if 2 * n >= longest else n for name, n in dims.items()}
             if grown:
-                yield now | {symbol: past}, grown
+                yield now | {symbol: past}, relations.nearest(grown, {})
 
 
 def _worth_trying(
@@ -79,7 +95,7 @@ def _worth_trying(
     least = now | dict.fromkeys(free, 1)
     for size in reversed([each for each in named if each < _MOST_ELEMENTS]):
         for symbol in free:
-            for dim in (each for each in dynamic if symbol in _free_symbols(each)):
+            for dim in (each for each in dynamic if symbol in free_symbols(each)):
                 base = now if size < 64 else least
                 if past := _first_past(size, dim, symbol, base):
                     yield from (base | {symbol: n} for n in (past, past - 1) if n > 1)
@@ -131,17 +147,6 @@ def _shown(facts: Mapping[str, Fact], real: Mapping[str, Any]) -> Sizes:
         if isinstance(size, Dim) and list(size.terms.values()) == [1]
         if len(next(iter(size.terms))) == 1 and not next(iter(size.symbols)).args
     }
-
-
-def _free_symbols(size: Size) -> set[Symbol]:
-    """The dims of the model's inputs that `size` is made of."""
-    symbols = size.symbols if isinstance(size, Dim) else set()
-    inner = (found for each in symbols for part in each.args for found in _free_symbols(part))
-    return {each for each in symbols if each.kind == "input"}.union(inner)
-
-
-def _name(symbol: Symbol) -> str:
-    return symbol.removeprefix("?")
 
 
 def _value(size: Size, sizes: Sizes) -> int:

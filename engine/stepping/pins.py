@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import ast
-import operator
 import re
 from collections.abc import Iterable, Mapping
 
-from engine.check import Guesser, free_dims, within_pins
+from engine.check import Guesser, Relations, formula_in_name, free_dims, within_pins
 from engine.errors import BadInput
 from engine.model import Graph, dim_name
 from engine.pattern import Check, Status, nearest
@@ -17,12 +15,6 @@ from engine.stepping.origin import Origin
 from engine.stepping.stepper import Stepper
 
 PIN = "pin_dim"
-_OPERATORS = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.FloorDiv: operator.floordiv,
-}
 
 
 def parse_pins(texts: Iterable[str]) -> dict[str, int]:
@@ -47,8 +39,7 @@ def pin_dims(stepper: Stepper, sizes: Mapping[str, int]) -> None:
     known, free = {**stepper.graph.pinned, **sizes}, free_dims(stepper.graph)
     for name, size in sizes.items():
         _require_free(name, size, free)
-    formulas = {name: _worked_out(name, known) for name in free if name not in sizes}
-    implied = {name: size for name, size in formulas.items() if size is not None}
+    implied = _named_after(stepper.original, known, [n for n in free if n not in sizes])
     _require_fitting_inputs(stepper, known | implied)
     for name, size in {**sizes, **implied}.items():
         pin_dim(stepper, name, size)
@@ -98,21 +89,12 @@ def _require_fitting_inputs(stepper: Stepper, pins: Mapping[str, int]) -> None:
         next(Guesser(stepper.original, fitting).guesses(0))  # it refuses inputs that are too large
 
 
-def _worked_out(name: str, known: Mapping[str, int]) -> int | None:
-    """Exporters name a dim by its formula."""
-
-    def value(part: ast.expr) -> int:
-        match part:
-            case ast.Name(word):
-                return known[word]
-            case ast.Constant(int(number)):
-                return number
-            case ast.BinOp(left, sign, right):
-                return int(_OPERATORS[type(sign)](value(left), value(right)))
-        raise KeyError(part)
-
-    try:
-        formula = ast.parse(name, mode="eval").body
-        return size if isinstance(formula, ast.BinOp) and (size := value(formula)) >= 0 else None
-    except (SyntaxError, ValueError, KeyError, ZeroDivisionError, RecursionError):
-        return None
+def _named_after(graph: Graph, known: Mapping[str, int], names: list[str]) -> dict[str, int]:
+    """Where the graph relates a dim to others, that counts, and not the formula in its name."""
+    named = {n: size for n in names if (size := formula_in_name(n, known)) is not None}
+    if not named:
+        return {}
+    relations = Relations(graph)
+    implied = relations.implied_by(known)
+    sizes = {n: implied.get(n) if relations.is_related(n) else size for n, size in named.items()}
+    return {name: size for name, size in sizes.items() if isinstance(size, int) and size >= 0}
