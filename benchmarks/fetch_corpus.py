@@ -2,7 +2,7 @@
 
 Usage: python fetch_corpus.py TARGET [NAME ...]
 
-Entries whose source kind is "export" are made by export_torch.py instead.
+Entries whose source kind is "export" are made by the script that they name instead.
 In the manifest, a feed is either a literal "value" or a "shape" filled uniformly
 from "low" to "high" (inclusive for integers).
 """

@@ -10,6 +10,7 @@ from engine.rewrite import (
     captured,
     compute,
     earlier_equal,
+    earlier_shape,
     earlier_size,
     growth_limit,
     is_random,
@@ -186,6 +187,14 @@ def rebuild_sizes(y: Value) -> Draft:
         routine=True,
     )
     return op.Concat(*parts, axis=0)
+
+
+@rule("filled = ConstantOfShape(_); y = reshaping(filled, *_)")
+def fill_in_final_shape(filled: Value, y: Value) -> Draft:
+    """A tensor that is filled with one number can be made in the shape that it is given next."""
+    sizes = earlier_shape(y)
+    need(sizes is not None, "no vector holds that shape", says="{sizes} holds that shape already")
+    return op.ConstantOfShape(sizes, **filled.attrs)
 
 
 @rule("y = Resize(x, opt(roi), opt(_), sizes)")

@@ -21,7 +21,7 @@ def test_the_shapes_are_those_of_the_new_graph():
     body = """t = Transpose(x); r = Relu(t); back = Transpose(r); both = Concat<axis = 0>(back, z)
         found = NonZero(both); y = Neg(found)"""
     result = optimized(model("float[N,3] x, float[M,3] z", body))
-    assert list(stated(result).values()) == [["N", 3], ["N+M", 3], [2, None]]
+    assert list(stated(result).values()) == [["N", 3], ["N+M", 3], [2, "?0"]]
 
 
 def test_a_stale_shape_is_not_passed_on():

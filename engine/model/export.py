@@ -120,6 +120,7 @@ class _Exporter:
         self.graph, self.inferred = graph, inferred
         self.write_tensor = write_tensor
         self.node_names: set[str] = set()
+        self.unnamed: dict[str, int] = {}
         self.constants: dict[Scope, list[Node]] = defaultdict(list)
         bodies = (body for node in graph.nodes.values() for body in node.bodies.values())
         self.leaving: dict[str, set[Scope]] = defaultdict(set)
@@ -188,7 +189,16 @@ class _Exporter:
             if fact.shape is not None:
                 tensor.shape.SetInParent()
                 for size in fact.shape:
-                    _state_size(size, tensor.shape.dim.add())
+                    self._state_size(size, tensor.shape.dim.add())
+
+    def _state_size(self, size: Size, dim: onnx.TensorShapeProto.Dimension) -> None:
+        """A size that the inputs' named dims do not give gets a number: equal ones, the same."""
+        if isinstance(size, int):
+            dim.dim_value = size
+        elif (name := repr(size)) != "?":
+            dim.dim_param = name
+        else:
+            dim.dim_param = f"?{self.unnamed.setdefault(size.spelled(), len(self.unnamed))}"
 
     def _node(self, node: Node, graph_proto: onnx.GraphProto) -> None:
         proto = graph_proto.node.add()
@@ -200,14 +210,6 @@ class _Exporter:
             inner = proto.attribute.add(name=name, type=AttributeProto.GRAPH).g
             self.fill(inner, body)
             state_ranks(inner, scan_output_types(self.graph, node))
-
-
-def _state_size(size: Size, dim: onnx.TensorShapeProto.Dimension) -> None:
-    """A size that the inputs' named dims do not determine is left open."""
-    if isinstance(size, int):
-        dim.dim_value = size
-    elif (name := repr(size)) != "?":
-        dim.dim_param = name
 
 
 def scan_output_types(graph: Graph, node: Node) -> dict[int, onnx.TypeProto]:

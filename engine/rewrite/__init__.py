@@ -1,7 +1,7 @@
 """Rules, their guards, and patches: the only code that changes a graph."""
 
 from engine.rewrite.attempt import Attempt, Place, RuleFault
-from engine.rewrite.guard import guards_overruled, need, record, status_of
+from engine.rewrite.guard import guards_overruled, need, preferences_ignored, record, status_of
 from engine.rewrite.guard_words import clause_at_fault, operand_values, sentence
 from engine.rewrite.naming import inherit_names
 from engine.rewrite.patch import Patch, travel
@@ -13,6 +13,7 @@ from engine.rewrite.services import (
     captured,
     compute,
     earlier_equal,
+    earlier_shape,
     earlier_size,
     earlier_twin,
     growth_limit,
@@ -36,6 +37,7 @@ __all__ = [
     "compute",
     "defining_function",
     "earlier_equal",
+    "earlier_shape",
     "earlier_size",
     "earlier_twin",
     "growth_limit",
@@ -49,6 +51,7 @@ __all__ = [
     "need",
     "operand_values",
     "place",
+    "preferences_ignored",
     "record",
     "renamed",
     "rule",

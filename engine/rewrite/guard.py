@@ -21,6 +21,7 @@ _MOST_COPIED = 4_096  # elements
 
 recorded_checks: ContextVar[list[Check]] = ContextVar("recorded_checks")
 _overruled = ContextVar("overruled", default=False)
+_replaying = ContextVar("replaying", default=False)
 
 
 @contextmanager
@@ -31,6 +32,16 @@ def guards_overruled() -> Iterator[None]:
         yield
     finally:
         _overruled.reset(token)
+
+
+@contextmanager
+def preferences_ignored() -> Iterator[None]:
+    """A recorded step is taken again, even if its rule would now rather leave that place alone."""
+    token = _replaying.set(True)
+    try:
+        yield
+    finally:
+        _replaying.reset(token)
 
 
 class GuardFailed(Decline):
@@ -48,12 +59,22 @@ class _Condition(Source):
         return guard_words.as_typed(condition) if condition else super().code
 
 
-def need(condition: Any, why: str = "", *, says: str = "", routine: bool = False) -> None:
+def need(
+    condition: Any,
+    why: str = "",
+    *,
+    says: str = "",
+    routine: bool = False,
+    preference: bool = False,
+) -> None:
     """Go on only if `condition` is true. Unknown counts as not true.
 
     `why` tells what is wrong if it is not. `says` is the sentence for when it is, with the rule's
     variables in braces: "{x} holds floats, {x.dtype}". A `routine` guard is listed folded.
+    A `preference` holds back a rewrite that is sound, but not worth making.
     """
+    if preference and _replaying.get():
+        return
     frame = sys._getframe(1)
     code, offset, scope = frame.f_code, frame.f_lasti, _as_they_are(frame.f_locals)
     module, loaded = frame.f_globals, linecache.cache.get(code.co_filename, ())

@@ -81,6 +81,12 @@ def earlier_size(value: Value, size: Size) -> Value | None:
     return _earlier_holding(value, Fact(value.dtype, Shape([1]), (size,)))
 
 
+def earlier_shape(value: Value) -> Value | None:
+    """The first vector before `value` that is known to hold its shape."""
+    sizes = Fact(np.dtype(np.int64), Shape([value.rank]), tuple(value.shape))
+    return _earlier_holding(value, sizes)
+
+
 def _earlier_holding(value: Value, fact: Fact) -> Value | None:
     found = next(_earlier(value, value.site.graph.by_sizes, fact), None)
     return value.site.value(found.outputs[0]) if found else None

@@ -10,7 +10,7 @@ from engine.check import Verdict
 from engine.errors import BadInput
 from engine.files import convert_opset
 from engine.model import Graph
-from engine.rewrite import Patch, Rule, inherit_names
+from engine.rewrite import Patch, Rule, inherit_names, preferences_ignored
 from engine.stepping import Origin, Step, Stepper, blame
 from engine.trace.digests import identify, result_digest
 from engine.trace.fields import Damaged, Fields
@@ -155,7 +155,8 @@ class _Player:
             node = next((each for each in graph.walk() if not any(each.outputs)), None)
         if node is None or not rule.starts_at(node):
             raise BadInput(f'{rule.name} finds no node of its pattern that makes "{recorded.at}".')
-        attempt = rule.attempt(graph, node)
+        with preferences_ignored():
+            attempt = rule.attempt(graph, node)
         if attempt.patch is None:
             raise BadInput(f"It no longer matches: {attempt}.")
         if self.trace.version > 1:  # until then, new nodes kept their made-up names

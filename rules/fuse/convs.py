@@ -14,6 +14,7 @@ from rules.helpers import (
     times,
     wide,
 )
+from rules.kernels import prefer_no_gelu
 
 CONV = "c = (Conv | ConvTranspose)(x, const(w), opt(const(b)))"
 
@@ -113,6 +114,7 @@ def fuse_input_scale_into_conv(
     x: Value, k: Array, w: Array, b: Value, scaled: Value, y: Value
 ) -> Draft:
     """Scaling an input channel is scaling the weights that read it."""
+    prefer_no_gelu(x)
     need(
         k.ndim == 0 or x.shape == scaled.shape,
         "the constant must not broadcast x",
@@ -179,3 +181,14 @@ def hoist_above_squeeze(c: Value, axes: tuple[int, ...] | None, k: Array, y: Val
         routine=True,
     )
     return op.Squeeze(y.op(c, aligned), axes=axes)
+
+
+@rule(f"""
+    {CONV}
+    moved = Reshape(c, target)
+    y = Mul(moved, const(k)) | Div(moved, const(k))
+""")
+def hoist_scale_above_reshape(c: Value, target: Value, moved: Value, k: Array, y: Value) -> Draft:
+    """One factor for all elements can come before a Reshape, where the Conv can absorb it."""
+    need(k.ndim == 0, "after a Reshape the channels are elsewhere", says="the factor is one scalar")
+    return op.Reshape(y.op(c, k), target, **moved.attrs)

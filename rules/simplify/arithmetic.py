@@ -13,6 +13,7 @@ from rules.helpers import (
     need_normal_product,
     wide,
 )
+from rules.kernels import prefer_no_integer_product
 
 
 @rule("""
@@ -149,6 +150,7 @@ def is_smaller(small: Shape, big: Shape) -> bool:
 @rule("inner = (Add | Mul)(big, u); y = (Add | Mul)(inner, v)", late=True)
 def reorder_broadcast(big: Value, u: Value, v: Value, inner: Value, y: Value) -> Draft:
     """Combining the two small operands first leaves only one pass over the big one."""
+    prefer_no_integer_product(big)
     need(
         inner.op_type == y.op_type,
         "only the same op can be regrouped",

@@ -7,6 +7,7 @@ import numpy as np
 
 from engine import Draft, Value, is_float, need, op, rule, same
 from rules.helpers import positive_axes
+from rules.kernels import prefer_transpose_free
 from rules.transposes.perms import Perm, transposed, without_axes
 
 
@@ -18,6 +19,7 @@ def by_old_axes(values: Any, perm: Perm) -> list[Any]:
 @rule("y = Concat(*Transpose(xs, perm=perms), axis=axis)")
 def sink_transpose_concat(xs: list[Value], perms: list[Perm], axis: int) -> Draft:
     """Equally transposed tensors can be joined first and transposed once."""
+    prefer_transpose_free(xs[0])
     need(
         len(set(perms)) == 1,
         "all parts must be transposed alike",
@@ -66,6 +68,7 @@ def sink_transpose_resize(
     x: Value, perm: Perm, roi: Any, scales: Any, sizes: Any, axes: Perm | None, y: Value
 ) -> Draft:
     """Resize treats each axis by itself, so its settings can be permuted in place of the data."""
+    prefer_transpose_free(x)
     settings = {"roi": roi, "scales": scales, "sizes": sizes}
     named = positive_axes(axes, len(perm)) if axes else range(len(perm))
     if y.mode != "nearest":
@@ -105,6 +108,7 @@ def reduced_first(x: Value, perm: Perm, y: Value) -> tuple[Draft, Any]:
 @rule("y = reduce(Transpose(x, perm=perm), axes=_)")
 def sink_transpose_reduce(x: Value, perm: Perm, y: Value) -> Draft:
     """A reduction can take the axes where they are, leaving less, or nothing, to transpose."""
+    prefer_transpose_free(x)
     return transposed(*reduced_first(x, perm, y))
 
 
@@ -118,6 +122,7 @@ def padded_first(x: Value, perm: Perm, y: Value) -> Draft:
 @rule("t = Transpose(x, perm=perm); y = Pad(t, pads=_, constant_value=_, axes=_)")
 def sink_transpose_pad(x: Value, perm: Perm, y: Value) -> Draft:
     """Pad treats each axis by itself, so its amounts can be permuted in place of the data."""
+    prefer_transpose_free(x)
     return op.Transpose(padded_first(x, perm, y), perm=perm)
 
 
@@ -126,6 +131,7 @@ def sink_transpose_slice(
     x: Value, perm: Perm, starts: Perm, ends: Perm, axes: Perm, steps: Perm
 ) -> Draft:
     """A Slice can cut the axes where they are, leaving less to transpose."""
+    prefer_transpose_free(x)
     cut = op.Slice(x, starts=starts, ends=ends, axes=[perm[axis] for axis in axes], steps=steps)
     return op.Transpose(cut, perm=perm)
 
@@ -133,6 +139,7 @@ def sink_transpose_slice(
 @rule("y = Squeeze(Transpose(x, perm=perm), axes=axes)")
 def sink_transpose_squeeze(x: Value, perm: Perm, axes: Perm | None) -> Draft:
     """Axes of size 1 can be dropped where they are."""
+    prefer_transpose_free(x)
     need(axes, "the Squeeze must name its axes", says="the Squeeze names its axes, {axes}")
     dropped = sorted(perm[axis] for axis in axes or ())
     return transposed(op.Squeeze(x, axes=dropped), without_axes(perm, dropped))

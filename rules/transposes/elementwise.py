@@ -2,12 +2,14 @@
 
 from engine import Array, Draft, Value, op, rule
 from rules.helpers import need_movable, need_room_to_copy
+from rules.kernels import prefer_transpose_free
 from rules.transposes.perms import Perm, untransposed
 
 
 @rule("y = unary(Transpose(x, perm=perm), *opt(limits))")
 def sink_transpose_unary(x: Value, perm: Perm, limits: list[Value], y: Value) -> Draft:
     """An element-wise op does not care about the order of the axes."""
+    prefer_transpose_free(x)
     need_movable(y)
     return op.Transpose(y.op(x, *limits, **y.attrs), perm=perm)
 
@@ -21,6 +23,7 @@ def sink_transpose_binary(
     x: Value, z: Value, k: Array | None, perm: Perm, t: Value, other: Value, y: Value
 ) -> Draft:
     """An element-wise op can come before the Transpose if its other operand is turned to match."""
+    prefer_transpose_free(x)
     if k is not None:
         need_room_to_copy(other)
         added = max(0, k.ndim - len(perm))  # the constant's extra axes stay in front

@@ -3,6 +3,7 @@
 from engine import Draft, Shape, Value, is_float, need, op, rule, same
 from engine.model import RESHAPING, Size
 from rules.helpers import need_movable, reshape_target
+from rules.kernels import prefer_matmul_of_floats
 from rules.transposes.perms import Perm, transposed
 
 
@@ -103,6 +104,7 @@ def drop_transposes_around_softmax(x: Value, p: Perm, q: Perm, axis: int, inner:
 """)
 def fuse_transpose_into_gemm(x: Value, a: Value | None, b: Value, c: Value, y: Value) -> Draft:
     """Gemm can read either matrix transposed at no cost."""
+    prefer_matmul_of_floats(y)
     if y.op_type == "MatMul":
         need(
             (a or b).rank == 2 and is_float(y.dtype),

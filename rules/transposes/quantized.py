@@ -5,9 +5,13 @@ Runtimes fuse DequantizeLinear, op and QuantizeLinear into one kernel, so nothin
 
 from typing import Any
 
+import numpy as np
+
 from engine import Draft, Value, need, op, rule
+from engine.model import UNARY
 from rules.helpers import need_room_to_copy
 from rules.transposes.perms import Perm, untransposed
+from rules.transposes.shared import LONGEST_DETOUR
 
 
 def redone(y: Value, x: Any) -> Draft:
@@ -26,6 +30,22 @@ def redone(y: Value, x: Any) -> Draft:
     return y.op(x, *y.inputs[1:], **y.attrs)
 
 
+def undoes(other: Value, moved: Value) -> bool:
+    return other.op_type == "Transpose" and list(other.perm) == np.argsort(moved.perm).tolist()
+
+
+def will_cancel(real: Value, moved: Value, y: Value) -> bool:
+    """Whether the opposite Transpose is just before, or follows after element-wise ops."""
+    if undoes(real.inputs[0], moved):
+        return True
+    reader = y.only_reader
+    for _ in range(3 * LONGEST_DETOUR):  # each op comes with its two conversions
+        if reader is None or reader.op_type not in UNARY | {"QuantizeLinear", "DequantizeLinear"}:
+            break
+        reader = reader.only_reader
+    return reader is not None and undoes(reader, moved)
+
+
 @rule("""
     real = DequantizeLinear(_, _, opt(_))
     moved = (Transpose | reshaping)(real, *_)
@@ -40,7 +60,14 @@ def move_after_quantize(real: Value, moved: Value, y: Value) -> Draft:
         "in other types the ops around it would no longer be fused",
         says="{y} is uint8, so runtimes still fuse the ops around it",
     )
-    return moved.op(redone(y, real), *moved.inputs[1:], **moved.attrs)
+    result = moved.op(redone(y, real), *moved.inputs[1:], **moved.attrs)
+    need(
+        moved.op_type == "Transpose" and will_cancel(real, moved, y),
+        "accelerators take an op only between its DequantizeLinear and its QuantizeLinear",
+        says="{moved} will cancel against another Transpose",
+        preference=True,
+    )
+    return result
 
 
 @rule("""

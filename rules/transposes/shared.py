@@ -5,6 +5,7 @@ from typing import Any
 from engine import Draft, Value, need, op, rule
 from engine.model import ELEMENTWISE
 from rules.helpers import need_movable, need_room_to_copy
+from rules.kernels import prefer_transpose_free
 from rules.transposes.axes import padded_first, reduced_first
 from rules.transposes.perms import Perm, transposed, untransposed
 
@@ -55,6 +56,7 @@ def meets_again(y: Value, t: Value) -> bool:
 )
 def sink_shared_transpose(x: Value, perm: Perm, t: Value, y: Value) -> Draft:
     """A Transpose that others read too is worth copying, if the copy takes another one away."""
+    prefer_transpose_free(x)
     need(
         t.is_shared, "with one reader, the Transpose simply moves", says="other nodes read {t} too"
     )
