@@ -79,7 +79,7 @@ class Activations:
             name
             for node in nodes
             for name in node.outputs
-            if name and graph.is_read(name)
+            if name and (graph.is_read(name) or name in names)
             if name in names
             or name in drawn
             or name in recent
