@@ -40,7 +40,7 @@ def saved_feeds(name: str, folder: Path) -> list[str]:
 
 
 def measure(name: str, source: Path, folder: Path) -> list[object]:
-    target, reference = folder / "result.onnx", folder / "reference.npz"
+    target, reference = folder / "result.onnx", folder / f"{name}.npz"
     counts, options = [], ["--strict", *saved_feeds(name, folder)]
     for conversion in ([], *(["--opset", str(opset)] for opset in OPSETS)):
         cost_of(optimize_command(source, target, *options, *conversion))

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from engine import Array, Draft, Value, need, op, rule
-from engine.model import divide
+from engine import Array, Draft, Value, need, op, rule, same
+from engine.model import Dim, divide
 from engine.rewrite import (
     captured,
     compute,
@@ -95,6 +95,13 @@ def fold_shape(y: Value) -> Array:
     return np.array(y.elements, y.dtype).reshape(y.shape)
 
 
+def keeps_sizes_known(x: Value, y: Value) -> bool:
+    """False where an exporter has fixed a dim of `y` that is dynamic in `x`."""
+    sizes = (each for value in (x, y) for each in value.shape if isinstance(each, Dim))
+    is_known = all(symbol.kind == "input" for size in sizes for symbol in size.symbols)
+    return not is_known or same(x.size, y.size)
+
+
 @rule("y = Reshape(x, target)")
 def simplify_reshape_shape(x: Value, target: Value, y: Value) -> Draft:
     """A computed shape that only copies dims, or leaves one open, can be written with 0 and -1."""
@@ -103,7 +110,15 @@ def simplify_reshape_shape(x: Value, target: Value, y: Value) -> Draft:
         "the shape is a constant already",
         says="the new shape, {target}, is computed while the model runs",
     )
-    return op.Reshape(x, reshape_target(x, y.shape))
+    sizes = reshape_target(x, y.shape)
+    need(
+        -1 not in sizes or x.fact.shape is None or keeps_sizes_known(x, y),
+        "with -1 in its place, a known size would become unknown",
+        says="each size of {y} stays known",
+        routine=True,
+        preference=True,
+    )
+    return op.Reshape(x, sizes)
 
 
 @rule(f"y = {SIZE_ARITHMETIC}(*_)")

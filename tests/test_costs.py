@@ -14,6 +14,7 @@ from engine.model.export import to_proto
 from engine.stepping.run import run
 from rules import select
 from sample_models import SAMPLES
+from tests.tiny_models import model
 
 
 def stepper_on(inputs, body, rules="default", constants="", check=False, **settings):
@@ -191,3 +192,11 @@ def test_a_killed_timing_worker_is_replaced():
     latency.POOL.warm_up()
     latency.POOL.idle[0].stop()
     assert len(measure(stepper, stepper.current, stepper.current, seconds=0)) == 2
+
+
+def test_an_attention_costs_what_its_two_products_and_its_softmax_do():
+    operands = "float[1,2,3,4] q, float[1,2,4,5] kt, float[1,2,5,6] v"
+    body = "scores = MatMul(q, kt); weights = Softmax(scores); y = MatMul(weights, v)"
+    stepper = Stepper(from_proto(model(operands, body, opset=23)), select("fuse_attention"))
+    step, ledger = stepper.apply(stepper.next_match()), Ledger(stepper)
+    assert ledger.cost(step).flops == ledger.cost(stepper.steps[0]).flops

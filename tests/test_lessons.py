@@ -17,6 +17,7 @@ from ui.teaching.player import Player
 
 DOCS = (Path(__file__).parents[1] / "docs" / "teaching.md").read_text("utf-8")
 NUMBERS = ["None", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine", "Ten"]
+WORDS = dict(enumerate(NUMBERS))
 
 
 @cache
@@ -35,7 +36,7 @@ def played(name, number):
         answer=next(choice.text for choice in part.choices if choice.is_right),
         scene=scene,
         graph=graph,
-        nodes=(NUMBERS[before.node_count], NUMBERS[scene.end.node_count]),
+        nodes=tuple(WORDS.get(step.node_count) for step in (before, scene.end)),
         ops=[node.op_type for node in graph.walk() if not node.tensor],
         removed=[node.label for step in steps for node in step.patch.removed if not node.tensor],
         refusal=scene.refusal and scene.refusal.failure.text,
@@ -54,6 +55,7 @@ def test_the_lessons_come_in_order():
         "branches",
         "order",
         "other_tool",
+        "attention",
     ]
 
 
@@ -308,3 +310,18 @@ def test_the_lesson_in_the_docs_plays_as_it_says(tmp_path):
 
 def test_the_class_plan_links_to_every_lesson():
     assert set(re.findall(r"\| `/\?lesson=(\w+)`", DOCS)) == set(lesson_files())
+
+
+def test_attention():
+    first = played("attention", 1)
+    assert len(first.removed) == 5 and {"Attention", "Max"} <= set(first.ops)
+    second = played("attention", 2)
+    assert (len(second.ops), second.ops.count("Reshape"), second.ops.count("Transpose")) == (
+        12,
+        4,
+        4,
+    )
+    third = played("attention", 3)
+    assert NUMBERS[len(third.ops)] == third.answer
+    fourth = played("attention", 4)
+    assert "Concat" in fourth.answer and "keys should come from Concat" in fourth.refusal

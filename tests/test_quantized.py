@@ -54,3 +54,53 @@ def test_one_block_is_not_one_scale_for_any_shape():
         y = QuantizeLinear<axis = 1, block_size = 4>(row, block)"""
     constants = "float scale = {0.5}; float[1,1] block = {0.3}; int64[2] to = {1, 4}"
     assert_same_on(model("uint8[4] x", body, constants, opset=21), x=np.arange(4, dtype=np.uint8))
+
+
+UNITS = """float scale = {0.1}; uint8 zero = {3}; int8 centre = {0}; float half = {0.5};
+    int8[2,2] weights = {1, 2, 3, 4}; int64[2] to = {2, -1}"""
+WEIGHTS = "w = DequantizeLinear(weights, scale, centre)"
+
+
+@pytest.mark.parametrize(
+    ("x", "body"),
+    [
+        ("3,2", f"{WEIGHTS}; {rounded('x')}; t = Transpose(w); y = MatMul(x_real, t)"),
+        (
+            "1,3,2",
+            f"{WEIGHTS}; {rounded('x')}; p = MatMul(x_real, w); t = Transpose(p); y = Relu(t)",
+        ),
+        (
+            "3,2",
+            """whole, step, offset = DynamicQuantizeLinear(x); both = Mul(step, scale)
+            sum = MatMulInteger(whole, weights, offset, centre); real = Cast<to = 1>(sum)
+            p = Mul(real, both); t = Transpose(p); y = Mul(t, half)""",
+        ),
+    ],
+)
+def test_a_quantised_matmul_keeps_its_kernel(x, body, tmp_path):
+    original = model(f"float[{x}] x", body, UNITS)
+    before, after = (kernels(each, tmp_path) for each in (original, optimized(original)))
+    names = ("MatMulIntegerToFloat", "DynamicQuantizeMatMul")
+    assert any(before[name] for name in names)
+    assert all(after[name] == before[name] for name in names)
+
+
+@pytest.mark.parametrize("move", ["Reshape(x_real, to)", "Transpose(x_real)"])
+@pytest.mark.parametrize("rest", [f"{rounded('m')}; y = Relu(m_real)", "y = Relu(m)"])
+def test_a_change_of_layout_keeps_its_dequantize(move, rest):
+    original = model("float[3,2] x", f"{rounded('x')}; m = {move}; {rest}", UNITS)
+    ops = [[node.op_type for node in each.graph.node] for each in (original, optimized(original))]
+    assert ops[0] == ops[1]
+
+
+def test_quantised_transposes_that_cancel_still_do():
+    body = f"""{rounded("x")}; t = Transpose(x_real); {rounded("t")}; r = Tanh(t_real)
+        {rounded("r")}; back = Transpose(r_real); {rounded("back")}; y = Neg(back_real)"""
+    assert not census(optimized(model("float[3,2] x", body, UNITS)).graph)["Transpose"]
+
+
+def test_a_conv_leaves_a_gelu_its_factor(tmp_path):
+    body = """small = Div(x, root); erf = Erf(small); gate = Add(erf, one); gated = Mul(x, gate)
+        gelu = Mul(gated, half); y = Conv(gelu, w)"""
+    constants = "float root = {1.4142135}; float one = {1}; float half = {0.5}; float[1,2,1] w"
+    assert kernels(optimized(model("float[1,2,3] x", body, constants)), tmp_path)["Gelu"] == 1

@@ -84,6 +84,11 @@ def flops(node: Node, shape_of: ShapeOf) -> int | None:
         case "Resize" | "Upsample":
             each = _FLOPS_PER_RESIZED_ELEMENT.get(node.attrs.get("mode", "nearest"))
             return each and each * results()
+        case "Attention":
+            keys = shape(1)[-2] + (shape(4)[-2] if any(node.inputs[4:5]) else 0)
+            heads = node.attrs["q_num_heads"] if len(shape(0)) == 3 else 1
+            softmax = _FLOPS_PER_INPUT_ELEMENT["Softmax"] * prod(shape(0)[:-1]) * heads
+            return keys * (2 * prod(shape(0)) + softmax + 2 * results())
         case "Einsum" if len(node.inputs) <= 2:
             return _einsum_flops(node.attrs["equation"], [*map(shape_of, node.inputs)])
     return None

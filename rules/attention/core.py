@@ -5,12 +5,14 @@ from typing import Any
 
 from onnx import TensorProto
 
-from engine import Draft, Value, op, rule
+from engine import Draft, Shape, Value, op, rule
 from rules.attention import guards
 from rules.attention.masks import Bias, for_masked_rows, with_mask
+from rules.attention.products import key_order
 from rules.attention.sizes import spans, spread
 from rules.attention.stacks import heads_in_stack, stacked, unstacked, unstacked_bias, with_heads
 from rules.helpers import factor_of
+from rules.transposes.perms import transposed
 
 
 def maybe_scaled(x: str, by: str) -> str:
@@ -26,7 +28,7 @@ def maybe_reshaped(x: str) -> str:
 
 
 SCORES = f"""
-    product = MatMul(q, turned_k)
+    product = (MatMul | Einsum)(q, k)
     scaled = {maybe_scaled("product", by="first")}
     rescaled = {maybe_scaled("scaled", by="second")}
     scores = Mul(Tanh(rescaled), full(cap)) | rescaled
@@ -48,49 +50,50 @@ WEIGHTS = f"""
 """
 
 
-def scaling(factors: dict[Value, Any], cap: Any) -> dict[str, Any]:
+def scaling(factors: list[tuple[Value, Any]], cap: Any) -> dict[str, Any]:
     """The op's `scale` and `softcap`. It computes cap * tanh(scale * product / cap)."""
     softcap = None if cap is None else guards.need_positive_scale(float(cap))
-    scale = math.prod(float(factor_of(each, k)) for each, k in factors.items())
+    scale = math.prod(float(factor_of(each, k)) for each, k in factors if k is not None)
     return {"scale": guards.need_positive_scale(scale * (softcap or 1)), "softcap": softcap}
 
 
-def masking(bias: Bias | None, q: Value, turned_k: Value, zeroes_nan: bool) -> dict[str, Any]:
+def masking(
+    bias: Bias | None, q: Value, k: Value, key_axis: int, zeroes_nan: bool
+) -> dict[str, Any]:
     """The op's mask, or its `is_causal`."""
     if bias is None:
         return {}
     rows = q.shape[-2]
-    if bias.is_causal and rows == turned_k.shape[-1] and spans(bias.shape[-1], rows):
+    if bias.is_causal and rows == k.shape[key_axis] and spans(bias.shape[-1], rows):
         return {"is_causal": 1}
     mask = for_masked_rows(bias, q.dtype, zeroes_nan)
-    return {"attn_mask": spread(mask, bias.shape, {-2: (q, -2), -1: (turned_k, -1)})}
+    return {"attn_mask": spread(mask, bias.shape, {-2: (q, -2), -1: (k, key_axis)})}
 
 
 @rule(f"""{SCORES}{MASKS}{WEIGHTS}
-    y = MatMul(weights, v)
+    y = (MatMul | Einsum)(weights, v)
 """)
 def fuse_attention(
-    q: Value, turned_k: Value, v: Value, first: Any, second: Any, cap: Any,
+    q: Value, k: Value, v: Value, y: Value, first: Any, second: Any, cap: Any,
     product: Value, scaled: Value, rescaled: Value, scores: Value, biased: Value, parted: Value,
     masked: Value, remasked: Value, logits: Value, softmax: Value, guarded: Value, weights: Value,
 ) -> Draft:  # fmt: skip
     """Weighting values by the softmax of their keys' products with a query is Attention."""
     guards.need_kernel(q, v)
     guards.need_softmax_over_keys(softmax)
-    heads = heads_in_stack(biased, parted)
-    guards.need_operands(*(with_heads(each.shape, heads) for each in (q, turned_k, v)))
+    order, heads = key_order(product, y), heads_in_stack(biased, parted)
+    k_shape = Shape(k.shape[axis] for axis in order)
+    guards.need_operands(*(with_heads(each, heads) for each in (q.shape, k_shape, v.shape)))
     guards.need_same_rows(product, [biased, parted, masked, remasked, logits, guarded, weights])
     guards.need_value_for_each_key(product, weights, v)
-    factors = {each: k for each, k in ((scaled, first), (rescaled, second)) if k is not None}
     bias = unstacked_bias(with_mask(None, scores, biased), heads)
     bias = with_mask(with_mask(bias, parted, masked), masked, remasked)
     one_head = 1 if q.rank == 3 and not heads else None
-    k = op.Transpose(turned_k, perm=[*range(q.rank - 2), q.rank - 1, q.rank - 2])
     result = op.Attention(
-        *(unstacked(each, heads) if heads else each for each in (q, k)),
+        *(unstacked(each, heads) if heads else each for each in (q, transposed(k, order))),
         unstacked(v, heads) if heads and v.rank == 3 else v,
-        **scaling(factors, cap),
-        **masking(unstacked_bias(bias, one_head), q, turned_k, guarded.op_type == "Where"),
+        **scaling([(scaled, first), (rescaled, second)], cap),
+        **masking(unstacked_bias(bias, one_head), q, k, order[-2], guarded.op_type == "Where"),
         q_num_heads=one_head,
         kv_num_heads=one_head,
         softmax_precision=None if softmax.dtype == q.dtype else TensorProto.FLOAT,

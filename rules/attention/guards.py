@@ -38,14 +38,14 @@ def need_softmax_over_keys(softmax: Value) -> None:
     )
 
 
-def need_operands(q: Shape, turned_k: Shape, v: Shape) -> None:
+def need_operands(q: Shape, k: Shape, v: Shape) -> None:
     need(
-        len(q) == len(turned_k) == len(v) and len(q) in (3, 4),
+        len(q) == len(k) == len(v) and len(q) in (3, 4),
         "Attention takes [batch, heads, length, size], or one head without its axis",
         says="the queries are {q}, and keys and values have as many axes",
     )
     need(
-        turned_k[:-2] == v[:-2] and q[0] == v[0],
+        k[:-2] == v[:-2] and q[0] == v[0],
         "Attention does not broadcast the batch, nor keys against values",
         says="they have one batch size, and keys and values have the same heads",
     )
@@ -62,7 +62,7 @@ def need_operands(q: Shape, turned_k: Shape, v: Shape) -> None:
         routine=True,
     )
     need(
-        not any(same(size, 0) for size in (*q, *turned_k, *v)),
+        not any(same(size, 0) for size in (*q, *k, *v)),
         "runtimes refuse an empty attention",
         says="no axis is known to be empty",
         routine=True,
