@@ -178,6 +178,13 @@ def test_a_decoder_layer_is_one_attention_with_its_cache(past, length):
     assert checked(original, arrays) <= {Verdict.IDENTICAL, Verdict.ROUNDING}
 
 
+def test_a_cache_that_comes_second_may_be_empty():
+    body = """keys = Concat<axis = 2>(x, past); minus = Neg(x)
+        values = Concat<axis = 2>(minus, past); y = Attention(x, keys, values)"""
+    original = model("float[N,2,S,4] x, float[N,2,P,4] past", body, opset=24)
+    fused(original, feed(original, N=1, S=2, P=0))
+
+
 def test_a_decoder_layer_can_be_lowered_again():
     original = decoder()
     lowered = optimized(optimized(original), "lower")

@@ -105,3 +105,9 @@ def test_garbled_patterns_load_and_match_or_are_refused():
             loaded += 1
             assert all(garbled.attempt(model, node).checks[-1].text for node in model.walk())
     assert loaded > 100
+
+
+def test_a_name_that_stands_alone_is_a_result_too():
+    assert list(map(str, parse_pattern("e = Exp(x); y = Neg(e); e").roots)) == ["y", "e"]
+    with pytest.raises(PatternError, match="y is a result already"):
+        parse_pattern("y = Neg(x); y")

@@ -95,6 +95,7 @@ def before_repeating(once: Value, copies: Value, heads: Value) -> Value | Draft:
     single = [batch, groups, 1, *rest] if once.rank == 5 else [batch, 1, *rest]
     need(
         once.shape == single
+        and copies.rank == once.rank
         and copies.shape[: once.rank - 3] == single[:-3]
         and copies.shape[-2:] == rest,
         "each head must be repeated in a run of its own, and nothing else",
@@ -145,6 +146,11 @@ def fuse_cache_into_attention(
         k.shape[:3] == v.shape[:3] and k.shape[:2] == past_k.shape[:2] == past_v.shape[:2],
         "there must be a new value for each new key, in the cache's batch and heads",
         says="there is a new value for each new key, {k.shape[2]} for each head",
+    )
+    need(
+        k.shape[2] == q.shape[2],
+        "the new keys must be those of the queries, as the op refuses to append none",
+        says="there is a new key for each query",
     )
     need_no_window(y)
     return list(op.Attention(q, k, v, mask, past_k, past_v, outputs=3, **y.attrs))

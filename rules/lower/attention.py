@@ -119,6 +119,12 @@ def lower_rotary_embedding(
     )
     size = x.shape[-1] if x.rank == 4 else x.shape[-1] // y.num_heads
     count, work = y.rotary_embedding_dim or size, working_type(x)
+    need(
+        count % 2 == 0,
+        "a number would be left over",
+        says="{count} numbers form pairs",
+        routine=True,
+    )
     heads = widened(split_heads(x, y.num_heads), x.dtype, work)
     tables = (op.Gather(each, positions) if positions else each for each in (cos, sin))
     c, s = (op.Unsqueeze(widened(each, x.dtype, work), axes=[1]) for each in tables)
