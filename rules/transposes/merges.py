@@ -1,7 +1,8 @@
 """Transposes that vanish."""
 
 from engine import Draft, Shape, Value, is_float, need, op, rule, same
-from engine.model import RESHAPING, Size
+from engine.model import RESHAPING, Size, is_positive
+from engine.rewrite import earlier_shape
 from rules.helpers import need_movable, reshape_target
 from rules.kernels import prefer_matmul_of_floats
 from rules.transposes.perms import Perm, transposed
@@ -82,6 +83,29 @@ def part_before_transposing(stack: Value, y: Value) -> Draft:
     if source.shape == (1, *shape):  # one of queries, keys and values that were packed together
         return op.Transpose(op.Squeeze(source, axes=[0]), perm=swap)
     return op.Transpose(op.Reshape(source, reshape_target(source, shape)), perm=swap)
+
+
+@rule("""
+    stack = Transpose(x, perm=p)
+    parted = Reshape(stack, _)
+    y = Transpose(parted, perm=[0, 1, 3, 2])
+""")
+def merge_transposes_across_reshape(
+    x: Value, p: Perm, stack: Value, parted: Value, y: Value
+) -> Draft:
+    """The matrices of a stack can be transposed before its first axis is parted."""
+    need(
+        stack.rank == 3 and parted.shape[2:] == stack.shape[1:],
+        "the Reshape may only part the first axis",
+        says="the Reshape only parts the first axis, into {y.shape[:2]}",
+    )
+    sizes = list(y.shape) if y.shape.is_static else earlier_shape(y)
+    need(
+        sizes is not None and all(map(is_positive, y.shape)),
+        "a vector must hold the result's shape, with no 0 in it",
+        says="{sizes} holds the result's shape",
+    )
+    return op.Reshape(transposed(x, [p[0], p[2], p[1]]), sizes)
 
 
 @rule("""
