@@ -72,9 +72,9 @@ def fuse_scale_into_attention(
 def unstack_heads(q: Value, k: Value, v: Value, y: Value) -> Draft:
     """Attention has an axis for the heads, so they need not be joined to the batch."""
     need_result_alone(y)
-    pairs = zip((q, k, v), y.inputs, strict=True)
+    parted = [(*q.shape[:2], *stack.shape[1:]) for stack in y.inputs]
     need(
-        y.rank == 3 and all(x.shape == [*q.shape[:2], *stack.shape[1:]] for x, stack in pairs),
+        y.rank == 3 and [q.shape, k.shape, v.shape] == parted,
         "each Reshape may only join the batch and the heads",
         says="each Reshape only joins the batch and the heads, {q.shape[:2]}",
     )
