@@ -4,6 +4,7 @@ Usage: python benchmarks/beside_peers.py MODELS [--models NAME ...] [--peers NAM
 """
 
 import argparse
+import compileall
 import statistics
 import sys
 import tempfile
@@ -90,7 +91,7 @@ def report(results: dict[str, dict[str, Result]], originals: dict[str, int]) -> 
     times = {name: [row[tool].cost.seconds for tool in tools] for name, row in results.items()}
     times["total"] = [sum(column) for column in zip(*times.values(), strict=True)]
     times["total over ours"] = [each / times["total"][0] for each in times["total"]]
-    rows = ([name, *(f"{each:.1f}" for each in row)] for name, row in times.items())
+    rows = ([name, *(f"{each:.2f}" for each in row)] for name, row in times.items())
     print_table("Seconds, whole process", ["model", *tools], rows)
 
     rows = (
@@ -107,6 +108,8 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", default=real, choices=list(peers.MANIFEST))
     parser.add_argument("--peers", nargs="+", default=peers.PEERS, choices=peers.PEERS)
     arguments = parser.parse_args()
+    for package in ("engine", "rules", "onnxstep"):  # as pip has done for the peers
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     results, originals, qualities = {}, {}, []
     for name in arguments.models:
         source = arguments.folder / f"{name}.onnx"

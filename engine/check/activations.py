@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from engine.check.dim_algebra import substituted
 from engine.check.input_guesses import InputSet
-from engine.model import Graph, Node, Scope, is_random
+from engine.model import Graph, Node, Scope, is_random, product
 from engine.runtime import Failure, Fragment, runner
 
 _KEEP_LAST = 12  # values just before the wanted ones are likely to be asked for next
@@ -75,6 +76,7 @@ class Activations:
         ids = {node.id for node in nodes}
         drawn = {name for node in nodes if is_random(graph, node) for name in node.outputs}
         recent = {name for node in nodes[-_KEEP_LAST:] for name in node.outputs}
+        recent = {name for name in recent if self._elements(name) * _KEEP_LAST * 4 <= self.budget}
         outputs = [
             name
             for node in nodes
@@ -96,6 +98,11 @@ class Activations:
             raise Unavailable(reason)
         for name, value in zip(outputs, result, strict=True):
             self.learn(name, value, for_good=name in drawn)  # a second draw would not fit the rest
+
+    def _elements(self, name: str) -> int:
+        """How many the value will have; 0 if that is not known."""
+        count = product(substituted(size, self.dims) for size in self.graph.fact(name).shape or ())
+        return count if isinstance(count, int) else 0
 
     def _missing_nodes(self, names: Sequence[str]) -> list[Node]:
         graph, waiting = self.graph, list(names)

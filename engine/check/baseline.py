@@ -27,6 +27,7 @@ NOISE_MARGIN = 10  # outputs may move this many times as far as one ulp on the i
 _TOO_NOISY = 0.1  # of an output's scale
 _FLAT = 1e-4
 _TRIES = 6
+_PERIOD = 1009
 _TOO_NEW = ("newer than onnxruntime", "Unsupported model IR")
 _ABOUT_THE_MODEL = (
     *_TOO_NEW,
@@ -277,7 +278,8 @@ def _is_flat(output: Any) -> bool:
 def _nudge(value: Any, rng: np.random.Generator) -> Any:
     if not isinstance(value, np.ndarray) or not is_float(value.dtype):
         return value
-    signs: Array = np.resize(rng.choice(np.array([-1, 1], np.int8), 1009), value.shape)
-    return np.asarray(value + value * signs * ml_dtypes.finfo(value.dtype).eps).astype(
-        value.dtype, copy=False
-    )
+    signs: Array = rng.choice(np.array([-1, 1], np.int8), _PERIOD)
+    factors = (1 + signs * float(ml_dtypes.finfo(value.dtype).eps)).astype(value.dtype)
+    nudged = np.tile(factors, value.size // _PERIOD + 1)[: value.size].reshape(value.shape)
+    with np.errstate(over="ignore"):
+        return np.multiply(nudged, value, out=nudged)

@@ -8,6 +8,8 @@ from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from engine import limits
 from engine.check import baseline
 from engine.check.activations import Activations, Unavailable
@@ -112,13 +114,15 @@ class Checker:
         if not before.inputs and not after.inputs:
             return compare_sides(before, after, dict([next(iter(cases.items()))]))
         if are_twins(before, after):
-            return compare_sides(before, before, cases)  # which shows that it runs, and on what
+            return compare_sides(
+                before, before, cases, self._remember
+            )  # which shows that it runs, and on what
         operands, real = Operands(before, after), _fit_for_probes(cases)
         slots = slots_of(operands, real)
         key = probe_key(operands, slots, real)
         if key is not None and (earlier := self._passed_probes.get(key)) is not None:
             repeated = (replace(each, value=before.outputs[index]) for index, each in earlier)
-            return with_differences(compare_sides(before, after, cases), repeated)
+            return with_differences(compare_sides(before, after, cases, self._remember), repeated)
         first = next(iter(cases))
         dims = next((each.dims for each in self.activations if each.label == first), {})
         resized = size_probes(operands, slots, cases[first], dims, self.baseline.relations)
@@ -137,13 +141,19 @@ class Checker:
         before, after = operands.before, operands.after
         while True:
             guessed = {label: values for label, (_, values) in resized.items()}
-            outcome = compare_sides(before, after, cases | guessed)
+            outcome = compare_sides(before, after, cases | guessed, self._remember)
             label = next((each for each in resized if f"({each})" in outcome.reason), None)
             if outcome.verdict is not Verdict.DIFFERS or label is None:
                 return outcome
             # The model may refuse these sizes, or give the step other operands than were guessed.
             if real := self._at_sizes(resized.pop(label)[0], patch, list(guessed[label])):
                 cases[label] = real
+
+    def _remember(self, label: str, results: dict[str, Any]) -> None:
+        for each in (each for each in self._activations if each.label == label):
+            for name, value in results.items():
+                if not self.graph.constant(name) and isinstance(value, np.ndarray):
+                    each.learn(name, value)
 
     def _at_sizes(self, dims: dict[str, int], patch: Patch, names: list[str]) -> dict[str, Any]:
         """The real values of `names` when the model's dims are `dims`; none if it does not run."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -29,10 +29,21 @@ from engine.runtime import Failure, Fragment, Result, runner
 _TINY = 5e-4
 
 
-def compare_sides(before: Fragment, after: Fragment, cases: Cases) -> Outcome:
-    """`cases` are real values, and probes if their label starts with that word."""
+def compare_sides(
+    before: Fragment,
+    after: Fragment,
+    cases: Cases,
+    remember: Callable[[str, dict[str, Any]], None] | None = None,
+) -> Outcome:
+    """`cases` are real values, and probes if their label starts with that word.
+
+    `remember` is given each label with the old nodes' results, which then need no second run.
+    """
     before.rounds_every_node = after.rounds_every_node = before.uses_float16 or after.uses_float16
     old, new = runner.run([before, after], list(cases.values()))
+    for label, results in zip(cases, old, strict=True):
+        if remember and not (isinstance(results, Failure) or before.rounds_every_node):
+            remember(label, dict(zip(before.outputs, results, strict=True)))
     if isinstance(old[0], Failure) and old[0].fatal:  # a probe, or the new nodes, may be to blame
         real = {label: each for label, each in cases.items() if not is_probe(label)}
         gap = f"the probes, on which {old[0].reason}"

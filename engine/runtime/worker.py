@@ -22,6 +22,7 @@ _SETTINGS = {
     # glibc would hand each large tensor back to the system, and fault the next one in anew.
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TRIM_THRESHOLD_": str(2**27),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # large pages, and so far fewer faults
 }
 
 
@@ -101,10 +102,11 @@ class Pool:
         self.idle: list[Worker] = []
         self._places = threading.Semaphore(size)
 
-    def warm_up(self) -> None:
-        """Start a worker now, so that it is ready when it is needed."""
-        with self.borrow():
-            pass
+    def warm_up(self, count: int = 1) -> None:
+        """Start workers now, so that they are ready when they are needed."""
+        with contextlib.ExitStack() as borrowed:
+            for _ in range(count):
+                borrowed.enter_context(self.borrow())
 
     @contextlib.contextmanager
     def borrow(self) -> Iterator[Worker]:

@@ -10,6 +10,7 @@ from engine.rewrite import Rule, RuleFault
 from engine.stepping.blame import blame
 from engine.stepping.history import Step
 from engine.stepping.run import Breakpoints, Stop, run
+from engine.stepping.scout import Scout
 from engine.stepping.stepper import Stepper
 
 _MOST_BISECTIONS = 100
@@ -31,18 +32,32 @@ def optimize(
     forgive: Collection[Rule] = (),
 ) -> Optimized:
     """A rule that raises ends the run with RuleFault; one in `forgive` is skipped at that node."""
+    with Scout(stepper) as scout:
+        return _optimize(stepper, scout, on_step, breakpoints, forgive)
+
+
+def _optimize(
+    stepper: Stepper,
+    scout: Scout,
+    on_step: Callable[[Step], object] | None,
+    breakpoints: Breakpoints | None,
+    forgive: Collection[Rule],
+) -> Optimized:
     left_out: list[Step] = []
     faults: list[RuleFault] = []
     bisections = 0
     while True:
         try:
-            stop = run(stepper, breakpoints, on_step=on_step, on_differs=left_out.append)
+            stop = run(
+                stepper, breakpoints, on_step=on_step, on_differs=left_out.append, scout=scout
+            )
         except RuleFault as fault:
             if fault.attempt.rule not in forgive:
                 raise
             stepper.leave_out(fault.attempt)
             faults.append(fault)
             continue
+        scout.hand_over_outputs()
         outputs = stepper.check_outputs()
         at_fault = outputs.verdict is Verdict.DIFFERS and bisections < _MOST_BISECTIONS
         culprit = blame(stepper) if at_fault else None

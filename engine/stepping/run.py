@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from engine import limits
 from engine.check import Verdict
@@ -13,6 +14,9 @@ from engine.pattern import nearest
 from engine.stepping.cycles import CycleWatch
 from engine.stepping.history import Step
 from engine.stepping.stepper import Stepper
+
+if TYPE_CHECKING:
+    from engine.stepping.scout import Scout
 
 
 class Reason(StrEnum):
@@ -88,6 +92,7 @@ def run(
     on_step: Callable[[Step], object] | None = None,
     should_stop: Callable[[], bool] | None = None,
     on_differs: Callable[[Step], object] | None = None,
+    scout: Scout | None = None,
 ) -> Stop:
     """Run from the current step, for at most `limit` steps.
 
@@ -97,13 +102,16 @@ def run(
     count, most = 0, limit
     while not (should_stop and should_stop()):
         with stepper.lock:
-            coming = _recorded_step(stepper) or stepper.next_match()
+            scouted = scout.next_step() if scout else None
+            coming = scouted or _recorded_step(stepper) or stepper.next_match()
             if coming is None:
                 return Stop(Reason.NOTHING_LEFT)
             most = step_limit(stepper) if most is None else most
             if count >= most:
                 return Stop(Reason.STEP_LIMIT, f"{most:,} steps")
-            if isinstance(coming, Step):
+            if scout and scouted:
+                scout.take(scouted)
+            elif isinstance(coming, Step):
                 stepper.goto(coming)
             else:
                 stepper.apply(coming)

@@ -1,5 +1,6 @@
 """The command line. Exit 0 when done, 1 for a finding, 2 for bad input."""
 
+import gc
 import io
 import signal
 import sys
@@ -30,6 +31,7 @@ for command in (app, optimize, diff, rules, explain, check, replay):
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.freeze()  # what was imported stays, so no collection need look at it
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a half-written file goes
     try:
         cli(prog_name="onnxstep")
