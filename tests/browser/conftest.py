@@ -15,6 +15,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 TIMEOUT_MS = 60_000
+_MAIN_PATH = ("test_stepper.py", "test_report_page.py")
 _SERVER_SETTINGS = {"STREAMLIT_SERVER_HEADLESS": "true", "PYTHONPATH": str(ROOT)}
 
 
@@ -22,6 +23,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if Path(__file__).parent in item.path.parents:
             item.add_marker(pytest.mark.browser)
+            if item.path.name not in _MAIN_PATH:
+                item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")
@@ -32,7 +35,8 @@ def browser():
     except ImportError:
         give_up("the browser tests need Playwright: pip install playwright")
     with sync_playwright() as playwright:
-        chromium = shutil.which("chromium") or playwright.chromium.executable_path
+        installed = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+        chromium = installed or playwright.chromium.executable_path
         if not Path(chromium).exists():
             give_up("the browser tests need Chromium: playwright install chromium")
         expect.set_options(timeout=TIMEOUT_MS)

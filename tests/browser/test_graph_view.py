@@ -49,7 +49,7 @@ def test_the_panes_pan_and_zoom_together_and_keep_the_view_on_a_click(open_tab):
 
     tab.open_panel("Node")
     before.locator(".node.removed", has_text="Conv").click()
-    expect(tab.panel).to_contain_text("Conv conv_")
+    expect(tab.panel).to_contain_text("Conv stem_conv")
     assert shared_place(tab) == zoomed
     tab.page.get_by_role("button", name="Fit the picture").click()
     assert shared_place(tab) == pytest.approx(fitted, abs=1)
@@ -121,6 +121,8 @@ def test_a_node_of_a_large_graph_is_found_and_its_name_appears_as_typed(tab, tmp
     expect(tab.sidebar).to_contain_text("long.onnx")
     tab.open_panel("Whole graph")
     whole = tab.page.locator(".st-key-whole_graph")
+    expect(whole).to_contain_text("repeats part 2")
+    tab.panel.get_by_text("120", exact=True).click()
     expect(whole).to_contain_text("120 of 1,002 nodes")
     expect(whole.locator(".node.open")).to_be_in_viewport()
 

@@ -44,14 +44,14 @@ def test_every_step_is_paged_through_with_buttons_and_keys(open_report):
     rules = [*parse_equations("wrong: Relu(x) => Abs(x)"), *select("default")]
     page = open_report(reported(load(SAMPLES["resnet_block"]), rules))
     headline, details, panes = (page.locator(each) for each in ("#headline", "#details", ".pane"))
-    expect(page.locator("#summary")).to_contain_text("wrong at stem_relu")
+    expect(page.locator("#summary")).to_contain_text("Relu → Abs wrong")
 
     page.get_by_role("button", name="Next").click()
     page.keyboard.press("ArrowRight")
     expect(headline).to_contain_text("Step 2: fuse_batch_norm_into_conv at stem_bn≈ rounding")
     expect(panes.first.locator(".node.removed").last).to_contain_text("BatchNormalization")
     expect(panes.last.locator(".node.added")).to_be_in_viewport(ratio=1)
-    for words in ("a scale and a shift", "comes from Conv", "tolerance", "worst element"):
+    for words in ("a scale and a shift", "is a Conv node", "tolerance", "worst element"):
         expect(details).to_contain_text(words)
 
     page.keyboard.press("ArrowRight")

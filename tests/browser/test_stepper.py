@@ -44,7 +44,7 @@ def test_upload_step_go_back_branch_run_and_download(tab):
     expect(tab.controls.locator(".verdict")).to_have_text("≈ rounding")
     expect(before.locator(".node.removed").last).to_contain_text("BatchNormalization")
     expect(after.locator(".node.added")).to_contain_text("Conv")
-    expect(tab.panel).to_contain_text("comes from BatchNormalization")
+    expect(tab.panel).to_contain_text("is a BatchNormalization node")
 
     after.locator(".node.added").click()
     expect(tab.page.get_by_role("tab", name="Node")).to_have_attribute("aria-selected", "true")

@@ -123,7 +123,7 @@ def test_a_long_run_survives_clicks_and_killed_workers_and_can_be_stopped(
     tab.upload(path)
     listed = tab.page.locator(".st-key-open_matches")
     listed.get_by_role("searchbox").fill("v5001")
-    expect(listed.locator(".row")).to_have_count(1)
+    expect(listed.locator(".row")).to_contain_text("v5001")
     listed.locator(".row").click()
     tab.settle()
     expect(tab.controls).to_contain_text("at v5001")

@@ -64,6 +64,7 @@ def test_a_rule_lists_its_near_misses_by_cause_and_names_stay_text(tab, tmp_path
 
 def test_a_match_at_a_node_that_is_gone_is_told_in_the_past(tab):
     tab.open_panel("Why not?")
+    tab.panel.get_by_text("At a node").click()
     choose(tab, "Node", "stem_conv")
     expect(tab.panel).to_contain_text(f"{FUSE}: it matches")
     tab.press("Next")

@@ -30,6 +30,7 @@ class Tab:
         self.is_drawing_page = False  # as against some of its fragments alone
         self.unfolded: dict[str, bool] = {}  # by section of the sidebar
         self.panel: str | None = None  # the open one
+        self.open_panels: dict[str, str] = {}  # of each row of tabs, on whichever page
         self.wanted_section: str | None = None
         self.wanted_panel: str | None = None
         self.browser_is_ahead = False  # its commands have done things that the page does not show

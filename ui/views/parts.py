@@ -60,14 +60,15 @@ def panels(model: OpenModel, titles: Collection[str] | None = None) -> None:
     tab = this_tab()
     offered = [module.TITLE for module in modules]
     # Streamlit forgets a widget while another page is shown.
-    wanted = tab.wanted_panel or (None if "panel" in st.session_state else tab.panel)
+    key = f"panel {titles}" if titles else "panel"
+    wanted = tab.wanted_panel or (None if key in st.session_state else tab.open_panels.get(key))
     if wanted in offered:
-        st.session_state.panel = wanted
+        st.session_state[key] = wanted
     tab.wanted_panel = None
-    tabs = st.tabs(offered, key="panel", on_change="rerun")
+    tabs = st.tabs(offered, key=key, on_change="rerun")
     for module, panel in zip(modules, tabs, strict=True):
         if panel.open:
-            tab.panel = module.TITLE
+            tab.panel = tab.open_panels[key] = module.TITLE
             with panel, st.container(key="panel_body"):
                 guarded(module.render, model)
 
