@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from html import escape
+from typing import TYPE_CHECKING
 
-import graphviz
-
+from engine.draw.digraph import digraph
 from engine.draw.scene import Box, Form, Frame, Role, Scene
 from engine.draw.style import light
 from engine.draw.text import legible
+
+if TYPE_CHECKING:
+    from graphviz import Digraph
 
 _SIGNS = {Role.REMOVED: "− ", Role.ADDED: "+ ", Role.FAILED: "× ", Role.OPEN: "▶ "}
 _COLOURS = {Role.REMOVED: "removed", Role.FAILED: "removed", Role.ADDED: "added", Role.OPEN: "open"}
@@ -17,7 +20,7 @@ _COLOURS = {Role.REMOVED: "removed", Role.FAILED: "removed", Role.ADDED: "added"
 
 def to_dot(scenes: Mapping[str, Scene]) -> str:
     font = {"fontname": "Helvetica", "fontsize": "12"}
-    dot = graphviz.Digraph(
+    dot = digraph(
         "onnxstep",
         graph_attr={**font, "ranksep": "0.3", "labeljust": "l", "color": light("border")},
         node_attr={**font, "shape": "box", "height": "0.3"},
@@ -25,7 +28,7 @@ def to_dot(scenes: Mapping[str, Scene]) -> str:
     )
     for number, (caption, scene) in enumerate(scenes.items()):
         names = {key: f"n{number}_{index}" for index, key in enumerate(scene.boxes)}
-        pane = graphviz.Digraph(f"cluster{number}", graph_attr={"label": f"<<b>{caption}</b>>"})
+        pane = digraph(f"cluster{number}", graph_attr={"label": f"<<b>{caption}</b>>"})
         _fill(pane, scene, names, ())
         for arrow in scene.arrows:
             values = scene.boxes[arrow.source].values
@@ -41,9 +44,7 @@ def to_dot(scenes: Mapping[str, Scene]) -> str:
     return dot.source
 
 
-def _fill(
-    graph: graphviz.Digraph, scene: Scene, names: dict[str, str], frames: tuple[Frame, ...]
-) -> None:
+def _fill(graph: Digraph, scene: Scene, names: dict[str, str], frames: tuple[Frame, ...]) -> None:
     inner: dict[Frame, str] = {}
     for key, box in scene.boxes.items():
         if box.frames == frames:
@@ -51,7 +52,7 @@ def _fill(
         elif box.frames[: len(frames)] == frames:
             inner.setdefault(box.frames[len(frames)], f"cluster{len(frames)}_{names[key]}")
     for frame, name in inner.items():
-        cluster = graphviz.Digraph(name, graph_attr={"label": _label([_text(frame.title)])})
+        cluster = digraph(name, graph_attr={"label": _label([_text(frame.title)])})
         _fill(cluster, scene, names, (*frames, frame))
         graph.subgraph(cluster)
 

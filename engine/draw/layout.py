@@ -9,16 +9,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import graphviz
-
+from engine.draw.digraph import digraph
 from engine.draw.scene import Frame, Scene, depths
 from engine.draw.text import width
 from engine.draw.typeset import SCROLLED, SMALL, STYLES, Block, Pane, Style, footprint, typeset
 from engine.runtime import Pool
 
 POOL = Pool(Path(__file__).with_name("graphviz_functions.py"), size=2)
+if TYPE_CHECKING:
+    from graphviz import Digraph
+
 _SECONDS = 10.0
 _FITTED = 40  # a picture of more boxes than this will be scrolled, whatever its style
 _LARGE = 100  # with more boxes than this, dot is told to try less hard
@@ -111,9 +113,9 @@ def _in_style(scenes: Sequence[Scene], style: Style) -> list[Layout]:
     ]
 
 
-def _empty_dot(row_gap: float, boxes: int) -> graphviz.Digraph:
+def _empty_dot(row_gap: float, boxes: int) -> Digraph:
     # dot keeps a lane free for each edge. The courses differ by pane, so routes.py finds them.
-    dot = graphviz.Digraph(node_attr={"shape": "box", "fixedsize": "true", "label": ""})
+    dot = digraph(node_attr={"shape": "box", "fixedsize": "true", "label": ""})
     dot.attr(ranksep=f"{row_gap / _INCH:.2f}", nodesep="0.27", splines="none", newrank="true")
     if boxes > _LARGE:
         dot.attr(nslimit="4", nslimit1="4", mclimit="0.5")
@@ -121,7 +123,7 @@ def _empty_dot(row_gap: float, boxes: int) -> graphviz.Digraph:
 
 
 def _add_boxes(
-    dot: graphviz.Digraph,
+    dot: Digraph,
     frames: tuple[Frame, ...],
     homes: dict[str, tuple[Frame, ...]],
     names: dict[str, str],
@@ -136,7 +138,7 @@ def _add_boxes(
             dot.node(names[key], width=f"{wide / _INCH:.1f}", height=f"{high / _INCH:.3f}")
         elif (frame := home[len(frames)]) not in clusters:
             clusters[frame] = f"cluster{len(frames)}_{names[key]}"
-            cluster = graphviz.Digraph(clusters[frame])
+            cluster = digraph(clusters[frame])
             cluster.attr(label=_blank(width(frame.title, SMALL) + 8), margin="14")
             clusters |= _add_boxes(cluster, (*frames, frame), inside, names, sizes)
             dot.subgraph(cluster)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import copy
 import itertools
+import operator
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ COMMUTATIVE = frozenset(
     {"Add", "Mul", "Sum", "Mean", "Max", "Min", "Equal"}
     | {"And", "Or", "Xor", "BitwiseAnd", "BitwiseOr", "BitwiseXor"}
 )
+_WIDE = 64
 _VERSIONS = itertools.count()
 _INSIDE = -(2**62)  # sorts a body before any node that was placed right behind its owner
 
@@ -76,6 +78,21 @@ class Node:
     def label(self) -> str:
         """What messages call this node."""
         return self.name or next(filter(None, self.outputs), self.op_type)
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it has so many inputs that a step on one of them should not visit the others."""
+        return len(self.inputs) > _WIDE
+
+    def is_wide_copy_of(self, old: Node) -> bool:
+        """Whether it is wide, and is `old` but for the names of some inputs."""
+        mine, theirs = ((n.kind, len(n.inputs), n.outputs, n.position) for n in (self, old))
+        return self.is_wide and mine == theirs and self.attrs is old.attrs
+
+    def changed_inputs(self, old: Node) -> list[tuple[str, str]]:
+        """(old name, new name) of each input in which this node differs from its earlier copy."""
+        differs = map(operator.ne, old.inputs, self.inputs)
+        return list(itertools.compress(zip(old.inputs, self.inputs, strict=True), differs))
 
     def __repr__(self) -> str:
         return f"{', '.join(self.outputs)} = {self.kind}({', '.join(self.inputs)})"
@@ -207,8 +224,10 @@ class Graph:
 
     def exchange(self, removed: Sequence[Node], added: Sequence[Node]) -> None:
         self.version = next(_VERSIONS)
+        wide = {node.id: node for node in removed if node.is_wide}
+        kept = {n.id: n.inputs for n in added if n.id in wide and n.kind == wide[n.id].kind}
         for node in removed:
-            self._remove(node)
+            self._remove(node, kept.get(node.id, ()))
         for node in added:
             self._add(node)
         self._unsigned.update(node.id for node in added)
@@ -250,7 +269,7 @@ class Graph:
         for body in node.bodies.values():
             self._outputs.update(body.outputs)
 
-    def _remove(self, node: Node) -> None:
+    def _remove(self, node: Node, still_read: Iterable[str]) -> None:
         del self.nodes[node.id]
         self.node_count -= node.tensor is None
         _discard(self._members, node.scope, node)
@@ -258,14 +277,15 @@ class Graph:
         self._by_sizes.put(node, None)
         for name in node.outputs:
             self._producers.pop(name, None)
-        for name in set(node.inputs) - {""}:
+        for name in set(node.inputs).difference(still_read, [""]):
             _discard(self._readers, name, node)
             self._siblings.pop((name, node.op_type), None)
         for body in node.bodies.values():
             self._outputs.subtract(body.outputs)
 
     def _signature(self, node: Node) -> Hashable:
-        operands: list[Hashable] = [self.constant(name) or name for name in node.inputs]
+        made = zip(node.inputs, map(self._producers.get, node.inputs), strict=True)
+        operands: list[Hashable] = [(maker and maker.tensor) or name for name, maker in made]
         if len(operands) == 2 and node.kind in COMMUTATIVE:
             operands = [frozenset(operands)]
         stated = stated_attributes(node, self.opsets)

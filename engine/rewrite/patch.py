@@ -56,6 +56,7 @@ class Patch:
             travel(graph, [], [self])
             return
         old_nodes, new_nodes = self.old_nodes, self.new_nodes
+        alike = {new for old, new in self.rewired if _keeps_its_facts(graph, old, new)}
         if self.headers:
             graph.set_header(self.headers[1])
         graph.exchange(old_nodes, new_nodes)
@@ -68,7 +69,7 @@ class Patch:
             graph.pinned = self.pins[1]
             self.facts_before = infer_pinned(graph)
         else:
-            self.facts_before = infer_changes(graph, gone, {*new_nodes, *readers})
+            self.facts_before = infer_changes(graph, gone, {*new_nodes, *readers} - alike)
         self.facts_after = {name: graph.facts.get(name) for name in self.facts_before}
         graph.index_sizes([*self.facts_after, *_values(new_nodes)])
 
@@ -84,6 +85,15 @@ class Patch:
 
     def undo(self, graph: Graph) -> None:
         travel(graph, [self], [])
+
+
+def _keeps_its_facts(graph: Graph, old: Node, new: Node) -> bool:
+    """Whether a wide node's new operands are known to be like its old ones."""
+    if not new.is_wide_copy_of(old) or new.kind not in ("Concat", "Sum"):
+        return False
+    pairs = ((graph.fact(a), graph.fact(b)) for a, b in new.changed_inputs(old))
+    are_alike = all(a.dtype is not None and b.dtype is not None and a == b for a, b in pairs)
+    return are_alike and graph.fact(old.outputs[0]).content is None
 
 
 def _values(nodes: list[Node]) -> set[str]:

@@ -199,7 +199,7 @@ class Plan:
 
 
 def renamed(node: Node, names: dict[str, str]) -> Node:
-    inputs, outputs = (tuple(names.get(n, n) for n in side) for side in (node.inputs, node.outputs))
+    inputs, outputs = (tuple(map(names.get, side, side)) for side in (node.inputs, node.outputs))
     if inputs == node.inputs and outputs == node.outputs:
         return node
     return replace(node, inputs=inputs, outputs=outputs)

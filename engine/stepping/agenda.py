@@ -105,9 +105,14 @@ class Agenda:
         graph, nodes = self.graph, [*patch.old_nodes, *patch.new_nodes]
         keys: set[Hashable] = set(patch.facts_before)
         touched = {node.id for node in nodes}
+        moved: dict[Node, list[str]] = {}  # of a wide node, only the inputs that were exchanged
+        for old, new in patch.rewired:
+            if new.is_wide_copy_of(old):
+                moved[old] = moved[new] = [n for pair in new.changed_inputs(old) for n in pair]
         for node in nodes:
             keys.update(node.outputs)
-            for name in (*node.inputs, *(n for body in node.bodies.values() for n in body.outputs)):
+            inputs = moved.get(node, node.inputs)
+            for name in (*inputs, *(n for body in node.bodies.values() for n in body.outputs)):
                 keys.add((node.op_type, name))
                 if len(graph.readers(name)) <= _CROWD + len(nodes):
                     keys.add(("readers", name))

@@ -32,7 +32,11 @@ class CycleWatch:
     def _mark(self, nodes: Iterable[Node]) -> int:
         graph, total = self.stepper.graph, 0
         for node in nodes:
-            names = (name in graph.loaded_names and name for name in (*node.inputs, *node.outputs))
+            names: Iterable[object] = (*node.inputs, *node.outputs)
+            if node.is_wide:
+                names = filter(graph.loaded_names.__contains__, names)
+            else:
+                names = (name in graph.loaded_names and name for name in names)
             attributes = stated_attributes(node, graph.opsets)
             total += hash(node.tensor or (node.kind, attributes, *names))
         return total
