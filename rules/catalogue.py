@@ -6,12 +6,12 @@ from types import ModuleType
 from engine import BadInput, Rule
 from engine.pattern import nearest, standard_ops
 from engine.stepping import Target
-from rules import combine, fold, functions, unsound
+from rules import combine, fold, unsound
 from rules.attention import core, neighbours, rotary
 from rules.fuse import activations, convs, matrices, norms, pads
 from rules.lower import activations as lower_activations
 from rules.lower import attention as lower_attention
-from rules.lower import layout, linear
+from rules.lower import functions, layout, linear
 from rules.lower import norms as lower_norms
 from rules.simplify import (
     arithmetic,
