@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 
 from engine import InputSettings, Stepper, Verdict, op, optimize, rule
+from engine.check.compare import compare
+from engine.check.operands import Operands
+from engine.check.rounding import Rounding
+from engine.check.sides import sides
 from engine.files.load import from_proto
 from onnxstep.catalogue.examples import attempts
 from rules import select
@@ -268,3 +272,18 @@ def test_an_rms_norm_does_not_break_up_a_layer_norm(opset):
 def test_a_newer_opset_leaves_no_more_nodes():
     counts = [len(optimized(decoder(opset)).graph.node) for opset in (18, 20, 23, 24)]
     assert counts == sorted(counts, reverse=True)
+
+
+def test_a_tie_between_huge_scores_is_not_held_against_the_lowering():
+    inputs = "float[1,1,1,2] q, float[1,1,2,2] k, float[1,1,2,2] v, float[1,2] mask"
+    stepper = Stepper(from_proto(model(inputs, "y = Attention(q, k, v, mask)", opset=24)), [])
+    patch = attempts(RULES["lower_attention"], stepper.graph)[0].patch
+    before, after = sides(stepper.graph, patch)
+    real = stepper.checker.baseline.input_sets[0].values
+    tied = {"q": [1e9, 1e9], "k": [1e9, 0, 0, 1e9], "v": [1e9, 1, -1e9, 1], "mask": [0, 0]}
+    probe = {name: np.float32(each).reshape(real[name].shape) for name, each in tied.items()}
+    rounding = Rounding(Operands(before, after), {"probe": probe}, reference=False)
+    old, new = np.float32([[[[0, 1]]]]), np.float32([[[[-1e9, 1]]]])  # the mean, or one of the two
+    doubt = rounding.doubt(compare("y", "probe", old, new), 0, (old, new), np.array([0]))
+    rounding.settle([doubt])
+    assert doubt.settled().verdict is Verdict.ROUNDING

@@ -129,7 +129,8 @@ class Rounding:
     ) -> Doubt:
         # New nodes cannot excuse themselves by rounding badly. On a probe the old ones may.
         limit = difference.absolute_tolerance + difference.relative_tolerance * difference.scale
-        trusted = difference.is_probe and _JUMPING.isdisjoint(self.operands.kinds)
+        old_ops = (node.kind for node in self.operands.before.all_nodes)
+        trusted = difference.is_probe and _JUMPING.isdisjoint(old_ops)
         limits = (math.inf if trusted else limit, limit)
         return Doubt(difference, output, sides, places, limits, self.error_of(sides[0].dtype))
 
