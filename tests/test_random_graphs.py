@@ -91,5 +91,7 @@ def test_the_models_give_most_rules_something_to_do():
             fired.add(step.attempt.rule)
             if step.patch.scope.parent:
                 in_bodies.add(step.attempt.rule)
-    assert len(fired) > 0.6 * len(DEFAULT)
+    # The models hold no attention, which has tests of its own.
+    others = [rule for rule in DEFAULT if not rule.body.__module__.startswith("rules.attention")]
+    assert len(fired) > 0.6 * len(others)
     assert len(in_bodies) > 15
