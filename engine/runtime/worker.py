@@ -12,7 +12,7 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 _SERVE = Path(__file__).with_name("serve.py")
 _START_SECONDS = 30.0
@@ -101,6 +101,7 @@ class Pool:
         self.functions = functions
         self.idle: list[Worker] = []
         self._places = threading.Semaphore(size)
+        self._last = threading.local()
 
     def warm_up(self, count: int = 1) -> None:
         """Start workers now, so that they are ready when they are needed."""
@@ -111,7 +112,7 @@ class Pool:
     @contextlib.contextmanager
     def borrow(self) -> Iterator[Worker]:
         with self._places:
-            worker = self._take()
+            worker = self._last.worker = self._take()
             try:
                 yield worker
             finally:
@@ -130,6 +131,11 @@ class Pool:
             return worker.call(function, *arguments, seconds=seconds)
 
     def _take(self) -> Worker:
+        """A thread gets its last worker if it can, since that has the sessions that it reuses."""
+        with contextlib.suppress(AttributeError, ValueError):
+            if (worker := self._last.worker).alive:
+                self.idle.remove(worker)
+                return cast(Worker, worker)
         with contextlib.suppress(IndexError):
             while not (worker := self.idle.pop()).alive:
                 worker.stop()

@@ -2,7 +2,6 @@
 
 import gc
 import json
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -26,7 +25,6 @@ from rules import select
 from rules.catalogue import RULES, for_target
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # a history makes many objects and frees few
-_SECONDS_BETWEEN_THREADS = 0.0005  # a check that gets its results must not wait for the matcher
 
 
 def optimize(
@@ -76,7 +74,6 @@ def optimize(
     if not no_check:
         POOL.warm_up(2)  # one for the checks, and one for the scout
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    sys.setswitchinterval(_SECONDS_BETWEEN_THREADS)
     user_rules = load_rule_files(rule_files or [])
     for sentence in hidden_built_ins(user_rules):
         warn(f"warning: {sentence}")
