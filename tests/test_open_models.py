@@ -11,6 +11,7 @@ import onnx
 import pytest
 
 from engine import BadInput, InputSettings, Stepper, Verdict, limits
+from engine.check import Outcome, beside_steps, unchecked
 from engine.draw import HALF_PAGE, step_picture
 from engine.files.load import from_proto
 from engine.stepping import Breakpoints, Origin
@@ -21,6 +22,7 @@ from ui.state import exports, source
 from ui.state.commands import CommandQueue
 from ui.state.open_model import OpenModel
 from ui.state.preparing import prepare_beyond
+from ui.state.running import summary
 from ui.views import frames
 
 ROOT = Path(__file__).parents[1]
@@ -210,3 +212,8 @@ def test_the_command_refuses_a_missing_model_before_it_serves():
     command = [sys.executable, "-m", "onnxstep", "app", "missing.onnx"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert done.returncode == 2 and "Cannot read missing.onnx" in done.stderr
+
+
+def test_outputs_within_rounding_say_what_they_do_not_cover():
+    outputs = beside_steps(Outcome(Verdict.ROUNDING), [unchecked("a random op is involved")])
+    assert "not covered: 1 step is unchecked" in summary(outputs)

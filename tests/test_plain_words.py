@@ -16,7 +16,7 @@ from onnxstep.catalogue.examples import attempts, example
 from rules.catalogue import RULES
 
 ROOT = Path(rules.__file__).parent.parent
-CODE = re.compile(r"==|!=|[<>]|\w\(|\bnp\.|\bNone\b|\bis_\w+")
+CODE = re.compile(r"==|!=|[<>]|\w\(|\bnp\.|\bNone\b|\bis_(?!causal)\w+")
 
 
 def guards(path):

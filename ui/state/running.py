@@ -110,5 +110,6 @@ def summary(outcome: Outcome) -> str:
 
 def evidence(outcome: Outcome) -> str:
     if outcome.verdict is Verdict.ROUNDING:
-        return f"max |d| {outcome.max_abs:.2g}"
+        gaps = "; ".join(outcome.uncovered)
+        return f"max |d| {outcome.max_abs:.2g}" + (gaps and f"; not covered: {gaps}")
     return outcome.reason.rstrip(".")
