@@ -114,9 +114,8 @@ class Checker:
         if not before.inputs and not after.inputs:
             return compare_sides(before, after, dict([next(iter(cases.items()))]))
         if are_twins(before, after):
-            return compare_sides(
-                before, before, cases, self._remember
-            )  # which shows that it runs, and on what
+            # This shows that it runs, and on what.
+            return compare_sides(before, before, cases, self._remember)
         operands, real = Operands(before, after), _fit_for_probes(cases)
         slots = slots_of(operands, real)
         key = probe_key(operands, slots, real)
