@@ -69,7 +69,9 @@ def test_names_appear_as_typed(tab, tmp_path):
 def test_a_model_that_does_not_run_says_what_to_set(tab, tmp_path):
     (path := tmp_path / "odd.onnxtxt").write_text(f"""{HEADER}
         g (float[n] x) => (float[11, 13] y) {{
-            shape = Constant <value_ints = [11, 13]> ()
+            floats = Constant <value_floats = [11.5, 13.5]> ()
+            whole = Floor(floats)
+            shape = Cast <to = 7> (whole)
             r = Reshape(x, shape)
             a = Neg(r)
             b = Neg(a)
