@@ -80,7 +80,8 @@ def test_a_model_that_does_not_run_says_what_to_set(tab, tmp_path):
     tab.upload(path)
     expect(tab.controls).to_contain_text("The model cannot be run")
     expect(tab.controls).to_contain_text("Set its dim sizes")
-    tab.press("Next")
+    for _ in range(3):  # two steps fold the shape
+        tab.press("Next")
     expect(tab.controls.locator(".verdict")).to_have_text("? unchecked")
 
     inputs = tab.open_section("Inputs")
