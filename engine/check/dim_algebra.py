@@ -31,7 +31,7 @@ def is_formula(size: Size) -> bool:
     """Whether the dims of the model's inputs decide `size`."""
     symbols = size.symbols if isinstance(size, Dim) else ()
     return all(
-        s.kind == "input" or (_function(s) and all(map(is_formula, s.args))) for s in symbols
+        s.kind == "input" or (function_behind(s) and all(map(is_formula, s.args))) for s in symbols
     )
 
 
@@ -47,12 +47,12 @@ def substituted(size: Size, formulas: Formulas) -> Size:
 def _substituted_symbol(symbol: Symbol, formulas: Formulas) -> Size:
     if symbol.kind == "input" and name_of(symbol) in formulas:
         return formulas[name_of(symbol)]
-    if function := _function(symbol):
+    if function := function_behind(symbol):
         return reduce(function, (substituted(each, formulas) for each in symbol.args))
     return Dim({(symbol,): 1})
 
 
-def _function(symbol: Symbol) -> Callable[[Any, Any], Size] | None:
+def function_behind(symbol: Symbol) -> Callable[[Any, Any], Any] | None:
     """One that may be negative has the kind "value", and only its text tells what it is."""
     if not symbol.args:
         return None

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
+from functools import reduce
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from engine.check.dim_algebra import free_symbols, name_of
+from engine.check.dim_algebra import free_symbols, function_behind, name_of
 from engine.check.dim_relations import Relations
 from engine.check.operands import Operands
 from engine.check.probes import Slot, distinct_values
@@ -161,12 +162,6 @@ def _value(size: Size, sizes: Sizes) -> int:
 def _symbol_value(symbol: Symbol, sizes: Sizes) -> int:
     if symbol in sizes:
         return sizes[symbol]
-    parts = [_value(each, sizes) for each in symbol.args]
-    # One that may be negative has the kind "value", and only its text tells what it is.
-    if symbol.kind == "floor" or (parts and symbol.startswith("(")):
-        return parts[0] // parts[1]
-    if symbol.kind == "min" or (parts and symbol.startswith("min(")):
-        return min(parts)
-    if symbol.kind in ("max", "either") or (parts and symbol.startswith("max(")):
-        return max(parts)  # "either" is the one that is not broadcast
+    if function := function_behind(symbol):
+        return reduce(function, (_value(each, sizes) for each in symbol.args))
     raise _Unknown
