@@ -1,5 +1,8 @@
 """Attention and rotary embeddings: what fuses, what must not, and the rows that are masked."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -8,7 +11,10 @@ from engine.check.compare import compare
 from engine.check.operands import Operands
 from engine.check.rounding import Rounding
 from engine.check.sides import sides
-from engine.files.load import from_proto
+from engine.equation import parse_equations
+from engine.files.load import from_proto, parse
+from engine.model import to_proto
+from engine.stepping import Target
 from onnxstep.catalogue.examples import attempts
 from rules import select
 from rules.catalogue import RULES
@@ -287,3 +293,24 @@ def test_a_tie_between_huge_scores_is_not_held_against_the_lowering():
     doubt = rounding.doubt(compare("y", "probe", old, new), 0, (old, new), np.array([0]))
     rounding.settle([doubt])
     assert doubt.settled().verdict is Verdict.ROUNDING
+
+
+@each("masking", [SELECTED, "masked = Where(visible, fill, scores)"])
+def test_the_manuals_rules_let_a_mask_of_minus_1e9_fuse(masking):
+    manual = (Path(__file__).parents[1] / "docs" / "attention.md").read_text("utf-8")
+    own = parse_equations("\n".join(re.findall(r"^deepen_.*", manual, re.MULTILINE)))
+    original = core(masking, "bool[N,1,S,T] visible", "float fill = {-1e9}")
+    stepper = Stepper(from_proto(original), [])
+    stepper.set_rules(select("default,user", own), Target(approximate={r.name for r in own}))
+    assert not optimize(stepper).left_out
+    result = to_proto(stepper.graph)
+    assert census(result.graph)["Softmax"] == 0
+    assert_same_outputs(original, result, feed(original, **SIZES))
+
+
+def test_a_rotary_embedding_that_states_no_heads_is_left_alone():
+    inputs = "float[1,2,8] x, float[1,2,2] cos, float[1,2,2] sin"
+    opened = parse(f"""<ir_version: 11, opset_import: ["": 23]>
+        g ({inputs}) => (float[1,2,8] y) {{ y = RotaryEmbedding(x, cos, sin) }}""")
+    (attempt,) = attempts(RULES["lower_rotary_embedding"], opened)
+    assert not attempt.is_error and "num_heads" in attempt.failure.text

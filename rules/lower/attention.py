@@ -112,6 +112,12 @@ def lower_rotary_embedding(
 ) -> Draft:
     """A rotary embedding turns each pair (a, b) into (a cos - b sin, b cos + a sin)."""
     need(
+        x.rank == 4 or (x.rank == 3 and bool(y.num_heads)),
+        "the input needs four axes, or three and num_heads",
+        says="the number of heads is known",
+        routine=True,
+    )
+    need(
         isinstance(x.shape[-1], int),
         "the pairs depend on the size of a head",
         says="a head has a fixed size",
