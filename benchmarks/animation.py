@@ -5,11 +5,10 @@ python benchmarks/animation.py docs/stepping.gif
 
 import argparse
 import io
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from app_speed import ROOT, rest, serve, visit
+from app_speed import ROOT, launch, rest, serve, visit
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
@@ -33,7 +32,7 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     out, frames = parser.parse_args().out, []
     with sync_playwright() as playwright, serve(ROOT / "app.py") as (url, _):
-        page = visit(playwright.chromium.launch(executable_path=shutil.which("chromium")), url)
+        page = visit(launch(playwright), url)
         page.set_viewport_size({"width": SIZE[0], "height": SIZE[1]})
         for _scene in scenes(page):
             rest(page)

@@ -24,7 +24,7 @@ from pathlib import Path
 
 import onnxruntime
 import psutil
-from playwright.sync_api import Browser, Page, sync_playwright
+from playwright.sync_api import Browser, Page, Playwright, sync_playwright
 
 from engine import InputSettings, load
 from engine.check import Guesser
@@ -89,6 +89,11 @@ def serve(script: Path, *arguments: object) -> Iterator[tuple[str, psutil.Proces
     finally:
         server.kill()
         server.wait()
+
+
+def launch(playwright: Playwright) -> Browser:
+    installed = shutil.which("chromium") or shutil.which("chromium-headless-shell")
+    return playwright.chromium.launch(executable_path=installed)
 
 
 def visit(browser: Browser, url: str) -> Page:
@@ -222,7 +227,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=measures, default=measures)
     given = parser.parse_args()
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = launch(playwright)
         for name in given.only:
             measures[name](browser, given.corpus.absolute())
 

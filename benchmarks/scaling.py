@@ -1,9 +1,10 @@
-"""How the time and memory of a checked run grow from 3,000 to 30,000 nodes.
+"""How the time and memory of a checked run grow with the nodes, and with the inputs of one node.
 
 Usage: python benchmarks/scaling.py
 """
 
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 from timing import cost_of, optimize_command, print_table
 
 _SIZES = (3_000, 30_000)
+_WIDTHS = (500, 2_000)
 _CHANNELS = 4
 _SHAPE = [1, _CHANNELS, 8, 8]
 _NODES_PER_BLOCK = 7
@@ -44,17 +46,33 @@ def blocks(node_count: int, shared_input: bool) -> onnx.ModelProto:
     return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
 
 
-def main() -> None:
-    rows = []
+def joined(width: int) -> onnx.ModelProto:
+    """One Concat, with a step on each of its inputs."""
+    body = "".join(f"r{i} = Elu<alpha={i}.5>(x) a{i} = Identity(r{i}) " for i in range(width))
+    operands = ", ".join(f"a{i}" for i in range(width))
+    return onnx.parser.parse_model(
+        f"""<ir_version: 8, opset_import: ["": 17]> joined (float[2] x) => (float[{2 * width}] y)
+        {{ {body} y = Concat<axis=0>({operands}) }}"""
+    )
+
+
+def growth(models: Iterable[onnx.ModelProto]) -> list[str]:
+    """Of seconds and of MB, from the first model to the second."""
+    costs = []
     with tempfile.TemporaryDirectory() as scratch:
         source, target = Path(scratch, "in.onnx"), Path(scratch, "out.onnx")
-        for label, shared_input in (("a chain", False), ("every block reads one value", True)):
-            costs = []
-            for size in _SIZES:
-                onnx.save(blocks(size, shared_input), source)
-                costs.append(cost_of(optimize_command(source, target)))
-            growth = zip(*costs, strict=True)
-            rows.append([label, *(f"{a:.1f} to {b:.1f}, {b / a:.1f}x" for a, b in growth)])
+        for model in models:
+            onnx.save(model, source)
+            costs.append(cost_of(optimize_command(source, target)))
+    return [f"{a:.1f} to {b:.1f}, {b / a:.1f}x" for a, b in zip(*costs, strict=True)]
+
+
+def main() -> None:
+    rows = [
+        ["a chain", *growth(blocks(size, False) for size in _SIZES)],
+        ["every block reads one value", *growth(blocks(size, True) for size in _SIZES)],
+        [f"a Concat of {_WIDTHS[0]:,} and of {_WIDTHS[1]:,} inputs", *growth(map(joined, _WIDTHS))],
+    ]
     print_table(f"From {_SIZES[0]:,} to {_SIZES[1]:,} nodes", ["graph", "seconds", "MB"], rows)
 
 

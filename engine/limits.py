@@ -18,6 +18,7 @@ MIN_STEP_LIMIT = 1_000
 STEPS_PER_NODE = 20
 
 MAX_INPUT_BYTES = 2**30
+MAX_COPIED_WEIGHT_BYTES = 2**30  # beyond, a run is matched and checked in one process
 ACTIVATION_BYTES = 256 * 2**20
 DIFF_ACTIVATION_BYTES = 2**30  # a comparison goes through the model three times
 TOOL_SECONDS = 600.0

@@ -2,6 +2,14 @@ import sys
 
 import pytest
 
+from engine import limits
+
+
+@pytest.fixture
+def one_process(monkeypatch):
+    """A run is checked in the test's own process, where a patched function takes effect."""
+    monkeypatch.setattr(limits, "MAX_COPIED_WEIGHT_BYTES", -1)
+
 
 @pytest.fixture
 def app_options(monkeypatch):

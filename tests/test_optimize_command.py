@@ -64,6 +64,7 @@ def test_a_step_that_breaks_only_the_outputs_is_left_out(paths):
     assert judge.compare(judge.load_case(NEGATIVE_ZERO)[0], onnx.load(paths[1])) is None
 
 
+@pytest.mark.usefixtures("one_process")
 def test_outputs_that_differ_with_no_step_to_blame_exit_1_and_write_nothing(paths, monkeypatch):
     monkeypatch.setattr(Checker, "check_outputs", lambda self: Outcome(Verdict.DIFFERS, "noise"))
     paths[1].write_text("an earlier result")

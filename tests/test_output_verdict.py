@@ -47,7 +47,7 @@ def test_an_output_that_is_all_nan_is_named():
     assert outputs_of(graph("float[4] x", body, outputs="z")).verdict is Verdict.UNCHECKED
 
 
-def test_a_timeout_is_no_evidence_against_a_step(monkeypatch):
+def test_a_timeout_is_no_evidence_against_a_step(monkeypatch, one_process):
     stepper = Stepper(graph("float[4] x", TWICE), select("default"))
     late = Failure("onnxruntime took more than 20 s", fatal=True, timed_out=True)
     monkeypatch.setattr(stepper.checker.baseline, "_run", lambda model, sets: [late])

@@ -18,7 +18,7 @@ from engine.draw import (
 )
 from engine.files.load import from_proto, parse
 from engine.files.save import to_bytes
-from engine.runtime.worker import Pool
+from engine.workers import Pool
 from onnxstep.catalogue.examples import example, near_miss
 from rules import select
 from rules.catalogue import RULES

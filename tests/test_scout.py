@@ -1,15 +1,20 @@
-"""A run that matches ahead in a thread takes the same steps as one that does not."""
+"""A run whose steps a worker process checks has the same history as a plain one."""
+
+from pathlib import Path
 
 import pytest
 
-from engine import Stepper, Verdict, optimize
+from engine import Stepper, Verdict, load, optimize
+from engine.check import Checker, RemoteChecker
+from engine.diff import convert_in_steps
 from engine.equation import parse_equations
 from engine.model import to_proto
-from engine.stepping import Breakpoints
+from engine.stepping import Breakpoints, pin_dims
 from engine.stepping.run import run
 from rules import select
 from tests.tiny_models import graph
 
+SAMPLES = sorted((Path(__file__).parents[1] / "sample_models").glob("*.onnx"))
 BODY = """a = Identity(x); b = Neg(a); c = Neg(b); d = Abs(c); e = Transpose(d); f = Transpose(e);
 g = Identity(f); h = Abs(g); y = Tanh(h)"""
 
@@ -20,7 +25,7 @@ def stepper(equations=""):
 
 
 def history(done):
-    steps = [(each.id, str(each), each.outcome.verdict) for each in done.steps]
+    steps = [(each.id, str(each), repr(each.outcome)) for each in done.steps]
     return steps, to_proto(done.graph).SerializeToString(), done.check_outputs()
 
 
@@ -51,3 +56,51 @@ def test_matches_are_offered_again_after_going_back():
     assert done.matches()
     done.goto(done.steps[0])
     assert list(map(str, done.matches())) == list(map(str, stepper().matches()))
+
+
+def as_loaded(path):
+    return Stepper(load(path), select("default"))
+
+
+def pinned_and_converted(_):
+    made = Stepper(graph("float[N,3] x", BODY), select("default"))
+    convert_in_steps(made, 24)
+    pin_dims(made, {"N": 2})
+    return made
+
+
+def with_a_body(_):
+    branches = """y = If(on) <then_branch = t () => (float[N] a) { n = Neg(x) a = Neg(n) },
+    else_branch = e () => (float[N] b) { i = Identity(x) b = Abs(i) }>"""
+    return Stepper(graph("float[N] x, bool on", branches), select("default"))
+
+
+@pytest.mark.parametrize(
+    ("make", "path"),
+    [(pinned_and_converted, None), (with_a_body, None), *((as_loaded, path) for path in SAMPLES)],
+    ids=lambda each: getattr(each, "stem", None),
+)
+def test_the_worker_gives_every_verdict(make, path, monkeypatch):
+    scouted, plain = make(path), make(path)
+    run(plain)
+    expected = history(plain)
+    monkeypatch.delattr(Checker, "check")
+    monkeypatch.delattr(Checker, "check_outputs")
+    optimize(scouted)
+    assert history(scouted) == expected
+
+
+@pytest.mark.parametrize("call", ["add", "wait", "close"])
+def test_a_lost_worker_loses_no_step_and_no_verdict(call, monkeypatch):
+    method, killed = getattr(RemoteChecker, call), []
+
+    def kill_first(remote, *arguments):
+        killed.append(remote._worker.process.kill())
+        return method(remote, *arguments)
+
+    monkeypatch.setattr(RemoteChecker, call, kill_first)
+    scouted, plain = stepper(), stepper()
+    optimize(scouted)
+    run(plain)
+    assert killed
+    assert history(scouted) == history(plain)

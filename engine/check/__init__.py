@@ -28,6 +28,7 @@ from engine.check.input_settings import (
 )
 from engine.check.lossy import compare_within, judge_within, relative_error
 from engine.check.probes import Cases
+from engine.check.remote import RemoteChecker
 from engine.check.sides import sides
 
 __all__ = [
@@ -41,6 +42,7 @@ __all__ = [
     "InputSettings",
     "Outcome",
     "Relations",
+    "RemoteChecker",
     "Unavailable",
     "Verdict",
     "accepted",

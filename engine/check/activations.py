@@ -6,14 +6,15 @@ last one. What no longer fits the memory budget is computed again.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from engine.check.dim_algebra import substituted
+from engine.check.dim_algebra import evaluated
 from engine.check.input_guesses import InputSet
-from engine.model import Graph, Node, Scope, is_random, product
+from engine.model import Graph, Node, Scope, is_random
 from engine.runtime import Failure, Fragment, runner
 
 _KEEP_LAST = 12  # values just before the wanted ones are likely to be asked for next
@@ -101,8 +102,8 @@ class Activations:
 
     def _elements(self, name: str) -> int:
         """How many the value will have; 0 if that is not known."""
-        count = product(substituted(size, self.dims) for size in self.graph.fact(name).shape or ())
-        return count if isinstance(count, int) else 0
+        shape = self.graph.fact(name).shape or ()
+        return math.prod(evaluated(size, self.dims) or 0 for size in shape)
 
     def _missing_nodes(self, names: Sequence[str]) -> list[Node]:
         graph, waiting = self.graph, list(names)

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -42,6 +42,18 @@ def whole_model(graph: Graph) -> Fragment:
     return Fragment(graph, graph.walk(), graph.main.outputs)
 
 
+class Found(NamedTuple):
+    """What the search for inputs has found. With it, another process need not search again."""
+
+    input_sets: list[InputSet]
+    outputs: list[list[Any]]
+    failure: Failure | None
+    warnings: list[str]
+    reference: bool
+    no_yardstick: str
+    has_converted: bool
+
+
 class Baseline:
     """Making one searches for inputs that run, which takes a few runs of the whole model.
 
@@ -49,35 +61,28 @@ class Baseline:
     """
 
     def __init__(
-        self, original: Fragment, guesser: Guesser, converted: Fragment | None = None
+        self,
+        original: Fragment,
+        guesser: Guesser,
+        converted: Fragment | None = None,
+        found: Found | None = None,
     ) -> None:
-        self.converted = converted
-        self._no_yardstick = ""  # why agreement with `original` is no evidence
-        self.original, self._guesser = original, guesser
+        self.original, self._guesser, self.converted = original, guesser, converted
         self._at_sizes: dict[tuple[tuple[str, int], ...], InputSet | None] = {}
-        self.input_sets: list[InputSet] = []
-        self.outputs: list[list[Any]] = []
-        self.failure: Failure | None = None
-        self.warnings: list[str] = list(guesser.notes)
-        self.reference = False
         self._noise_floor: list[Difference] = []
-        self._search(guesser)
-        if self.failure and self.failure.no_kernel:
-            kernel_failure, self.reference = self.failure, True
-            self._search(guesser)
-            self.failure = self.failure and kernel_failure
-            self.reference = not self.failure
-        if self.failure and converted:
-            cause = self.failure.reason.rstrip(".")
-            self._no_yardstick = f"the model as it was given cannot be run: {cause}"
+        start = found or Found([], [], None, list(guesser.notes), False, "", True)
+        self.input_sets, self.outputs, self.failure = start.input_sets, start.outputs, start.failure
+        self.warnings, self.reference = start.warnings, start.reference
+        self._no_yardstick = start.no_yardstick  # why agreement with `original` is no evidence
+        if not found:
+            self._search_all_ways(guesser)
+        elif converted and not found.has_converted:
             self.original, self.converted = converted, None
-            self._search(guesser)
-        if self.input_sets and all(map(_is_all_nan, self.input_sets)):
-            self._no_yardstick = "the inputs are all NaN"
-        if self.failure:  # the part before the failing node can still be checked
-            self.input_sets = [next(guesser.guesses(n)) for n in range(guesser.set_count)]
-        elif self.reference:
-            self.warnings.append("onnxruntime lacks a kernel, so onnx.reference runs this model.")
+
+    @property
+    def found(self) -> Found:
+        said = self.warnings, self.reference, self._no_yardstick
+        return Found(self.input_sets, self.outputs, self.failure, *said, bool(self.converted))
 
     @property
     def problem(self) -> str:
@@ -93,6 +98,26 @@ class Baseline:
     @property
     def relations(self) -> Relations:
         return self._guesser.relations
+
+    def _search_all_ways(self, guesser: Guesser) -> None:
+        """On onnxruntime, then on onnx.reference, and then with the converted model."""
+        self._search(guesser)
+        if self.failure and self.failure.no_kernel:
+            kernel_failure, self.reference = self.failure, True
+            self._search(guesser)
+            self.failure = self.failure and kernel_failure
+            self.reference = not self.failure
+        if self.failure and self.converted:
+            cause = self.failure.reason.rstrip(".")
+            self._no_yardstick = f"the model as it was given cannot be run: {cause}"
+            self.original, self.converted = self.converted, None
+            self._search(guesser)
+        if self.input_sets and all(map(_is_all_nan, self.input_sets)):
+            self._no_yardstick = "the inputs are all NaN"
+        if self.failure:  # the part before the failing node can still be checked
+            self.input_sets = [next(guesser.guesses(n)) for n in range(guesser.set_count)]
+        elif self.reference:
+            self.warnings.append("onnxruntime lacks a kernel, so onnx.reference runs this model.")
 
     def _search(self, guesser: Guesser) -> None:
         failures = []
@@ -227,14 +252,14 @@ class Baseline:
         return [compare(*each, noise=noise) for each, noise in zip(rows, allowed, strict=True)]
 
 
-def prepare(graph: Graph, settings: InputSettings) -> Callable[[], Baseline]:
+def prepare(graph: Graph, settings: InputSettings) -> Callable[[Found | None], Baseline]:
     """Validate the settings and capture the graph as it is now. The slow part is the call."""
     graph = graph.fork()  # a later step may change the opset
     start, guesser = whole_model(graph), Guesser(graph, settings)
     next(guesser.guesses(0))
     if graph.converted_from:
         return partial(Baseline, whole_model(graph.converted_from), guesser, start)
-    return partial(Baseline, start, guesser)
+    return partial(Baseline, start, guesser, None)
 
 
 def _first_that_runs(

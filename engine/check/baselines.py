@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Mapping
 
-from engine.check.baseline import Baseline, prepare
+from engine.check.baseline import Baseline, Found, prepare
 from engine.check.input_settings import InputSettings, within_pins
 from engine.model import Graph
 
@@ -24,18 +24,19 @@ class Baselines:
     def has(self, pins: Mapping[str, int]) -> bool:
         return frozenset(pins.items()) in self._made
 
-    def at(self, pins: Mapping[str, int]) -> Baseline:
+    def at(self, pins: Mapping[str, int], found: Found | None = None) -> Baseline:
         key = frozenset(pins.items())
         if key not in self._made:
             with self._making:
-                self._made[key] = self._made.get(key) or self._make(pins)
+                self._made[key] = self._made.get(key) or self._make(pins, found)
         return self._made[key]
 
-    def _make(self, pins: Mapping[str, int]) -> Baseline:
+    def _make(self, pins: Mapping[str, int], found: Found | None) -> Baseline:
         if not pins:
-            return self._make_unpinned()
+            return self._make_unpinned(found)
         given, fitting = self._settings, within_pins(self._original, self._settings, pins)
-        baseline = prepare(self._original, fitting)()
-        if (len(given.array_sets), given.shapes) != (len(fitting.array_sets), fitting.shapes):
+        baseline = prepare(self._original, fitting)(found)
+        fit = (len(given.array_sets), given.shapes) == (len(fitting.array_sets), fitting.shapes)
+        if not (fit or found):
             baseline.warnings.append(_OTHER_SIZES)
         return baseline

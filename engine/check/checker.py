@@ -14,6 +14,7 @@ from engine import limits
 from engine.check import baseline
 from engine.check.activations import Activations, Unavailable
 from engine.check.approximation import measure_approximation
+from engine.check.baseline import Found
 from engine.check.baselines import Baselines
 from engine.check.compare import Difference, Outcome, Verdict, unchecked, with_differences
 from engine.check.coverage import unless_blank
@@ -52,6 +53,10 @@ class Checker:
     @property
     def baseline(self) -> baseline.Baseline:
         return self._baselines.at(self.pinned)
+
+    def adopt(self, found: Found) -> None:
+        """Take the inputs that another checker has found, for the same model, settings and pins."""
+        self._baselines.at(self.pinned, found)
 
     @property
     def has_started(self) -> bool:

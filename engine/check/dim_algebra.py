@@ -52,6 +52,29 @@ def _substituted_symbol(symbol: Symbol, formulas: Formulas) -> Size:
     return Dim({(symbol,): 1})
 
 
+def evaluated(size: Size, sizes: Mapping[Any, int]) -> int | None:
+    """None if it needs a symbol that `sizes` has neither as it is spelled nor by its dim's name."""
+    if isinstance(size, int):
+        return size
+    total = 0
+    for symbols, term in size.terms.items():
+        for each in symbols:
+            if (value := _evaluated_symbol(each, sizes)) is None:
+                return None
+            term *= value
+        total += term
+    return total
+
+
+def _evaluated_symbol(symbol: Symbol, sizes: Mapping[str, int]) -> int | None:
+    if symbol in sizes:
+        return sizes[symbol]
+    if function := function_behind(symbol):
+        values: list[Any] = [evaluated(each, sizes) for each in symbol.args]
+        return None if None in values else reduce(function, values)
+    return sizes.get(name_of(symbol)) if symbol.kind == "input" else None
+
+
 def function_behind(symbol: Symbol) -> Callable[[Any, Any], Any] | None:
     """One that may be negative has the kind "value", and only its text tells what it is."""
     if not symbol.args:

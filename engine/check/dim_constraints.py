@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import zip_longest
 
-from engine.check.dim_algebra import Formulas, substituted
+from engine.check.dim_algebra import evaluated
 from engine.model import BINARY, RESHAPING, Dim, Graph, Node, Size, dims, same
 
 PASS_ON = RESHAPING | {"Cast", "Identity", "Transpose", "Slice", "Expand"}
@@ -27,9 +27,9 @@ class Constraint:
     fit: Fit
     right: Size
 
-    def is_broken_at(self, sizes: Formulas) -> bool:
-        left, right = substituted(self.left, sizes), substituted(self.right, sizes)
-        if not (isinstance(left, int) and isinstance(right, int)) or left == right:
+    def is_broken_at(self, sizes: Mapping[str, int]) -> bool:
+        left, right = evaluated(self.left, sizes), evaluated(self.right, sizes)
+        if left is None or right is None or left == right:
             return False
         if self.fit is Fit.AT_MOST:
             return left > right

@@ -5,17 +5,16 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
-from functools import reduce
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from engine.check.dim_algebra import free_symbols, function_behind, name_of
+from engine.check.dim_algebra import evaluated, free_symbols, name_of
 from engine.check.dim_relations import Relations
 from engine.check.operands import Operands
 from engine.check.probes import Slot, distinct_values
-from engine.model import Dim, Fact, Size, Symbol
+from engine.model import Dim, Fact, Symbol
 
 Sizes = dict[Symbol, int]
 Resized = dict[str, tuple[dict[str, int], dict[str, Any]]]
@@ -23,10 +22,6 @@ Resized = dict[str, tuple[dict[str, int], dict[str, Any]]]
 _MOST_ELEMENTS = 2**22
 _MOST_PROBES = 12
 _MIND_ONES = {"Squeeze", "Expand", "Tile", "Split"}  # they treat a dim of 1 in a way of its own
-
-
-class _Unknown(Exception):
-    """A size depends on a symbol whose value no operand shows."""
 
 
 def size_probes(
@@ -109,10 +104,11 @@ def _first_past(size: int, dim: Dim, symbol: Symbol, others: Sizes) -> int | Non
     """The least value of `symbol` at which `dim` is over `size`."""
     if dim.terms == {(symbol,): 1}:
         return size + 1
-    try:
-        past = bisect_right(range(64 * size), size, key=lambda n: _value(dim, others | {symbol: n}))
-    except _Unknown:
+    if evaluated(dim, others) is None:
         return None
+    past = bisect_right(
+        range(64 * size), size, key=lambda n: evaluated(dim, others | {symbol: n}) or 0
+    )
     return past if past < 64 * size else None
 
 
@@ -123,10 +119,9 @@ def _at(
     for index, (name, fact) in enumerate(facts.items()):
         if fact.shape is None or not isinstance(real[name], np.ndarray):
             continue
-        try:
-            shape = tuple(_value(size, sizes) for size in fact.shape)
-            content = fact.content and [_value(size, sizes) for size in fact.content]
-        except _Unknown:
+        shape: Any = tuple(evaluated(size, sizes) for size in fact.shape)
+        content = [evaluated(size, sizes) for size in fact.content or ()]
+        if None in (*shape, *content):
             return None
         if min(shape, default=1) < 1 or math.prod(shape) > _MOST_ELEMENTS:
             return None
@@ -148,20 +143,3 @@ def _shown(facts: Mapping[str, Fact], real: Mapping[str, Any]) -> Sizes:
         if isinstance(size, Dim) and list(size.terms.values()) == [1]
         if len(next(iter(size.terms))) == 1 and not next(iter(size.symbols)).args
     }
-
-
-def _value(size: Size, sizes: Sizes) -> int:
-    if isinstance(size, int):
-        return size
-    return sum(
-        factor * math.prod(_symbol_value(each, sizes) for each in symbols)
-        for symbols, factor in size.terms.items()
-    )
-
-
-def _symbol_value(symbol: Symbol, sizes: Sizes) -> int:
-    if symbol in sizes:
-        return sizes[symbol]
-    if function := function_behind(symbol):
-        return reduce(function, (_value(each, sizes) for each in symbol.args))
-    raise _Unknown

@@ -15,8 +15,8 @@ from engine import limits
 from engine.costs.sizes import typical_inputs
 from engine.errors import BadInput, brief
 from engine.files import save
-from engine.runtime import Pool, WorkerError, WorkerLost
 from engine.stepping import Fork, Step, Stepper
+from engine.workers import Pool, WorkerError, WorkerLost
 
 # One worker, so that two measurements never compete with each other.
 POOL = Pool(Path(__file__).with_name("timing_functions.py"), size=1)

@@ -15,7 +15,8 @@ from engine.errors import BadInput, InvalidGraph, brief
 from engine.files import TEXT_SUFFIXES, convert_opset, load, needs_external_data, parse_file, save
 from engine.model import Graph
 from engine.pattern import nearest
-from engine.runtime import Worker, WorkerError, WorkerLost, runner
+from engine.runtime import runner
+from engine.workers import Worker, WorkerError, WorkerLost
 
 EXTRAS = ("onnxslim", "onnxsim", "onnxscript", "onnxoptimizer")
 LEVELS = {"basic": "ORT_ENABLE_BASIC", "extended": "ORT_ENABLE_EXTENDED", "all": "ORT_ENABLE_ALL"}

@@ -15,7 +15,7 @@ from engine.draw.digraph import digraph
 from engine.draw.scene import Frame, Scene, depths
 from engine.draw.text import width
 from engine.draw.typeset import SCROLLED, SMALL, STYLES, Block, Pane, Style, footprint, typeset
-from engine.runtime import Pool
+from engine.workers import Pool
 
 POOL = Pool(Path(__file__).with_name("graphviz_functions.py"), size=2)
 if TYPE_CHECKING:

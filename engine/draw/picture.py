@@ -12,7 +12,7 @@ from engine.draw.routes import routes
 from engine.draw.scene import Scene
 from engine.draw.style import file_css
 from engine.draw.typeset import HALF_PAGE, Pane
-from engine.runtime import WorkerError
+from engine.workers import WorkerError
 
 _CAPTION_HEIGHT = 30
 

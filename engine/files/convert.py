@@ -80,7 +80,7 @@ def convert_opset(graph: Graph, opset: int, refuse_known_faults: bool = True) ->
         converted.graph.input.extend(inputs)
     converted.ir_version = max(model.ir_version, needed)
     result = from_proto(converted, weights)
-    result.converted_from = given
+    result.converted_from, result.stated_dims = given, given.stated_dims
     for node in result.walk():
         if is_random(result, node) and (earlier := given.producer(node.outputs[0])):
             result.seeds[node.id] = earlier.id

@@ -123,11 +123,21 @@ def from_proto(
         check_node(node, graph.opsets)
     graph.next_id, graph.loaded_names = importer.next_id, importer.names
     graph.declared, graph.file_names = importer.declared, importer.file_names
+    graph.stated_dims = _stated_dims(model.graph)
     graph.dangling = importer.dangling or []
     graph.loaded_bytes = sum(node.tensor.array.nbytes for node in importer.nodes if node.tensor)
     graph.exchange((), importer.nodes)
     infer_all(graph)
     return graph
+
+
+def _stated_dims(proto: onnx.GraphProto) -> dict[tuple[str, int], str]:
+    return {
+        (info.name, axis): dim.dim_param
+        for info in proto.value_info
+        for axis, dim in enumerate(info.type.tensor_type.shape.dim)
+        if dim.dim_param
+    }
 
 
 def _check_header(model: onnx.ModelProto) -> None:

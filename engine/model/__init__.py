@@ -38,8 +38,9 @@ from engine.model.fact import (
     fits_into,
     type_proto,
 )
-from engine.model.graph import Graph, Node, Position, Scope, plain_domain
+from engine.model.graph import Graph, plain_domain
 from engine.model.importer import Importer, each_node
+from engine.model.node import Node, Position, Scope
 from engine.model.node_index import NodeIndex
 from engine.model.op_classes import (
     BINARY,

@@ -45,6 +45,9 @@ class Dim:
         self.terms = terms
         self._hash = hash(frozenset(terms.items()))
 
+    def __reduce__(self) -> tuple[type, tuple[Terms]]:
+        return Dim, (self.terms,)  # another process hashes strings otherwise
+
     @property
     def symbols(self) -> set[Symbol]:
         return {each for product in self.terms for each in product}

@@ -10,14 +10,16 @@ from onnx import AttributeProto, TensorProto, helper
 
 from engine.errors import BadInput
 from engine.model import attributes
-from engine.model.dims import Size
+from engine.model.dims import Dim
 from engine.model.fact import NOTHING_KNOWN, type_proto
-from engine.model.graph import Graph, Node, Scope, plain_domain
+from engine.model.graph import Graph, plain_domain
 from engine.model.importer import each_node
+from engine.model.node import Node, Scope
 from engine.model.opsets import schema_of
 from engine.model.tensor import Tensor, onnx_type
 
 WriteTensor = Callable[[Tensor, TensorProto], None]
+_ANONYMOUS = ("unk__", "?")  # how onnx's inference begins the names that it makes up, and how we do
 
 
 def has_plain_bytes(tensor: Tensor) -> bool:
@@ -120,7 +122,7 @@ class _Exporter:
         self.graph, self.inferred = graph, inferred
         self.write_tensor = write_tensor
         self.node_names: set[str] = set()
-        self.unnamed: dict[str, int] = {}
+        self.unnamed: dict[tuple[str, str], int] = {}
         self.constants: dict[Scope, list[Node]] = defaultdict(list)
         bodies = (body for node in graph.nodes.values() for body in node.bodies.values())
         self.leaving: dict[str, set[Scope]] = defaultdict(set)
@@ -188,17 +190,24 @@ class _Exporter:
             tensor.elem_type = onnx_type(fact.dtype)
             if fact.shape is not None:
                 tensor.shape.SetInParent()
-                for size in fact.shape:
-                    self._state_size(size, tensor.shape.dim.add())
+                for axis, size in enumerate(fact.shape):
+                    if isinstance(size, int):
+                        tensor.shape.dim.add(dim_value=size)
+                    else:
+                        tensor.shape.dim.add(dim_param=self._dim_name(size, name, axis))
 
-    def _state_size(self, size: Size, dim: onnx.TensorShapeProto.Dimension) -> None:
-        """A size that the inputs' named dims do not give gets a number: equal ones, the same."""
-        if isinstance(size, int):
-            dim.dim_value = size
-        elif (name := repr(size)) != "?":
-            dim.dim_param = name
-        else:
-            dim.dim_param = f"?{self.unnamed.setdefault(size.spelled(), len(self.unnamed))}"
+    def _dim_name(self, size: Dim, value: str, axis: int) -> str | None:
+        """onnxruntime picks kernels by equal names, so dims that the file kept apart stay apart.
+
+        A size that the inputs' named dims do not give gets a number: equal ones, the same.
+        """
+        stated = self.graph.stated_dims.get((value, axis), "")
+        if not stated and (value in self.graph.loaded_names or not self.graph.stated_dims):
+            return None
+        anonymous = stated if stated.startswith(_ANONYMOUS) else ""
+        if repr(size) != "?" and not anonymous:
+            return repr(size)
+        return f"?{self.unnamed.setdefault((size.spelled(), anonymous), len(self.unnamed))}"
 
     def _node(self, node: Node, graph_proto: onnx.GraphProto) -> None:
         proto = graph_proto.node.add()

@@ -6,96 +6,26 @@ Value names are unique in the whole model, so the bodies of If, Loop and Scan sh
 
 from __future__ import annotations
 
-import copy
 import itertools
-import operator
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import onnx
 
 from engine.model.fact import NOTHING_KNOWN, Fact
 from engine.model.groups import Groups
+from engine.model.node import Node, Position, Scope
 from engine.model.node_index import NodeIndex
 from engine.model.opsets import stated_attributes
 from engine.model.tensor import Tensor
 
-Position = tuple[int, ...]
 COMMUTATIVE = frozenset(
     {"Add", "Mul", "Sum", "Mean", "Max", "Min", "Equal"}
     | {"And", "Or", "Xor", "BitwiseAnd", "BitwiseOr", "BitwiseXor"}
 )
-_WIDE = 64
 _VERSIONS = itertools.count()
 _INSIDE = -(2**62)  # sorts a body before any node that was placed right behind its owner
-
-
-@dataclass(eq=False)
-class Scope:
-    """The main graph, or one body of a control-flow node."""
-
-    header: onnx.GraphProto  # name, declared inputs and outputs; no nodes and no weights
-    parent: Scope | None = None
-    owner: int = -1
-    inputs: tuple[str, ...] = ()
-    outputs: tuple[str, ...] = ()
-    defaults: dict[str, Tensor] = field(default_factory=dict)  # inputs that a caller may leave out
-
-    def lineage(self) -> list[Scope]:
-        """The scopes from the main graph down to this one."""
-        return [*self.parent.lineage(), self] if self.parent else [self]
-
-
-@dataclass(eq=False, slots=True)
-class Node:
-    """One op. Never changed once in a graph: a rewired copy keeps the `id`.
-
-    Every constant, whether it was a Constant node or an initializer, is a node with a `tensor`.
-    Constants belong to the main graph; saving moves them to where they are read.
-    """
-
-    id: int
-    name: str
-    op_type: str
-    inputs: tuple[str, ...]  # "" is an optional input that was left out
-    outputs: tuple[str, ...]
-    scope: Scope
-    position: Position  # within the scope, producers sort before their readers
-    attrs: Mapping[str, Any] = field(default_factory=dict)
-    domain: str = ""
-    bodies: Mapping[str, Scope] = field(default_factory=dict)
-    tensor: Tensor | None = None
-    extras: bytes = b""  # a NodeProto with the doc string, metadata, overload and devices
-    opset: int = 0  # set while a model moves to another opset, on the nodes that are there already
-    kind: str = field(init=False)  # the op type, with its domain unless that is ONNX's own
-
-    def __post_init__(self) -> None:
-        self.kind = f"{self.domain}.{self.op_type}" if self.domain else self.op_type
-
-    @property
-    def label(self) -> str:
-        """What messages call this node."""
-        return self.name or next(filter(None, self.outputs), self.op_type)
-
-    @property
-    def is_wide(self) -> bool:
-        """Whether it has so many inputs that a step on one of them should not visit the others."""
-        return len(self.inputs) > _WIDE
-
-    def is_wide_copy_of(self, old: Node) -> bool:
-        """Whether it is wide, and is `old` but for the names of some inputs."""
-        mine, theirs = ((n.kind, len(n.inputs), n.outputs, n.position) for n in (self, old))
-        return self.is_wide and mine == theirs and self.attrs is old.attrs
-
-    def changed_inputs(self, old: Node) -> list[tuple[str, str]]:
-        """(old name, new name) of each input in which this node differs from its earlier copy."""
-        differs = map(operator.ne, old.inputs, self.inputs)
-        return list(itertools.compress(zip(old.inputs, self.inputs, strict=True), differs))
-
-    def __repr__(self) -> str:
-        return f"{', '.join(self.outputs)} = {self.kind}({', '.join(self.inputs)})"
 
 
 class Graph:
@@ -110,12 +40,16 @@ class Graph:
         self.nodes: dict[int, Node] = {}
         self.facts: dict[str, Fact] = {}
         self.declared: dict[str, Fact] = {}  # the file's own types, for ops that we do not know
+        self.stated_dims: dict[tuple[str, int], str] = {}  # value_info's names, by value and axis
         self.loaded_names: set[str] = set()
         self.loaded_bytes = 0  # of the constants
         self.converted_from: Graph | None = None  # the model as it was given, at another opset
         self.seeds: dict[int, int] = {}  # by id: a random node's id in that model
         self.pinned: Mapping[str, int] = {}  # the input dims that steps have given a fixed size
         self.next_id = 0
+        self._make_tables()
+
+    def _make_tables(self) -> None:
         self.node_count = 0  # constants not counted
         self.version = next(_VERSIONS)  # a fork has the same one, until either of them changes
         self._by_signature, self._by_sizes = NodeIndex(), NodeIndex()
@@ -124,8 +58,14 @@ class Graph:
         self._producers: dict[str, Node] = {}
         self._readers: Groups[str, dict[int, Node]] = Groups(dict)
         self._members: Groups[Scope, dict[int, Node]] = Groups(dict)
-        self._outputs: Counter[str] = Counter(main.outputs)
-        self._siblings: dict[tuple[str, str], list[Node]] = {}
+        self._outputs: Counter[str] = Counter(self.main.outputs)
+        self._wide: set[int] = set()  # `_readers` may hold earlier copies of these nodes
+        self._siblings: defaultdict[str, dict[str, list[Node]]] = defaultdict(dict)  # by op, value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For another process, which makes the tables anew."""
+        state = {name: value for name, value in vars(self).items() if name[0] != "_"}
+        return _restored, (state | {"nodes": list(self.nodes.values())},)
 
     def set_header(self, header: onnx.ModelProto) -> None:
         self.header = header  # opsets, functions and metadata; no graph
@@ -142,13 +82,14 @@ class Graph:
 
     def fork(self) -> Graph:
         """A graph that changes independently of this one. The two share nodes and weights."""
-        twin = copy.copy(self)
+        twin = object.__new__(Graph)
+        vars(twin).update(vars(self))
         twin.nodes, twin.facts = self.nodes.copy(), self.facts.copy()
         twin._producers, twin._outputs = self._producers.copy(), self._outputs.copy()
         twin._readers, twin._members = self._readers.fork(), self._members.fork()
         twin._by_signature, twin._by_sizes = self._by_signature.fork(), self._by_sizes.fork()
         twin._unsigned, twin._unsized = self._unsigned.copy(), self._unsized.copy()
-        twin._siblings = {}
+        twin._wide, twin._siblings = self._wide.copy(), defaultdict(dict)
         return twin
 
     def producer(self, value: str) -> Node | None:
@@ -158,12 +99,19 @@ class Graph:
         node = self._producers.get(value)
         return node.tensor if node else None
 
+    def operands(self, values: Iterable[str]) -> Iterator[Hashable]:
+        """Each value's name or, since equal constants are one operand, its tensor."""
+        return (self.constant(name) or name for name in values)
+
     def fact(self, value: str) -> Fact:
         return self.facts.get(value, NOTHING_KNOWN)
 
     def readers(self, value: str) -> Mapping[int, Node]:
         """The nodes that read `value`, by id and in no fixed order, those in bodies included."""
-        return self._readers.get(value, {})
+        found = self._readers.get(value, {})
+        if self._wide and (wide := found.keys() & self._wide):
+            return found | {id: self.nodes[id] for id in wide}
+        return found
 
     def is_output(self, value: str) -> bool:
         """Whether `value` leaves the main graph or a body."""
@@ -217,19 +165,26 @@ class Graph:
 
     def siblings(self, value: str, op_type: str) -> Sequence[Node]:
         """The readers of `value` that are of one op, in order."""
-        if (value, op_type) not in self._siblings:
+        known = self._siblings[op_type]
+        if value not in known:
             readers = (node for node in self.readers(value).values() if node.op_type == op_type)
-            self._siblings[value, op_type] = sorted(readers, key=self.order)
-        return self._siblings[value, op_type]
+            known[value] = sorted(readers, key=self.order)
+        return known[value]
 
     def exchange(self, removed: Sequence[Node], added: Sequence[Node]) -> None:
         self.version = next(_VERSIONS)
+        links: dict[Node, Iterable[str]] = {}  # of a wide node and its copy, the inputs that differ
         wide = {node.id: node for node in removed if node.is_wide}
-        kept = {n.id: n.inputs for n in added if n.id in wide and n.kind == wide[n.id].kind}
+        for new in added:
+            if (old := wide.get(new.id)) and new.is_wide_copy_of(old):
+                changed = new.changed_inputs(old)
+                links[old] = {name for name, _ in changed}.difference(new.inputs)
+                links[new] = [name for _, name in changed]
+                self._siblings.pop(new.op_type, None)
         for node in removed:
-            self._remove(node, kept.get(node.id, ()))
+            self._remove(node, links.get(node, node.inputs))
         for node in added:
-            self._add(node)
+            self._add(node, links.get(node, node.inputs))
         self._unsigned.update(node.id for node in added)
         for node in (*removed, *added):
             if node.tensor:  # signatures look up constants
@@ -241,7 +196,7 @@ class Graph:
 
     @property
     def by_signature(self) -> NodeIndex:
-        """Nodes of equal op, attributes and operands."""
+        """Nodes of equal op, attributes and leading operands."""
         while self._unsigned:
             if node := self.nodes.get(self._unsigned.pop()):
                 self._by_signature.put(node, self._signature(node))
@@ -257,39 +212,51 @@ class Graph:
                 self._by_sizes.put(node, fact if fact.content else None)
         return self._by_sizes
 
-    def _add(self, node: Node) -> None:
+    def _add(self, node: Node, inputs: Iterable[str]) -> None:
         self.nodes[node.id] = node
+        if node.is_wide:
+            self._wide.add(node.id)
         self.node_count += node.tensor is None
         self._members.edit(node.scope)[node.id] = node
         for name in filter(None, node.outputs):
             self._producers[name] = node
-        for name in filter(None, node.inputs):
+        for name in filter(None, inputs):
             self._readers.edit(name)[node.id] = node
-            self._siblings.pop((name, node.op_type), None)
+            self._siblings[node.op_type].pop(name, None)
         for body in node.bodies.values():
             self._outputs.update(body.outputs)
 
-    def _remove(self, node: Node, still_read: Iterable[str]) -> None:
+    def _remove(self, node: Node, inputs: Iterable[str]) -> None:
         del self.nodes[node.id]
+        self._wide.discard(node.id)
         self.node_count -= node.tensor is None
         _discard(self._members, node.scope, node)
         self._by_signature.put(node, None)
         self._by_sizes.put(node, None)
         for name in node.outputs:
             self._producers.pop(name, None)
-        for name in set(node.inputs).difference(still_read, [""]):
+        for name in set(inputs) - {""}:
             _discard(self._readers, name, node)
-            self._siblings.pop((name, node.op_type), None)
+            self._siblings[node.op_type].pop(name, None)
         for body in node.bodies.values():
             self._outputs.subtract(body.outputs)
 
     def _signature(self, node: Node) -> Hashable:
-        made = zip(node.inputs, map(self._producers.get, node.inputs), strict=True)
-        operands: list[Hashable] = [(maker and maker.tensor) or name for name, maker in made]
+        operands = list(self.operands(node.leading_inputs))
         if len(operands) == 2 and node.kind in COMMUTATIVE:
             operands = [frozenset(operands)]
         stated = stated_attributes(node, self.opsets)
-        return (node.op_type, node.domain, node.tensor, stated, len(node.outputs), *operands)
+        sizes = len(node.inputs), len(node.outputs)
+        return (node.op_type, node.domain, node.tensor, stated, sizes, *operands)
+
+
+def _restored(state: dict[str, Any]) -> Graph:
+    graph = object.__new__(Graph)
+    vars(graph).update(state, nodes={})
+    graph._make_tables()
+    graph.exchange((), state["nodes"])
+    graph.index_sizes(graph.facts)
+    return graph
 
 
 def _discard(table: Groups[Any, dict[int, Node]], key: Hashable, node: Node) -> None:

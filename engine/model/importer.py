@@ -15,7 +15,8 @@ from engine import limits
 from engine.errors import BadInput, InvalidGraph
 from engine.model import attributes
 from engine.model.fact import Fact, declared_fact
-from engine.model.graph import Graph, Node, Scope, plain_domain
+from engine.model.graph import Graph, plain_domain
+from engine.model.node import Node, Scope
 from engine.model.tensor import Array, Tensor
 
 Names = MutableMapping[str, str]  # the name in the proto -> the name in the graph

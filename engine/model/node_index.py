@@ -6,12 +6,9 @@ from bisect import bisect_left, insort
 from collections.abc import Hashable, Sequence
 from itertools import count
 from operator import attrgetter
-from typing import TYPE_CHECKING
 
 from engine.model.groups import Groups
-
-if TYPE_CHECKING:
-    from engine.model.graph import Node, Scope
+from engine.model.node import Node, Scope
 
 _POSITION = attrgetter("position")
 _NUMBERS = count()

@@ -5,8 +5,9 @@ from __future__ import annotations
 import onnx
 
 from engine.model.graph import COMMUTATIVE as COMMUTATIVE
-from engine.model.graph import Graph, Node
+from engine.model.graph import Graph
 from engine.model.importer import each_node
+from engine.model.node import Node
 from engine.model.opsets import schema_of, setting
 
 

@@ -19,7 +19,7 @@ from engine.model import attributes
 from engine.model.tensor import Tensor
 
 if TYPE_CHECKING:
-    from engine.model.graph import Node
+    from engine.model.node import Node
 
 # Settings go by their newest name.
 _OLD_NAMES = {("Pad", "constant_value"): "value", ("TopK", "K"): "k"}

@@ -182,7 +182,7 @@ class Pattern:
     def parts(self) -> list[Part]:
         return list(dict.fromkeys(part for root in self.roots for part in root.walk()))
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return list(dict.fromkeys(name for root in self.roots for name in names_in(root)))
 

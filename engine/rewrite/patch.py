@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from onnx import ModelProto
 
 from engine.model import Graph, Node, Scope
-from engine.shapes import Changes, infer_changes, infer_pinned
+from engine.shapes import Changes, ignores_content, infer_changes, infer_pinned, keeps_its_facts
 
 _HEAVY_BYTES = 2**22
 
@@ -56,7 +56,7 @@ class Patch:
             travel(graph, [], [self])
             return
         old_nodes, new_nodes = self.old_nodes, self.new_nodes
-        alike = {new for old, new in self.rewired if _keeps_its_facts(graph, old, new)}
+        alike = {new for old, new in self.rewired if keeps_its_facts(graph, old, new)}
         if self.headers:
             graph.set_header(self.headers[1])
         graph.exchange(old_nodes, new_nodes)
@@ -65,6 +65,7 @@ class Patch:
         # A formula may know more of a constant than its fact says, as with Resize's scales.
         constants = (node.outputs[0] for node in self.added if node.tensor)
         readers = (node for name in constants for node in graph.readers(name).values())
+        readers = (node for node in readers if not ignores_content(node))
         if self.pins:
             graph.pinned = self.pins[1]
             self.facts_before = infer_pinned(graph)
@@ -85,15 +86,6 @@ class Patch:
 
     def undo(self, graph: Graph) -> None:
         travel(graph, [self], [])
-
-
-def _keeps_its_facts(graph: Graph, old: Node, new: Node) -> bool:
-    """Whether a wide node's new operands are known to be like its old ones."""
-    if not new.is_wide_copy_of(old) or new.kind not in ("Concat", "Sum"):
-        return False
-    pairs = ((graph.fact(a), graph.fact(b)) for a, b in new.changed_inputs(old))
-    are_alike = all(a.dtype is not None and b.dtype is not None and a == b for a, b in pairs)
-    return are_alike and graph.fact(old.outputs[0]).content is None
 
 
 def _values(nodes: list[Node]) -> set[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections import ChainMap
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from operator import ne
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,8 @@ def earlier_twin(outputs: Sequence[Value | None]) -> list[Value | None] | None:
     value, graph, node = _node(outputs)
     index = graph.by_signature
     for twin in () if node.bodies else _earlier(value, index, index.key(node)):
+        if node.is_wide and any(map(ne, graph.operands(node.inputs), graph.operands(twin.inputs))):
+            continue
         if all(theirs or not mine for mine, theirs in zip(node.outputs, twin.outputs, strict=True)):
             return [value.site.value(name) if name else None for name in twin.outputs]
     return None

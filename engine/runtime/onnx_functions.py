@@ -19,6 +19,7 @@ _MISSING_KERNEL = (
     "can't be converted",
 )
 _held: list[Any] = []
+_run_options = ort.RunOptions()
 
 
 def run(jobs: list[tuple[bytes, Feeds, list[Feeds], bool]], reference: bool) -> list[list[Any]]:
@@ -46,6 +47,11 @@ def run_held(feeds: Feeds, reference: bool) -> Any:
 def release() -> None:
     _held.clear()
     _last_session.cache_clear()
+
+
+def interrupt() -> None:
+    """From another thread: end the current run at its next node, and refuse all later ones."""
+    _run_options.terminate = True
 
 
 def _threads(weights: Feeds, feeds: Feeds) -> int:
@@ -86,7 +92,8 @@ def _run(model: bytes, feeds: Feeds, fresh: bool, reference: bool, threads: int)
 
 def _outputs(session: ort.InferenceSession, feeds: Feeds) -> list[Any]:
     """onnxruntime hands over float8_e4m3fn as its bytes, and refuses the other float8 types."""
+    results = session.run(None, feeds, _run_options)
     return [
         value.view(ml_dtypes.float8_e4m3fn) if info.type == "tensor(float8e4m3fn)" else value
-        for info, value in zip(session.get_outputs(), session.run(None, feeds), strict=True)
+        for info, value in zip(session.get_outputs(), results, strict=True)
     ]

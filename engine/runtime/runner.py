@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,9 +14,9 @@ import numpy as np
 from engine import limits
 from engine.errors import brief
 from engine.runtime.fragment import Fragment
-from engine.runtime.worker import Pool, WorkerError, WorkerLost
+from engine.workers import Pool, WorkerError, WorkerLost
 
-POOL = Pool(Path(__file__).with_name("onnx_functions.py"), size=max(4, os.cpu_count() or 1))
+POOL = Pool(Path(__file__).with_name("onnx_functions.py"))
 
 Values = Mapping[str, Any]
 

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from engine.model import Fact, Graph, Node, Scope, Shape, declared_fact, dim_name, fact_of_array
 from engine.shapes import bodies
 from engine.shapes.node_facts import node_facts
+from engine.shapes.wide import are_alike, ignores_content
 
 Changes = dict[str, Fact | None]  # None: the value does not exist
 
@@ -47,7 +48,12 @@ def infer_changes(graph: Graph, gone: Iterable[str], nodes: Iterable[Node]) -> C
         queued.remove(id)
         node = graph.nodes[id]
         for name in inference.node(node):
-            affected = list(graph.readers(name).values())
+            old, new = inference.before[name], graph.fact(name)
+            affected = [
+                reader
+                for reader in graph.readers(name).values()
+                if not (ignores_content(reader) and are_alike(old, new))
+            ]
             if node.scope.parent and name in node.scope.outputs:
                 affected.append(graph.nodes[node.scope.owner])
             for reader in affected:

@@ -25,6 +25,7 @@ from engine.model import (
 )
 from engine.shapes.formulas import FORMULAS
 from engine.shapes.operands import NotKnown, Operands
+from engine.shapes.wide import ignores_content
 
 _ONNX_ERRORS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError)
 
@@ -46,6 +47,8 @@ def node_facts(
         if strict:
             raise ValueError(str(error)) from error
         facts = _declared(graph, node)
+    if ignores_content(node):
+        facts = [each._replace(content=None) for each in facts]
     if facts and facts[0].dtype is None and not facts[0].container:
         # After an unknown op, a weight or another operand may still tell the type.
         alike = (n for i, n in enumerate(node.inputs) if schema.input_type(i) == schema.output_type)

@@ -23,8 +23,10 @@ from engine.stepping.near_miss import NearMiss, near_miss
 from engine.stepping.target import Target, screened
 
 _CROWD = 64  # one reader more or less changes nothing for a value that has this many
+_MANY_INPUTS = 256
 
 Task = tuple[bool, int]  # (whether for the late rules, node id)
+Turn = tuple[bool, Position]  # (whether it comes with the late rules, the node's order)
 
 
 class Agenda:
@@ -46,18 +48,17 @@ class Agenda:
         self._watchers: dict[Hashable, set[tuple[Task, Rule | None]]] = defaultdict(set)
         # Rules that failed, with their near misses, while nothing that they looked at has changed.
         self._failed: dict[Task, dict[Rule, NearMiss | None]] = {}
-        self._queue: list[tuple[bool, Position, int]] = []  # tasks to do, and those with finds
-        self._queued: dict[Task, Position] = {}
+        self._queue: list[tuple[Turn, Task]] = []  # tasks to do, and those with finds
+        self._queued: dict[Task, Turn] = {}
         self._stale: set[Task] = set()
 
     def first(self) -> Attempt | None:
         """The next match, or the attempt of a faulty rule if that comes first."""
         self._start()
         while self._queue:
-            late, order, id = self._queue[0]
-            task = (late, id)
-            if self._queued.get(task) == order:
-                if id in self.graph.nodes and (attempt := next(self._try(task), None)):
+            turn, task = self._queue[0]
+            if self._queued.get(task) == turn:
+                if task[1] in self.graph.nodes and (attempt := next(self._try(task), None)):
                     return attempt
                 del self._queued[task]
                 self._stale.discard(task)
@@ -68,7 +69,7 @@ class Agenda:
     def all(self) -> list[Attempt]:
         """Every match, and every attempt of a faulty rule. Their patches may be out of date."""
         self.catch_up()
-        tasks = sorted(self._found, key=lambda task: (task[0], self._queued[task]))
+        tasks = sorted(self._found, key=lambda task: (self._queued[task], task))
         return [attempt for task in tasks for attempt in self._found[task]]
 
     def near_misses(self) -> list[NearMiss]:
@@ -162,10 +163,11 @@ class Agenda:
                 self._found.pop(task, None)
             elif self._rules_for(late, node):
                 self._stale.add(task)
-                order = self.graph.order(node)
-                if self._queued.get(task) != order:
-                    self._queued[task] = order
-                    heapq.heappush(self._queue, (late, order, id))
+                # Else each late step on one of its inputs would have all of them matched again.
+                turn = late or len(node.inputs) > _MANY_INPUTS, self.graph.order(node)
+                if self._queued.get(task) != turn:
+                    self._queued[task] = turn
+                    heapq.heappush(self._queue, (turn, task))
 
     def _rules_for(self, late: bool, node: Node) -> list[Rule]:
         key = (late, node.kind)
@@ -183,7 +185,7 @@ class Agenda:
 
     def _try(self, task: Task) -> Iterator[Attempt]:
         node, failed = self.graph.nodes[task[1]], self._failed.setdefault(task, {})
-        for name in node.inputs:  # their producers decide the outline
+        for name in node.leading_inputs:  # their producers decide the outline
             self._watchers[name].add((task, None))
         for rule in self._candidates(task[0], node):
             is_left_out = self.left_out and (rule.name, rule.digest, node.outputs) in self.left_out

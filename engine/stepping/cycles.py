@@ -32,11 +32,7 @@ class CycleWatch:
     def _mark(self, nodes: Iterable[Node]) -> int:
         graph, total = self.stepper.graph, 0
         for node in nodes:
-            names: Iterable[object] = (*node.inputs, *node.outputs)
-            if node.is_wide:
-                names = filter(graph.loaded_names.__contains__, names)
-            else:
-                names = (name in graph.loaded_names and name for name in names)
+            names = (n in graph.loaded_names and n for n in (*node.leading_inputs, *node.outputs))
             attributes = stated_attributes(node, graph.opsets)
             total += hash(node.tensor or (node.kind, attributes, *names))
         return total

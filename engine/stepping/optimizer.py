@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
+from contextlib import closing
 from dataclasses import dataclass
 
 from engine.check import Outcome, Verdict
@@ -32,7 +33,7 @@ def optimize(
     forgive: Collection[Rule] = (),
 ) -> Optimized:
     """A rule that raises ends the run with RuleFault; one in `forgive` is skipped at that node."""
-    with Scout(stepper) as scout:
+    with closing(Scout(stepper)) as scout:
         return _optimize(stepper, scout, on_step, breakpoints, forgive)
 
 
@@ -57,7 +58,7 @@ def _optimize(
             stepper.leave_out(fault.attempt)
             faults.append(fault)
             continue
-        scout.hand_over_outputs()
+        scout.close()
         outputs = stepper.check_outputs()
         at_fault = outputs.verdict is Verdict.DIFFERS and bisections < _MOST_BISECTIONS
         culprit = blame(stepper) if at_fault else None

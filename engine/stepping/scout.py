@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import contextlib
-import queue
-import threading
-from types import TracebackType
+import time
+from collections import deque
 
-from engine.check import Outcome, beside_steps
+from engine import limits
+from engine.check import RemoteChecker, beside_steps
 from engine.stepping.history import Step
-from engine.stepping.run import Reason, run
+from engine.stepping.run import step_limit
 from engine.stepping.stepper import Stepper
+from engine.workers import WorkerError
+
+_SECONDS_PER_BATCH = 0.05
 
 
 class Scout:
-    """Runs ahead of `stepper` on a fork, in a thread, and checks only the outputs at its end.
+    """Takes steps ahead of `stepper`, on a fork, and has a worker process check them.
 
-    The stepper checks each of its steps before taking it. Once the stepper goes another way, as
-    after a step that differs, the scout is of no more use and the stepper matches for itself.
+    The stepper takes each one once it has its verdict. When it goes another way, as after a step
+    that differs, or when the worker is lost, it matches and checks for itself from there on.
     """
 
     def __init__(self, stepper: Stepper) -> None:
@@ -26,67 +29,83 @@ class Scout:
         self._ahead.set_rules(stepper.rules, stepper.target)
         self._ahead.agenda.left_out = set(stepper.agenda.left_out)
         self._agenda, self._followed_to = stepper.agenda, stepper.current
-        self._steps: queue.SimpleQueue[Step | None] = queue.SimpleQueue()
-        self._is_stopped = self._checker is None or bool(stepper.current.children)
-        self._is_at_end = False
-        self._outputs: Outcome | None = None
-        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._most_steps = step_limit(stepper)
+        self._steps: deque[Step] = deque()  # that the stepper has yet to take
+        self._remote: RemoteChecker | None = None
+        fits = stepper.original.loaded_bytes <= limits.MAX_COPIED_WEIGHT_BYTES
+        self._is_followed = self._checker is not None and fits
+        self._is_matching, self._is_at_end = True, False
 
-    def __enter__(self) -> Scout:
-        if not self._is_stopped:
-            self._thread.start()
-        return self
-
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        self._is_stopped = True
-        if self._thread.is_alive() and not error:
-            self._thread.join()
+    def close(self) -> None:
+        self._is_followed = False
+        if remote := self._remote:
+            self._remote = None
+            remote.close()
 
     def next_step(self) -> Step | None:
-        """The unchecked step that the stepper would take next; None if it has to look itself."""
-        stepper = self._stepper
-        if stepper.current is not self._followed_to or not self._has_same_rules():
-            self._is_stopped = True
-        if self._is_stopped or stepper.current.children:
-            return None
-        if (step := self._steps.get()) is None:
-            self._is_stopped = True
-            if self._is_at_end:  # so that nothing is matched a second time
-                stepper.agenda = self._ahead.agenda
-                stepper.agenda.graph = stepper.graph
-        return step
+        """The step that the stepper would take next, with its verdict; None if it has to look."""
+        with contextlib.suppress(WorkerError):
+            while self._is_on_track() and (self._steps or self._is_matching):
+                if self._remote and self._remote.steps:
+                    self._steps[0].outcome = self._remote.steps.popleft()
+                    return self._steps.popleft()
+                if self._is_matching:
+                    self._hand_in(self._match_a_while())
+                elif self._remote:
+                    self._remote.wait()
+            if self._is_on_track() and self._is_at_end:
+                self._hand_over()
+        self.close()
+        return None
 
     def take(self, step: Step) -> None:
-        self._followed_to = self._stepper.apply_patch(step.patch, step.origin)
+        self._followed_to = self._stepper.apply_patch(step.patch, step.origin, step.outcome)
 
-    def hand_over_outputs(self) -> None:
-        """Give the last step the verdict on the outputs, if the stepper came all the way."""
-        stepper, path = self._stepper, self._stepper.current.path()[1:]
-        has_arrived = (
-            self._is_at_end and bool(path) and path[-1].change == self._ahead.current.change
+    def _is_on_track(self) -> bool:
+        stepper = self._stepper
+        return (
+            self._is_followed
+            and stepper.current is self._followed_to
+            and not stepper.current.children
+            and stepper.checker is self._checker
+            and stepper.agenda is self._agenda
+            and stepper.agenda.left_out == self._ahead.agenda.left_out
         )
-        is_exact = not any(step.patch.is_approximate for step in path)
-        if has_arrived and is_exact and stepper.checker is self._checker:
-            self._thread.join()
-            if self._outputs:
-                path[-1].outputs = beside_steps(self._outputs, (step.outcome for step in path))
 
-    def _has_same_rules(self) -> bool:
-        agenda = self._stepper.agenda
-        return agenda is self._agenda and agenda.left_out == self._ahead.agenda.left_out
+    def _match_a_while(self) -> list[Step]:
+        steps: list[Step] = []
+        deadline = time.monotonic() + _SECONDS_PER_BATCH
+        while self._is_matching and (not steps or time.monotonic() < deadline):
+            self._is_matching = False
+            with contextlib.suppress(Exception):  # the stepper will meet it too, and report it
+                if match := self._ahead.next_match():
+                    steps.append(self._ahead.apply(match))
+                    self._is_matching = steps[-1].number < self._most_steps
+                self._is_at_end = match is None
+        return steps
 
-    def _run(self) -> None:
-        """What goes wrong here goes wrong again for the stepper, which reports it."""
-        try:
-            with contextlib.suppress(Exception):
-                stop = run(
-                    self._ahead, on_step=self._steps.put, should_stop=lambda: self._is_stopped
-                )
-                self._is_at_end = stop.reason is Reason.NOTHING_LEFT
-        finally:
-            self._steps.put(None)
-        if self._is_at_end and self._checker and self._ahead.current.parent:
-            with contextlib.suppress(Exception):
-                self._outputs = self._checker.on(self._ahead.graph).check_outputs()
+    def _hand_in(self, steps: list[Step]) -> None:
+        if steps and self._checker and not self._remote:
+            taken = [step.patch for step in self._stepper.current.path()[1:]]
+            self._remote = RemoteChecker(self._checker, self._stepper.original, taken)
+        if self._remote:
+            self._steps += steps
+            self._remote.add([step.patch for step in steps], self._has_outputs_checked())
+
+    def _has_outputs_checked(self) -> bool:
+        """Around an approximate step, they are judged in stretches, which the stepper does."""
+        if not self._is_at_end:
+            return False
+        path = [*self._stepper.current.path()[1:], *self._steps]
+        return not any(step.patch.is_approximate for step in path)
+
+    def _hand_over(self) -> None:
+        """The stepper has come all the way, so nothing is matched or checked a second time."""
+        stepper = self._stepper
+        stepper.agenda = self._ahead.agenda
+        stepper.agenda.graph = stepper.graph
+        if self._remote and self._has_outputs_checked():
+            while not self._remote.outputs:
+                self._remote.wait()
+            verdicts = (step.outcome for step in stepper.current.path()[1:])
+            stepper.current.outputs = beside_steps(self._remote.outputs, verdicts)

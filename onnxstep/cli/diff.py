@@ -1,6 +1,5 @@
 """`onnxstep diff`"""
 
-import gc
 import json
 from pathlib import Path
 from typing import Annotated
@@ -21,7 +20,6 @@ from onnxstep.wording.comparing import as_json, naming_rules
 from onnxstep.wording.terminal import say, warn
 from rules.catalogue import RULES
 
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # a history makes many objects and frees few
 _TOOLS = (
     "Make B with onnxruntime[:basic|extended|all], onnxslim, onnxsim, onnxscript, "
     "onnxoptimizer, float16, int8 or opset:N."
@@ -57,7 +55,6 @@ def diff(
         raise BadInput("Give either a second model or --through TOOL.")
     tool = Tool.named(through) if through is not None else None
     POOL.warm_up()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     shapes = dict(map(parse_shape, input_shapes or []))
     settings = InputSettings(shapes=shapes).with_files(inputs or [])
     graph, data_files = load_with_data_files(a)

@@ -1,6 +1,5 @@
 """`onnxstep optimize`"""
 
-import gc
 import json
 from pathlib import Path
 from typing import Annotated
@@ -23,8 +22,6 @@ from onnxstep.wording.run_summary import RunSummary
 from onnxstep.wording.terminal import say, warn
 from rules import select
 from rules.catalogue import RULES, for_target
-
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # a history makes many objects and frees few
 
 
 def optimize(
@@ -71,9 +68,7 @@ def optimize(
     ] = None,
 ) -> None:
     """Apply the rules until none matches. A step that differs is left out, and reported."""
-    if not no_check:
-        POOL.warm_up(2)  # one for the checks, and one for the scout
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    POOL.warm_up()  # for folding constants
     user_rules = load_rule_files(rule_files or [])
     for sentence in hidden_built_ins(user_rules):
         warn(f"warning: {sentence}")

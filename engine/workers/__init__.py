@@ -1,0 +1,22 @@
+"""Worker processes. This package imports no library, so a command can start one at once."""
+
+from pathlib import Path
+
+from engine.workers.in_process import InProcess
+from engine.workers.parcels import Packer, Parcel, Unpacker
+from engine.workers.pool import Pool
+from engine.workers.worker import Worker, WorkerError, WorkerLost
+
+CHECKERS = Pool(Path(__file__).parents[1] / "check" / "run_functions.py")
+
+__all__ = [
+    "CHECKERS",
+    "InProcess",
+    "Packer",
+    "Parcel",
+    "Pool",
+    "Unpacker",
+    "Worker",
+    "WorkerError",
+    "WorkerLost",
+]
