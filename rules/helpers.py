@@ -6,7 +6,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from engine import Array, Shape, Value, fits_into, is_float, need, same
+from engine import Array, Draft, Shape, Value, fits_into, is_float, need, op, same
 from engine.model import DType, is_positive
 from engine.rewrite import growth_limit
 
@@ -16,6 +16,14 @@ PACKED_TYPES = ("int2", "int4", "uint2", "uint4", "float4_", "float6_")  # as th
 def wide(array: Any) -> Array:
     """New weights are computed in float64, so that they are rounded only once."""
     return np.asarray(array, np.float64)
+
+
+def back_to(dtype: DType, result: Draft, work: DType) -> Draft:
+    return result if dtype == work else op.Cast(result, to=dtype)
+
+
+def widened(x: Any, dtype: DType, work: DType) -> Any:
+    return back_to(work, x, dtype)
 
 
 def keeps_shape(operand: Value, x: Value) -> Any:

@@ -18,7 +18,7 @@ from engine.stepping import Target
 from onnxstep.catalogue.examples import attempts
 from rules import select
 from rules.catalogue import RULES
-from tests.attention_models import HEADS_FIRST, assert_same_outputs, core, decoder, feed
+from tests.attention_models import HEADS_FIRST, QKV, assert_same_outputs, core, decoder, feed
 from tests.judge import census
 from tests.test_guards import optimized
 from tests.tiny_models import model, ops_after, variant
@@ -179,6 +179,49 @@ def test_a_stack_of_batch_and_heads_is_parted_for_the_op():
     fused(original, feed(original))
 
 
+def test_a_stack_may_take_a_bias_whose_length_has_another_name():
+    body = """product = MatMul(q, kt); biased = Add(product, slopes)
+        shape = Shape<start = 1>(biased); heads = Concat<axis = 0>(three_by_two, shape)
+        parted = Reshape(biased, heads); soft = Softmax(parted)
+        stack = Concat<axis = 0>(six, shape); weights = Reshape(soft, stack)
+        y = MatMul(weights, v)"""
+    inputs = "float[6,S,4] q, float[6,4,T] kt, float[6,T,4] v, float[6,1,L] slopes"
+    original = model(inputs, body, "int64[2] three_by_two = {3, 2}; int64[1] six = {6}", opset=24)
+    for length in (1, 5):
+        fused(original, feed(original, S=4, T=5, L=length))
+
+
+WIDENINGS = {
+    "operands": "a = Cast<to = 1>(q); b = Cast<to = 1>(kt); p = MatMul(a, b); s = Mul(p, half)",
+    "product": "p = MatMul(q, kt); a = Cast<to = 1>(p); s = Mul(a, half)",
+    "scores": "p = MatMul(q, kt); h = Cast<to = 10>(half); a = Mul(p, h); s = Cast<to = 1>(a)",
+}
+IN_FLOAT16 = "weights = Cast<to = 10>(soft); y = MatMul(weights, v)"
+IN_FLOAT32 = "values = Cast<to = 1>(v); y = MatMul(soft, values)"
+
+
+def mixed_precision(widening, weighting, fill=LOWEST):
+    body = f"""{WIDENINGS[widening]}; mask = Where(visible, zero, fill); masked = Add(s, mask)
+        soft = Softmax(masked); {weighting}"""
+    inputs = f"{QKV.replace('float', 'float16')}, bool[N,1,S,T] visible"
+    constants = f"float half = {{0.5}}; float zero = {{0}}; float fill = {{{fill}}}"
+    return model(inputs, body, constants, opset=24)
+
+
+@each("fill", [LOWEST, "-inf", "-65504"])
+@each("widening", WIDENINGS)
+def test_float16_values_may_be_weighted_by_float32_scores(widening, fill):
+    original = mixed_precision(widening, IN_FLOAT16, fill)
+    arrays = feed(original, **SIZES)
+    fused(original, arrays)
+    assert checked(original, arrays) <= {Verdict.IDENTICAL, Verdict.ROUNDING}
+
+
+@each("widening", ["product", "scores"])
+def test_a_float32_result_keeps_the_rounding_of_a_float16_product(widening):
+    assert "must not be wider than the products" in blocker(mixed_precision(widening, IN_FLOAT32))
+
+
 @each(("past", "length"), [(0, 3), (4, 1), (2, 3)])
 def test_a_decoder_layer_is_one_attention_with_its_cache(past, length):
     original = decoder()
@@ -251,6 +294,21 @@ def test_rotary_tables_are_spread_over_the_batch(x, angles):
     body = f"both = Concat<axis = -1>(angles, angles); cos = Cos(both); sin = Sin(both); {ROTATION}"
     original = model(f"float[{x}] x, float[{angles}] angles", body, opset=23)
     assert ops_after(original, "default")["RotaryEmbedding"] == 1
+
+
+@each(("second", "fuses"), [("once", True), ("other", False)])
+def test_a_table_that_is_stacked_on_itself_lists_each_angle_twice(second, fuses):
+    body = f"""once = Unsqueeze(angles, last); other = Neg(once)
+        twice = Concat<axis = -1>(once, {second}); both = Reshape(twice, rows)
+        cos = Cos(both); sin = Sin(both); low = Slice(x, start, end, last, two)
+        high = Slice(x, one, end, last, two); minus = Neg(high); left = Unsqueeze(minus, last)
+        right = Unsqueeze(low, last); pairs = Concat<axis = -1>(left, right)
+        swapped = Reshape(pairs, heads); a = Mul(x, cos); b = Mul(swapped, sin); y = Add(a, b)"""
+    constants = """int64[1] last = {-1}; int64[1] start = {0}; int64[1] one = {1};
+        int64[1] two = {2}; int64[1] end = {4}; int64[2] rows = {0, 4};
+        int64[4] heads = {0, 0, 0, 4}"""
+    original = model("float[N,2,S,4] x, float[S,2] angles", body, constants, opset=23)
+    assert ops_after(original, "default")["RotaryEmbedding"] == fuses
 
 
 def test_tables_that_are_inputs_may_differ_in_their_halves():

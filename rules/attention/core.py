@@ -6,12 +6,13 @@ from typing import Any
 from onnx import TensorProto
 
 from engine import Draft, Shape, Value, op, rule
+from engine.model import DType
 from rules.attention import guards
 from rules.attention.masks import Bias, for_masked_rows, with_mask
 from rules.attention.products import key_order
 from rules.attention.sizes import spans, spread
 from rules.attention.stacks import heads_in_stack, stacked, unstacked, unstacked_bias, with_heads
-from rules.helpers import factor_of
+from rules.helpers import back_to, factor_of, widened
 from rules.transposes.perms import transposed
 
 
@@ -23,15 +24,21 @@ def maybe_masked(x: str) -> str:
     return f"Add({x}, _) | Where(_, {x}, full(_)) | Where(_, full(_), {x}) | {x}"
 
 
+def maybe_widened(x: str) -> str:
+    return f"Cast({x}, to=1) | {x}"
+
+
 def maybe_reshaped(x: str) -> str:
     return f"Reshape({x}, _) | {x}"
 
 
 SCORES = f"""
     product = (MatMul | Einsum)(q, k)
-    scaled = {maybe_scaled("product", by="first")}
+    wide_product = {maybe_widened("product")}
+    scaled = {maybe_scaled("wide_product", by="first")}
     rescaled = {maybe_scaled("scaled", by="second")}
-    scores = Mul(Tanh(rescaled), full(cap)) | rescaled
+    capped = Mul(Tanh(rescaled), full(cap)) | rescaled
+    scores = {maybe_widened("capped")}
 """
 # Older models multiply stacks of [batch * heads] matrices, and part the heads only for the mask.
 MASKS = f"""
@@ -43,7 +50,7 @@ MASKS = f"""
 """
 # PyTorch takes the Softmax of float16 in float32, and turns the NaN of a masked row into 0.
 WEIGHTS = f"""
-    softmax = Softmax(Cast(logits, to=1) | logits, axis=_)
+    softmax = Softmax({maybe_widened("logits")}, axis=_)
     rounded = Cast(softmax) | softmax
     guarded = Where(IsNaN(rounded), full(0), rounded) | rounded
     weights = {maybe_reshaped("guarded")}
@@ -58,7 +65,7 @@ def scaling(factors: list[tuple[Value, Any]], cap: Any) -> dict[str, Any]:
 
 
 def masking(
-    bias: Bias | None, q: Value, k: Value, key_axis: int, zeroes_nan: bool
+    bias: Bias | None, q: Value, k: Value, key_axis: int, dtype: DType, zeroes_nan: bool
 ) -> dict[str, Any]:
     """The op's mask, or its `is_causal`."""
     if bias is None:
@@ -66,7 +73,7 @@ def masking(
     rows = q.shape[-2]
     if bias.is_causal and rows == k.shape[key_axis] and spans(bias.shape[-1], rows):
         return {"is_causal": 1}
-    mask = for_masked_rows(bias, q.dtype, zeroes_nan)
+    mask = for_masked_rows(bias, dtype, zeroes_nan)
     return {"attn_mask": spread(mask, bias.shape, {-2: (q, -2), -1: (k, key_axis)})}
 
 
@@ -79,7 +86,7 @@ def fuse_attention(
     masked: Value, remasked: Value, logits: Value, softmax: Value, guarded: Value, weights: Value,
 ) -> Draft:  # fmt: skip
     """Weighting values by the softmax of their keys' products with a query is Attention."""
-    guards.need_kernel(q, v)
+    guards.need_no_lost_rounding(q, v)
     guards.need_softmax_over_keys(softmax)
     order, heads = key_order(product, y), heads_in_stack(biased, parted)
     k_shape = Shape(k.shape[axis] for axis in order)
@@ -89,13 +96,18 @@ def fuse_attention(
     bias = unstacked_bias(with_mask(None, scores, biased), heads)
     bias = with_mask(with_mask(bias, parted, masked), masked, remasked)
     one_head = 1 if q.rank == 3 and not heads else None
-    result = op.Attention(
+    work = logits.dtype  # float32, if the model widens the queries or the scores for its masks
+    operands = (
         *(unstacked(each, heads) if heads else each for each in (q, transposed(k, order))),
         unstacked(v, heads) if heads and v.rank == 3 else v,
+    )
+    bias, zeroes_nan = unstacked_bias(bias, one_head), guarded.op_type == "Where"
+    result = op.Attention(
+        *(widened(new, old.dtype, work) for new, old in zip(operands, (q, k, v), strict=True)),
         **scaling([(scaled, first), (rescaled, second)], cap),
-        **masking(unstacked_bias(bias, one_head), q, k, order[-2], guarded.op_type == "Where"),
+        **masking(bias, q, k, order[-2], work, zeroes_nan),
         q_num_heads=one_head,
         kv_num_heads=one_head,
-        softmax_precision=None if softmax.dtype == q.dtype else TensorProto.FLOAT,
+        softmax_precision=None if softmax.dtype == work else TensorProto.FLOAT,
     )
-    return stacked(result) if heads and v.rank == 3 else result
+    return back_to(y.dtype, stacked(result) if heads and v.rank == 3 else result, work)

@@ -9,7 +9,7 @@ from engine import Shape, Value, need, same
 from rules.attention.sizes import at_most
 
 
-def need_kernel(q: Value, v: Value) -> None:
+def need_kernel(q: Value) -> None:
     need(
         q.opset >= 23,
         "Attention needs opset 23",
@@ -22,10 +22,25 @@ def need_kernel(q: Value, v: Value) -> None:
         says="{q.dtype} is no wider than float32, in which the op keeps its scale",
         routine=True,
     )
+
+
+def need_one_type(q: Value, v: Value) -> None:
+    need_kernel(q)
     need(
         v.dtype == q.dtype,
         "runtimes take queries and values of one type",
         says="queries and values are both {q.dtype}",
+        routine=True,
+    )
+
+
+def need_no_lost_rounding(q: Value, v: Value) -> None:
+    """The op works in the type of the masks, so it may be more precise than the old nodes."""
+    need_kernel(q)
+    need(
+        v.dtype == q.dtype or (q.dtype == np.float32 and v.dtype.name in ("bfloat16", "float16")),
+        "the result must not be wider than the products, or it would show how they were rounded",
+        says="the result, in {v.dtype}, is no wider than the products",
         routine=True,
     )
 
@@ -74,17 +89,18 @@ def need_same_rows(product: Value, stages: Sequence[Value]) -> None:
     rows, distinct = product.shape[-2], list(dict.fromkeys([product, *stages]))
     parted = next((each for each in distinct if each.rank == 4), product)
     for before, stage in pairwise(distinct):
+        stack = stage.shape[:-2]
         if stage.op_type == "Reshape":
             need(
-                stage.shape[-2:] == product.shape[-2:]
-                and (stage.shape == product.shape or stage.shape == parted.shape),
+                stage.shape[-2:] == before.shape[-2:]
+                and (stack == product.shape[:-2] or stack == parted.shape[:-2]),
                 "a Reshape of the scores may only part or join the batch and the heads",
                 says="{stage} only parts or joins the batch and the heads",
                 routine=True,
             )
         else:
             need(
-                stage.shape[:-2] == before.shape[:-2] and at_most(stage.shape[-2], rows),
+                stack == before.shape[:-2] and at_most(stage.shape[-2], rows),
                 "a mask must not broadcast the queries",
                 says="{stage} still has one row for each query",
                 routine=True,

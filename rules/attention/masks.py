@@ -17,6 +17,7 @@ from rules.positions import DEEPEST
 
 HIDING = -1e30  # no score is left in a sum with this, and its weight is 0
 _COARSE_IN_FLOAT16 = -16  # below this, float16 rounds a sum with a score by 1% of its weight
+_WIDENING = (np.float16, np.float32)
 _PICKING = RESHAPING | {"Expand", "Gather", "Slice", "Tile", "Transpose", "Trilu"}
 
 
@@ -49,7 +50,8 @@ def floor_of_sum(a: Floor, b: Floor, dtype: DType) -> Floor:
 def floor_of(mask: Value, depth: int = DEEPEST) -> Floor:
     if mask.array is not None:
         return floor_of_array(mask.array)
-    if mask.op_type in _PICKING and depth:
+    is_widened = mask.op_type == "Cast" and (mask.inputs[0].dtype, mask.dtype) == _WIDENING
+    if (mask.op_type in _PICKING or is_widened) and depth:
         return floor_of(mask.look_through()[0], depth - 1)
     if mask.op_type in ("Where", "Add") and depth:
         a, b = (floor_of(each, depth // 2) for each in mask.look_through()[-2:])

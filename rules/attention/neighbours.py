@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from engine import Draft, Value, need, op, rule
-from rules.attention.guards import need_head_axis, need_kernel, need_positive_scale
+from rules.attention.guards import need_head_axis, need_one_type, need_positive_scale
 from rules.attention.stacks import stacked
 from rules.helpers import factor_of, in_place_of, keeps_shape
 
@@ -53,7 +53,7 @@ def fuse_scale_into_attention(
     x: Value, factor: Value, c: Any, scaled: Value, operand: Value, y: Value
 ) -> Draft:
     """Scaling the queries or the keys is scaling their products."""
-    need_kernel(x, y.inputs[2])
+    need_one_type(x, y.inputs[2])
     need_result_alone(y)
     need(
         keeps_shape(factor, x) and y.inputs.count(operand) == 1,

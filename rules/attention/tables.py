@@ -47,10 +47,12 @@ def _half_of_array(array: Any, interleaved: bool, axis: int) -> Any:
 
 
 def _of_pairs(pairs: Value, table: Value) -> Any:
-    """`repeat_interleave` copies along a last axis, and joins that to the one before."""
-    if pairs.op_type not in ("Expand", "Tile") or pairs.fact.shape is None:
+    """`repeat_interleave` and `stack` copy along a last axis, which is joined to the one before."""
+    if pairs.op_type not in ("Expand", "Tile", "Concat") or pairs.fact.shape is None:
         return None
-    once = pairs.look_through()[0]
+    once, *others = pairs.look_through()
+    if pairs.op_type == "Concat" and others != [once]:
+        return None
     half = [*table.shape[:-1], table.shape[-1] // 2]
     fits = pairs.shape == [*half, 2] and once.shape == [*half, 1]
     return op.Squeeze(once, axes=[-1]) if fits else None

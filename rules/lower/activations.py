@@ -7,7 +7,8 @@ import ml_dtypes
 import numpy as np
 
 from engine import Draft, Value, is_float, need, op, rule
-from rules.lower.operands import as_type, back_to, working_type
+from rules.helpers import back_to
+from rules.lower.operands import as_type, working_type
 
 
 @rule("y = Gelu(x, approximate=form)", lowering=True)

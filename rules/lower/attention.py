@@ -6,10 +6,11 @@ import numpy as np
 
 from engine import Draft, Shape, Value, need, op, rule, same
 from engine.model import DType, numpy_type
-from rules.attention.guards import need_kernel
+from rules.attention.guards import need_one_type
 from rules.attention.masks import lowest
 from rules.attention.neighbours import HEADS_FIRST, need_no_window, scale_of
-from rules.lower.operands import back_to, working_type
+from rules.helpers import back_to, widened
+from rules.lower.operands import working_type
 
 
 def split_heads(x: Value, heads: int) -> Any:
@@ -66,10 +67,6 @@ def bias_of(y: Value, mask: Value | None, past: Value | None, keys: Any) -> Any:
     return bias
 
 
-def widened(x: Any, dtype: DType, work: DType) -> Any:
-    return back_to(work, x, dtype)
-
-
 @rule("[*ys] = Attention(q, k, v, opt(mask), opt(past_k), opt(past_v))", lowering=True)
 def lower_attention(
     q: Value, k: Value, v: Value, mask: Value | None, past_k: Value | None, past_v: Value | None,
@@ -77,7 +74,7 @@ def lower_attention(
 ) -> list[Any]:  # fmt: skip
     """Attention is softmax(q kᵀ * scale + mask) v for each head, and 0 for a wholly masked row."""
     y, work = ys[0], working_type(q)
-    need_kernel(q, v)
+    need_one_type(q, v)
     need_no_window(y)
     need(
         mask is None or mask.dtype in (q.dtype, bool),

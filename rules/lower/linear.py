@@ -3,8 +3,8 @@
 import numpy as np
 
 from engine import Draft, Value, is_float, need, op, rule
-from rules.helpers import wide
-from rules.lower.operands import as_type, back_to, per_channel
+from rules.helpers import back_to, wide
+from rules.lower.operands import as_type, per_channel
 
 
 @rule("y = (Conv | ConvTranspose | Gemm)(x, w, bias)")

@@ -7,7 +7,8 @@ from onnx import TensorProto
 
 from engine import Draft, Value, need, op, rule
 from engine.model import DType, numpy_type
-from rules.lower.operands import as_type, back_to, per_channel, working_type
+from rules.helpers import back_to
+from rules.lower.operands import as_type, per_channel, working_type
 
 
 def standardise(x: Any, axes: Sequence[int], eps: float) -> tuple[Draft, Draft, Draft]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from engine import Draft, Value, op
+from engine import Value, op
 from engine.model import DType
 
 
@@ -18,10 +18,6 @@ def as_type(value: Value, dtype: DType) -> Any:
     if value.dtype == dtype:
         return value
     return op.Cast(value, to=dtype) if value.array is None else value.array.astype(dtype)
-
-
-def back_to(dtype: DType, result: Draft, work: DType) -> Draft:
-    return result if dtype == work else op.Cast(result, to=dtype)
 
 
 def per_channel(vector: Value, rank: int, dtype: DType) -> Any:
