@@ -361,3 +361,9 @@ def test_a_step_on_float8_is_compared_as_float8():
 def test_an_impossible_conversion_says_why():
     with pytest.raises(BadInput, match=r"from opset 20 to 11: .*Gelu"):
         convert_opset(from_proto(model("float[2] x", "y = Gelu(x)", opset=20)), 11)
+
+
+def test_a_conversion_names_every_op_that_is_too_new_and_the_way_out():
+    made = model("float[2] x", "a = Swish(x); b = Relu(a); y = Gelu(b)", opset=24)
+    with pytest.raises(BadInput, match=r"opset 19 has no Gelu, Swish\. Forbid these ops"):
+        convert_opset(from_proto(made), 19)

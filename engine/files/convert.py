@@ -19,6 +19,7 @@ from engine.model import (
     Node,
     Tensor,
     is_random,
+    opsets,
     same,
     setting,
     to_proto,
@@ -67,7 +68,7 @@ def convert_opset(graph: Graph, opset: int, refuse_known_faults: bool = True) ->
         converted = onnx.version_converter.convert_version(model, opset)
     except Exception as error:  # the converter's errors share no base class
         cause = re.sub(r"^.*Assertion `.*?` failed: ", "", brief(error, 2000))
-        raise BadInput(f"{failure}: {brief(cause)}") from error
+        raise BadInput(f"{failure}: {_missing_ops(graph, opset) or brief(cause)}") from error
     for node in graph.walk() if refuse_known_faults else ():
         if change := _converters_fault(graph, node, opset):
             raise BadInput(f"{failure}: at node {node.label}, onnx's converter {change}.")
@@ -85,6 +86,18 @@ def convert_opset(graph: Graph, opset: int, refuse_known_faults: bool = True) ->
         if is_random(result, node) and (earlier := given.producer(node.outputs[0])):
             result.seeds[node.id] = earlier.id
     return result
+
+
+def _missing_ops(graph: Graph, opset: int) -> str | None:
+    """What to do about ops that came after `opset`. The converter names only the first."""
+    kinds = sorted({node.op_type for node in graph.walk() if not node.domain})
+    missing = [k for k in kinds if opsets.schema(k, graph.opset) and not opsets.schema(k, opset)]
+    if opset > graph.opset or not missing:
+        return None
+    return (
+        f"opset {opset} has no {', '.join(missing)}. "
+        "Forbid these ops to lower them, save the result, and convert that."
+    )
 
 
 def _converters_fault(graph: Graph, node: Node, opset: int) -> str | None:
