@@ -358,6 +358,16 @@ def test_a_step_on_float8_is_compared_as_float8():
     assert len(optimised(graph).graph.node) == 2
 
 
+def test_the_open_matches_follow_a_conversion_back_and_forth():
+    made = model("float[2] x", "gate = Sigmoid(x); y = Mul(x, gate)", opset=23)
+    stepper = Stepper(from_proto(made), select("fuse_swish"))
+    assert not stepper.matches()
+    convert_in_steps(stepper, 24)
+    assert len(stepper.matches()) == 1
+    stepper.goto(stepper.steps[0])
+    assert not stepper.matches()
+
+
 def test_an_impossible_conversion_says_why():
     with pytest.raises(BadInput, match=r"from opset 20 to 11: .*Gelu"):
         convert_opset(from_proto(model("float[2] x", "y = Gelu(x)", opset=20)), 11)

@@ -43,6 +43,11 @@ class Patch:
         return [*self.added, *(new for _, new in self.rewired)]
 
     @property
+    def is_global(self) -> bool:
+        """Whether it changes what holds for every node: the opsets, the functions or the dims."""
+        return bool(self.headers or self.pins)
+
+    @property
     def is_heavy(self) -> bool:
         """Whether it brings weights that are too large to keep without need."""
         return sum(node.tensor.array.nbytes for node in self.added if node.tensor) >= _HEAVY_BYTES

@@ -99,8 +99,9 @@ class Agenda:
         """Note that `patches` were just applied or undone. The next question does the work."""
         if self._started:
             self._news += patches
-            if len(self._news) > len(self.graph.nodes) // 4 + 8 or any(p.pins for p in patches):
-                self._started = False  # starting again is cheaper than following every change
+            is_cheaper_anew = len(self._news) > len(self.graph.nodes) // 4 + 8
+            if is_cheaper_anew or any(patch.is_global for patch in patches):
+                self._started = False
 
     def _follow(self, patch: Patch) -> None:
         graph, nodes = self.graph, [*patch.old_nodes, *patch.new_nodes]
