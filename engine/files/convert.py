@@ -92,7 +92,7 @@ def _missing_ops(graph: Graph, opset: int) -> str | None:
     """What to do about ops that came after `opset`. The converter names only the first."""
     kinds = sorted({node.op_type for node in graph.walk() if not node.domain})
     missing = [k for k in kinds if opsets.schema(k, graph.opset) and not opsets.schema(k, opset)]
-    if opset > graph.opset or not missing:
+    if not missing:
         return None
     return (
         f"opset {opset} has no {', '.join(missing)}. "

@@ -7,6 +7,7 @@ import numpy as np
 
 from engine import Shape, Value, need, same
 from rules.attention.sizes import at_most
+from rules.simplify.casts import holds, is_plain_float
 
 
 def need_kernel(q: Value) -> None:
@@ -38,7 +39,7 @@ def need_no_lost_rounding(q: Value, v: Value) -> None:
     """The op works in the type of the masks, so it may be more precise than the old nodes."""
     need_kernel(q)
     need(
-        v.dtype == q.dtype or (q.dtype == np.float32 and v.dtype.name in ("bfloat16", "float16")),
+        is_plain_float(v.dtype) and holds(q.dtype, v.dtype),
         "the result must not be wider than the products, or it would show how they were rounded",
         says="the result, in {v.dtype}, is no wider than the products",
         routine=True,
