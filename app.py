@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from ui.app import server
-from ui.app.shell import main
+from onnxstep.ui.app import server
+from onnxstep.ui.app.shell import main
 
 app = st.App(main, routes=server.routes(), middleware=server.middleware(), lifespan=server.lifespan)
 

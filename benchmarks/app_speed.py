@@ -28,7 +28,7 @@ from playwright.sync_api import Browser, Page, Playwright, sync_playwright
 
 from engine import InputSettings, load
 from engine.check import Guesser
-from sample_models import SAMPLES
+from onnxstep.samples import SAMPLES
 
 ROOT = Path(__file__).parents[1]
 CLICKS = 30

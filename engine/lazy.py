@@ -5,7 +5,6 @@ So a command can start its worker, on another core, before it imports numpy and 
 
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from importlib.util import find_spec
 
 
 def imported_on_use(
@@ -17,8 +16,6 @@ def imported_on_use(
     def find(name: str) -> object:
         if name in home_of:
             return getattr(import_module(home_of[name]), name)
-        if name.isidentifier() and find_spec(f"{package}.{name}"):
-            return import_module(f"{package}.{name}")
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     return find, lambda: sorted({*vars(import_module(package)), *home_of})

@@ -12,7 +12,7 @@ import onnx
 import onnx.parser
 from numpy.typing import NDArray
 
-from sample_models import PAIRS, SAMPLES
+from onnxstep.samples import PAIRS, SAMPLES
 
 
 def norm_weights(name: str, channels: int) -> str:

@@ -14,7 +14,7 @@ def one_process(monkeypatch):
 @pytest.fixture
 def app_options(monkeypatch):
     """The app as it is when started with no arguments."""
-    from ui.state.options import options
+    from onnxstep.ui.state.options import options
 
     monkeypatch.setattr(sys, "argv", ["app.py"])
     options.cache_clear()

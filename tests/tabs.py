@@ -3,10 +3,10 @@
 from engine import Stepper
 from engine.equation import parse_equations
 from engine.files.load import parse
-from ui.state import source
-from ui.state.source import Source
-from ui.state.tab import Tab
-from ui.state.workspace import Workspace
+from onnxstep.ui.state import source
+from onnxstep.ui.state.source import Source
+from onnxstep.ui.state.tab import Tab
+from onnxstep.ui.state.workspace import Workspace
 
 HEADER = '<ir_version: 8, opset_import: ["" : 17]>'
 SUM = f"{HEADER} g (float[8] a, float[8] b) => (float[8] y) {{ y = Add(a, b) }}"

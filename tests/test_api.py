@@ -12,7 +12,7 @@ import pytest
 
 import onnxstep
 from onnxstep import BadInput, Verdict, need, op, rule
-from sample_models import SAMPLES
+from onnxstep.samples import SAMPLES
 from tests.tiny_models import model
 
 RESNET = SAMPLES["resnet_block"]

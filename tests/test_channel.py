@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from onnxstep.ui.state import source
+from onnxstep.ui.views.channel import Channel, answer
 from tests.tabs import tab_on
-from ui.state import source
-from ui.views.channel import Channel, answer
 
 
 @pytest.fixture

@@ -4,17 +4,17 @@ import onnx
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from onnxstep.ui.teaching.exercise import exercise_files, read_exercise
+from onnxstep.ui.teaching.lesson_file import lesson_files, read_lesson
 from tests.tiny_models import model
-from ui.teaching.exercise import exercise_files, read_exercise
-from ui.teaching.lesson_file import lesson_files, read_lesson
 
 pytestmark = pytest.mark.usefixtures("app_options")
 COURSES = {"lesson": (lesson_files(), read_lesson), "exercise": (exercise_files(), read_exercise)}
 
 
 def page(noun, files, read):
-    from ui.state.tab import this_tab
-    from ui.teaching import classroom
+    from onnxstep.ui.state.tab import this_tab
+    from onnxstep.ui.teaching import classroom
 
     classroom.render(this_tab(), classroom.Course(noun, "Pick one.", files, read))
 

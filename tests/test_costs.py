@@ -12,8 +12,8 @@ from engine.files.load import from_proto, parse
 from engine.files.save import to_bytes
 from engine.model.export import to_proto
 from engine.stepping.run import run
+from onnxstep.samples import SAMPLES
 from rules import select
-from sample_models import SAMPLES
 from tests.tiny_models import model
 
 

@@ -12,8 +12,8 @@ from engine import BadInput, trace
 from engine.diff import same_computation
 from engine.draw import step_picture
 from engine.files import from_proto
+from onnxstep.samples import SAMPLES
 from rules.catalogue import RULES
-from sample_models import SAMPLES
 from tests import judge, random_graphs
 from tests.tiny_models import model
 

@@ -8,7 +8,7 @@ import pytest
 
 import onnxstep
 from engine.check import relative_error
-from sample_models import PAIRS, SAMPLES
+from onnxstep.samples import PAIRS, SAMPLES
 from tests import judge
 from tests.test_diff import X, assert_leads_to, replayed, scrambled
 from tests.tiny_models import model

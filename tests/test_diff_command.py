@@ -9,7 +9,7 @@ import onnxstep as api
 from engine import Stepper
 from engine.diff import Tool, compare_through, passes, tools
 from engine.files import from_proto
-from sample_models import PAIRS, SAMPLES
+from onnxstep.samples import PAIRS, SAMPLES
 from tests.debugging import onnxstep
 from tests.test_diff import X, chain, scaled
 from tests.tiny_models import model

@@ -10,10 +10,10 @@ from engine.equation import parse_equations
 from engine.files.save import to_bytes
 from engine.stepping.run import run
 from onnxstep.catalogue.examples import example
+from onnxstep.ui.teaching import exercise
+from onnxstep.ui.teaching.exercise import exercise_files, judge_repair, read_exercise
+from onnxstep.ui.teaching.player import Player
 from rules.catalogue import RULES, SETS
-from ui.teaching import exercise
-from ui.teaching.exercise import exercise_files, judge_repair, read_exercise
-from ui.teaching.player import Player
 
 EXERCISES = {name: read_exercise(path) for name, path in exercise_files().items()}
 REPAIRS = {name: each.parts[-1].repair for name, each in EXERCISES.items() if each.parts[-1].repair}

@@ -10,9 +10,9 @@ from engine.files.load import parse
 from engine.files.save import to_bytes
 from engine.stepping.run import run
 from onnxstep.catalogue.examples import example, near_miss
+from onnxstep.samples import SAMPLES
 from rules import select
 from rules.catalogue import RULES
-from sample_models import SAMPLES
 from tests.debugging import CONVS, NEGATIVE_ZERO, TRANSPOSES
 
 FUSE = RULES["fuse_batch_norm_into_conv"]

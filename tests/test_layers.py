@@ -14,14 +14,14 @@ ROOT = Path(__file__).parents[1]
 
 def test_nothing_imports_streamlits_private_packages():
     private = re.compile(r"^\s*(from|import) streamlit(\.| import .*)(runtime|proto)", re.MULTILINE)
-    folders = ("engine", "rules", "onnxstep", "ui", "tests", "benchmarks")
+    folders = ("engine", "rules", "onnxstep", "tests", "benchmarks")
     files = [file for folder in folders for file in (ROOT / folder).rglob("*.py")]
     assert [file for file in files if private.search(file.read_text("utf-8"))] == []
 
 
 def test_other_packages_use_only_what_a_package_of_the_engine_lists():
     inner = re.compile(r"^\s*from engine\.(\w+)\.\w+ import", re.MULTILINE)
-    folders = ("engine", "rules", "onnxstep", "ui")
+    folders = ("engine", "rules", "onnxstep")
     for file in (file for folder in folders for file in (ROOT / folder).rglob("*.py")):
         own = file.relative_to(ROOT).parts[1] if file.is_relative_to(ROOT / "engine") else None
         if own != "__init__.py":  # to mypy, it has to tell the function `load` from its module
@@ -29,7 +29,7 @@ def test_other_packages_use_only_what_a_package_of_the_engine_lists():
 
 
 def test_every_path_that_the_docs_name_is_there():
-    top = "engine|rules|onnxstep|ui|tests|benchmarks|sample_models|docs|\\.ci"
+    top = "engine|rules|onnxstep|tests|benchmarks|sample_models|docs|\\.ci"
     path = re.compile(rf"(?<![\w/.-])(?:{top})/[\w./-]*[\w/]")
     link = re.compile(r"\]\((?!http)([\w./-]+\.\w+)")
     missing = []
@@ -56,9 +56,4 @@ def test_every_public_name_can_be_imported(package):
 
 def test_a_command_can_start_its_worker_before_it_imports_numpy():
     code = "import sys, onnxstep.cli.main; sys.exit('numpy' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
-
-
-def test_a_module_is_an_attribute_of_its_package_without_an_import_of_its_own():
-    code = "import engine, rules; rules.catalogue.RULES, engine.trace"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)

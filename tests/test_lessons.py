@@ -10,10 +10,10 @@ import pytest
 from engine import BadInput
 from engine.costs.ledger import Ledger
 from engine.stepping.run import Reason
+from onnxstep.ui.teaching.lesson import Verb
+from onnxstep.ui.teaching.lesson_file import lesson_files, read_lesson
+from onnxstep.ui.teaching.player import Player
 from rules import select
-from ui.teaching.lesson import Verb
-from ui.teaching.lesson_file import lesson_files, read_lesson
-from ui.teaching.player import Player
 
 DOCS = (Path(__file__).parents[1] / "docs" / "teaching.md").read_text("utf-8")
 NUMBERS = ["None", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine", "Ten"]

@@ -15,7 +15,7 @@ from engine.explain import search_nodes
 from engine.files.load import parse
 from engine.reproduction import reproduction
 from engine.stepping import Reason, run
-from sample_models import SAMPLES
+from onnxstep.samples import SAMPLES
 from tests.debugging import onnxstep as command
 from tests.tiny_models import model
 

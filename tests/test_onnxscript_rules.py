@@ -11,7 +11,7 @@ from engine.files.save import to_bytes
 from engine.model.export import to_proto
 from engine.rewrite import RuleFault
 from onnxstep.catalogue.rule_files import load_rule_files
-from sample_models import SAMPLES
+from onnxstep.samples import SAMPLES
 
 rewriter = pytest.importorskip("onnxscript.rewriter")
 ir = pytest.importorskip("onnx_ir")

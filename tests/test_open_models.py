@@ -15,15 +15,15 @@ from engine.check import Outcome, beside_steps, unchecked
 from engine.draw import HALF_PAGE, step_picture
 from engine.files.load import from_proto
 from engine.stepping import Breakpoints, Origin
-from sample_models import SAMPLES
+from onnxstep.samples import SAMPLES
+from onnxstep.ui.state import exports, source
+from onnxstep.ui.state.commands import CommandQueue
+from onnxstep.ui.state.open_model import OpenModel
+from onnxstep.ui.state.preparing import prepare_beyond
+from onnxstep.ui.state.running import summary
+from onnxstep.ui.views import frames
 from tests import tiny_models
 from tests.tabs import HEADER, SUM, example, rule_names, run_to_the_end, tab_on, type_in
-from ui.state import exports, source
-from ui.state.commands import CommandQueue
-from ui.state.open_model import OpenModel
-from ui.state.preparing import prepare_beyond
-from ui.state.running import summary
-from ui.views import frames
 
 ROOT = Path(__file__).parents[1]
 pytestmark = pytest.mark.usefixtures("app_options")
@@ -204,7 +204,7 @@ def test_uploads_that_are_not_one_model_are_refused(names):
 
 
 def test_the_installed_app_has_the_settings_of_the_checkout():
-    installed, checkout = ROOT / "ui/entry/config.toml", ROOT / ".streamlit/config.toml"
+    installed, checkout = ROOT / "onnxstep/ui/entry/config.toml", ROOT / ".streamlit/config.toml"
     assert installed.read_text() == checkout.read_text()
 
 

@@ -11,9 +11,9 @@ from engine.explain import search_removed
 from engine.files.load import from_proto
 from engine.overview import Modules, Remedy, groups, switched_off, where
 from onnxstep.report import write_report
+from onnxstep.samples import SAMPLES
 from onnxstep.wording.leftovers import what_is_left
 from rules import select
-from sample_models import SAMPLES
 from tests.debugging import NEGATIVE_ZERO
 from tests.tiny_models import model
 

@@ -20,9 +20,9 @@ from engine.files.load import from_proto, parse
 from engine.files.save import to_bytes
 from engine.workers import Pool
 from onnxstep.catalogue.examples import example, near_miss
+from onnxstep.samples import SAMPLES
 from rules import select
 from rules.catalogue import RULES
-from sample_models import SAMPLES
 from tests import tiny_models
 from tests.random_graphs import random_model
 

@@ -5,8 +5,8 @@ import pytest
 from engine import Stepper, load
 from engine.explain.provenance import provenance
 from engine.stepping.run import run
+from onnxstep.samples import SAMPLES
 from rules import select
-from sample_models import SAMPLES
 
 
 def finished(sample):

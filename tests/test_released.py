@@ -9,11 +9,11 @@ import pytest
 from engine import load
 from engine.files.load import parse
 from engine.trace import parse_trace, replay
+from onnxstep.samples import SAMPLES
+from onnxstep.ui.teaching.lesson_file import read_lesson
+from onnxstep.ui.teaching.player import Player
 from rules.catalogue import RULES
-from sample_models import SAMPLES
 from tests.debugging import onnxstep
-from ui.teaching.lesson_file import read_lesson
-from ui.teaching.player import Player
 
 FOLDER = Path(__file__).with_name("released")
 LINES = gzip.decompress((FOLDER / "traces_1.jsonl.gz").read_bytes()).splitlines()

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
-from sample_models import SAMPLES
+from onnxstep.samples import SAMPLES
 from tests.debugging import CONVS, NEGATIVE_ZERO, TRANSPOSES, onnxstep
 
 PYTHON_RULE = '''

@@ -11,8 +11,8 @@ from engine import Stepper, load, optimize
 from engine.equation import parse_equations
 from engine.files.save import to_bytes
 from onnxstep.report import write_report
+from onnxstep.samples import SAMPLES
 from rules import select
-from sample_models import SAMPLES
 from tests import tiny_models
 
 WRONG = "wrong: Relu(x) => Abs(x)"

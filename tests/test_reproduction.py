@@ -16,8 +16,8 @@ from engine.files.load import parse
 from engine.reproduction import reproduction
 from engine.stepping.blame import error_growth
 from onnxstep.catalogue.examples import example
+from onnxstep.samples import SAMPLES
 from rules import select
-from sample_models import SAMPLES
 from tests.debugging import NEGATIVE_ZERO
 
 HEAD = '<ir_version: 8, opset_import: ["" : 18]>'

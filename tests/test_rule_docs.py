@@ -50,6 +50,6 @@ def test_the_reference_is_the_language():
 
 
 def test_the_editors_examples_are_equations():
-    from ui.panels.editor import CHEAT_SHEET
+    from onnxstep.ui.panels.editor import CHEAT_SHEET
 
     assert len(parse_equations("\n".join(equation for equation, _ in CHEAT_SHEET))) == 5

@@ -8,7 +8,8 @@ import onnx
 import onnxruntime as ort
 import pytest
 
-from sample_models import SAMPLES, make_samples
+from onnxstep.samples import SAMPLES
+from sample_models import make_samples
 from tests.judge import feeds
 
 FOLDER = SAMPLES["resnet_block"].parent
@@ -22,7 +23,7 @@ def test_the_list_the_script_and_the_folder_agree() -> None:
 
 
 def test_listing_the_samples_does_not_import_onnx() -> None:
-    code = "import sys, sample_models; sys.exit('onnx' in sys.modules)"
+    code = "import sys, onnxstep.samples; sys.exit('onnx' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=FOLDER.parent, check=True)
 
 

@@ -14,9 +14,9 @@ from engine.equation import parse_equations
 from engine.files.load import from_proto
 from engine.files.save import to_bytes
 from engine.trace import identify, parse_trace, read_trace, record, replay, trace_bytes
+from onnxstep.samples import SAMPLES
 from rules import select
 from rules.catalogue import RULES
-from sample_models import SAMPLES
 from tests.debugging import CONVS, NEGATIVE_ZERO, STORED_MODEL, STORED_TRACE, TRANSPOSES
 from tests.judge import load_case
 

@@ -8,12 +8,12 @@ import pytest
 
 from engine import BadInput, InputSettings
 from engine.stepping import Breakpoints
+from onnxstep.ui.state import exports, link, source
+from onnxstep.ui.state.registry import Registry
+from onnxstep.ui.state.tab import Tab
+from onnxstep.ui.state.trace_opening import TraceOpening
+from onnxstep.ui.state.workspace import Workspace
 from tests.tabs import SUM, example, rule_names, run_to_the_end, tab_on, type_in
-from ui.state import exports, link, source
-from ui.state.registry import Registry
-from ui.state.tab import Tab
-from ui.state.trace_opening import TraceOpening
-from ui.state.workspace import Workspace
 
 pytestmark = pytest.mark.usefixtures("app_options")
 

@@ -22,7 +22,7 @@ from engine.errors import brief
 from engine.pattern import PatternError
 
 MAX_FILE_BYTES = 2**22
-_OUR_PACKAGES = ("engine", "onnxstep", "rules", "ui")
+_OUR_PACKAGES = ("engine", "onnxstep", "rules")
 _READY_NAMES = {"rule": rule, "op": op, "need": need, "np": np}
 
 

@@ -15,7 +15,7 @@ from onnxstep.catalogue.rule_files import load_rule_files
 from onnxstep.cli.options import Inputs, RuleFiles
 from rules import select
 
-_ENTRY = Path(__file__).parents[2] / "ui" / "entry"
+_ENTRY = Path(__file__).parents[1] / "ui" / "entry"
 
 
 def app(

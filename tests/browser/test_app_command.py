@@ -8,7 +8,7 @@ import time
 import psutil
 from playwright.sync_api import expect
 
-from sample_models import SAMPLES
+from onnxstep.samples import SAMPLES
 
 FAULTY = """
 @rule("y = Relu(x)")

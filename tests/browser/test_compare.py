@@ -3,7 +3,7 @@
 import onnx
 from playwright.sync_api import expect
 
-from sample_models import PAIRS
+from onnxstep.samples import PAIRS
 
 
 def test_two_uploads_lead_to_the_step_that_differs_and_outlast_a_reload(open_tab):

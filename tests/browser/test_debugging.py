@@ -7,7 +7,7 @@ import zipfile
 import onnx
 import pytest
 
-from sample_models import SAMPLES
+from onnxstep.samples import SAMPLES
 from tests import tiny_models
 from tests.debugging import NEGATIVE_ZERO, STORED_MODEL, STORED_TRACE, choose, onnxstep
 

@@ -7,8 +7,8 @@ from engine import Stepper, load, optimize
 from engine.equation import parse_equations
 from engine.files.load import from_proto
 from onnxstep.report import write_report
+from onnxstep.samples import SAMPLES
 from rules import select
-from sample_models import SAMPLES
 from tests import tiny_models
 
 ODD_NAME = "</template><img src=x> $title"

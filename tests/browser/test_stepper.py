@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 from playwright.sync_api import expect
 
-from sample_models import SAMPLES
+from onnxstep.samples import SAMPLES
 
 
 def matches(tab):

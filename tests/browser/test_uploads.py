@@ -6,7 +6,7 @@ import onnx.parser
 import psutil
 from playwright.sync_api import expect
 
-from sample_models import SAMPLES
+from onnxstep.samples import SAMPLES
 
 HEADER = '<ir_version: 8, opset_import: ["" : 17]>'
 HOSTILE = "<img src=//example.invalid/a> ![](//example.invalid/b) __init__ :smile: $x$ `a` -> b"

@@ -10,13 +10,13 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PACKAGES = ("onnxstep", "engine", "rules", "ui", "sample_models")
+PACKAGES = ("onnxstep", "engine", "rules")
 
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     source, target = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("installed")
-    for name in PACKAGES:
+    for name in (*PACKAGES, "sample_models"):
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "requirements.txt", "README.md"):
         shutil.copy(ROOT / name, source)
@@ -34,12 +34,16 @@ def files(root):
 
 
 def test_the_wheel_holds_every_file_of_the_packages(installed):
-    assert files(installed) == files(ROOT)
+    samples = {"onnxstep" / p.relative_to(ROOT) for p in ROOT.glob("sample_models/**/*.onnx*")}
+    assert (
+        files(installed) - {Path("onnxstep/sample_models/make_samples.py")} == files(ROOT) | samples
+    )
+    assert {p.name for p in installed.iterdir() if "dist-info" not in p.name} == set(PACKAGES)
 
 
 def test_optimize_works_from_another_folder(installed, tmp_path):
     code = "from onnxstep.cli import main; print(main.__file__); main.main()"
-    sample = installed / "sample_models" / "resnet_block.onnx"
+    sample = installed / "onnxstep" / "sample_models" / "resnet_block.onnx"
     printed = subprocess.check_output(
         [sys.executable, "-c", code, "optimize", sample, "out.onnx"],
         cwd=tmp_path,

@@ -1,0 +1,62 @@
+"""Two models, or one and a tool: the summary of what changed, which leads into the stepper."""
+
+from functools import partial
+
+import streamlit as st
+
+from onnxstep.ui.state.comparing import Comparing, Draft
+from onnxstep.ui.state.tab import Tab
+from onnxstep.ui.views.comparison import choosing, summary
+from onnxstep.ui.widgets import address, text
+
+TITLE = "Compare"
+ORDER = 5
+ADDRESS_KEY = "pair"
+
+_LOOK_SECONDS = 0.3
+_INTRODUCTION = """
+#### What did that tool do to my model?
+
+Give a model, and either a second model or a tool to run on it. You get the difference as small
+steps, each one checked alone, so the one that broke the model stands out. Or try a pair:
+"""
+
+
+def render(tab: Tab) -> None:
+    if name := address.read(ADDRESS_KEY):
+        st.query_params.pop(ADDRESS_KEY)
+        choosing.start(tab, partial(Comparing.of_sample, tab, name))
+    compared = [each for each in tab.workspace.recent if each.comparison]
+    with st.sidebar, st.container(key="compare_form"):
+        choosing.form(tab)
+        if compared:
+            choosing.earlier(tab, compared[0])
+            text.caption("Sample pairs")
+            choosing.samples(tab)
+    draft = Draft.of(tab)
+    if (work := draft.work) and work.is_running:
+        _wait_for(work)
+        st.button("Cancel", on_click=work.cancel)
+        return
+    if work and work.task.done():
+        draft.work, draft.error = None, work.error
+        work.task.result()
+        st.rerun()
+    if draft.error:
+        text.error(draft.error)
+    if compared:
+        summary.show(tab, compared[0])
+    else:
+        st.markdown(_INTRODUCTION)
+        with st.container(width=560):
+            choosing.samples(tab, explained=True)
+
+
+@st.fragment(run_every=_LOOK_SECONDS)
+def _wait_for(work: Comparing) -> None:
+    if work.task.done():
+        st.rerun()
+    done, total = work.done, work.total
+    text.say(text.tag("b", work.title))
+    words = f"Checked step {done:,} of {total:,}" if total else "Pairing the two models' values"
+    st.progress(done / max(total, 1), words)

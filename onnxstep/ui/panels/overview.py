@@ -1,0 +1,63 @@
+"""The run so far at a glance. Every part of it leads to a step, or to a remedy."""
+
+from functools import partial
+
+from engine import Verdict
+from engine.overview import Leftover
+from onnxstep.markup.overview import Overview, overview
+from onnxstep.ui.state.open_model import OpenModel
+from onnxstep.ui.state.overview import leftovers_of, modules_of
+from onnxstep.ui.state.tab import this_tab
+from onnxstep.ui.views import remedies
+from onnxstep.ui.views.costs import estimates
+from onnxstep.ui.views.debugging.question import ask_about
+from onnxstep.ui.widgets import text
+from onnxstep.ui.widgets.components import mount
+
+TITLE = "Overview"
+ORDER = 15
+
+
+def render(model: OpenModel) -> None:
+    if (left := leftovers_of(model)) is None:
+        text.pending("A run is going on." if model.running else "Looking at what is left…")
+        return
+    stepper = model.stepper
+    last, path = stepper.current, set(stepper.current.path())
+    left_out = [
+        s
+        for s in stepper.steps
+        if s.verdict is Verdict.DIFFERS
+        and s.origin.place in stepper.agenda.left_out
+        and s not in path
+    ]
+    ledger = estimates.ledger_of(model) if last.parent and estimates.is_ready(model) else None
+    run = Overview(
+        last, left_out, left, modules_of(model), ledger, last.outputs if last.parent else None
+    )
+    page = overview(
+        run, lambda step: f'href="#" data-command="step {step.id}"', partial(_buttons, model)
+    )
+    mount("linked", f"overview_{model.id}", str(page), partial(_obey, model, left))
+    if last.parent and ledger is None:
+        text.pending("Counting bytes and FLOPs…")
+    elif last.ahead or not (last.parent or stepper.agenda.is_exhausted):
+        text.caption("This covers the steps up to the current one. Run takes the rest.")
+
+
+def _buttons(model: OpenModel, index: int, leftover: Leftover) -> text.Html:
+    label = text.escape(remedies.label_of(model, leftover))
+    remedy = label and f'<button class="remedy" data-command="remedy {index}">{label}</button>'
+    return text.Html(f'{remedy}<button data-command="why {index}">Show why</button>')
+
+
+def _obey(model: OpenModel, left: list[Leftover], command: str) -> None:
+    kind, number = command.split()[0], int(command.split()[1])
+    if kind == "step" and number < len(model.stepper.steps):
+        model.goto(model.stepper.steps[number])
+        this_tab().show_panel("Why it fired")
+    elif kind == "remedy" and number < len(left):
+        remedies.apply(model, left[number])
+    elif kind == "why" and number < len(left):
+        ask_about(model, left[number])
+        this_tab().show_panel("Why not?")

@@ -1,0 +1,107 @@
+"""A comparison that is being made in the background. It becomes a model in the list."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from engine import BadInput, InputSettings, Stepper
+from engine.diff import Comparison, Finding, Mended, Tool, compare_through, fitting, mend, opened
+from engine.files import parse_file
+from onnxstep.samples import PAIRS
+from onnxstep.ui.state.open_model import OpenModel
+from onnxstep.ui.state.registry import REGISTRY
+from onnxstep.ui.state.source import Source, from_path
+from onnxstep.ui.state.tab import Tab
+from onnxstep.wording.comparing import naming_rules
+
+
+class _Cancelled(Exception):
+    pass
+
+
+class Comparing:
+    """`b` is the second model, or the name of the tool that makes it."""
+
+    def __init__(
+        self, tab: Tab, a: Source, b: Source | str, tolerance: float | None = None
+    ) -> None:
+        self.title = f"{a.name} → {b if isinstance(b, str) else b.name}"
+        self.done, self.total = 0, 0  # steps
+        self.is_cancelled = False
+        self.error = ""
+        self.inputs = tab.model.stepper.inputs if a is tab.model.source else InputSettings()
+        work = partial(self._work, tab, a, b, tolerance)
+        self.task = tab.model.commands.start(f"comparison {id(self)}", work)
+
+    @classmethod
+    def of_sample(cls, tab: Tab, name: str) -> Comparing:
+        if name not in PAIRS:
+            raise BadInput(f'There is no pair "{name}". The pairs are: {", ".join(PAIRS)}.')
+        _, a, b = PAIRS[name]
+        return cls(tab, from_path(a), b if isinstance(b, str) else from_path(b))
+
+    @property
+    def is_running(self) -> bool:
+        return not (self.task.done() or self.is_cancelled)
+
+    def cancel(self) -> None:
+        self.is_cancelled = True
+
+    def _work(self, tab: Tab, a: Source, b: Source | str, tolerance: float | None) -> None:
+        try:
+            comparison = self._compare(a, b, tolerance)
+            self._note(self.done, self.total)
+        except _Cancelled:
+            return
+        except BadInput as error:
+            self.error = str(error)
+            return
+        remark = f"through {b}" if isinstance(b, str) else f"against {b.name}"
+        model = OpenModel(comparison.stepper, replace(a, opset=None, link=(), remark=remark))
+        model.comparison, model.is_example = comparison, True
+        tab.open(model)
+
+    def _compare(self, a: Source, b: Source | str, tolerance: float | None) -> Comparison:
+        REGISTRY.make_room(2 * sum(map(len, a.uploads.values())))
+        graph, rules = a.load(), naming_rules()
+        if isinstance(b, str):
+            is_one_file = len(a.uploads) == 1
+            file = parse_file(a.name, a.uploads[a.name][:]) if is_one_file else a.path
+            stepper, tool = Stepper(graph, [], self.inputs), Tool.named(b)
+            return compare_through(stepper, tool, file, rules, tolerance, self._note)
+        other = opened(partial(b.load, lenient=True))
+        stepper = Stepper(graph, [], fitting(graph, other, self.inputs))
+        return Comparison(stepper, other, rules, "", tolerance, self._note)
+
+    def _note(self, done: int, total: int) -> None:
+        if self.is_cancelled:
+            raise _Cancelled
+        self.total, self.done = total, done
+
+
+@dataclass
+class Draft:
+    """What a browser has on the Compare page before there is a result. It outlasts a reload."""
+
+    uploaded: dict[str, Source] = field(default_factory=dict)  # "A" and "B"
+    work: Comparing | None = None
+    error: str = ""
+
+    @staticmethod
+    def of(tab: Tab) -> Draft:
+        draft: Draft = tab.workspace.kept.setdefault("comparison", Draft())
+        return draft
+
+
+def mending(model: OpenModel, undone: Collection[Finding]) -> Future[Mended]:
+    """Only the last choice is kept, as each holds a whole graph."""
+    comparison, key = model.comparison, frozenset(undone)
+    assert comparison
+    last: dict[frozenset[Finding], Future[Mended]] = model.keep("mended", dict)
+    if key not in last:
+        last.clear()
+        last[key] = model.commands.start(f"mend {hash(key)}", partial(mend, comparison, key))
+    return last[key]

@@ -1,0 +1,78 @@
+"""A trace whose steps are being taken and checked again, in the background."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from engine import BadInput
+from engine.trace import Replayed, parse_trace, replay
+from onnxstep.markup.elements import count
+from onnxstep.ui.state.choice import RuleChoice
+from onnxstep.ui.state.notice import Notice
+from onnxstep.ui.state.open_model import OpenModel
+from onnxstep.ui.state.registry import REGISTRY
+from onnxstep.ui.state.tab import Tab
+from rules.catalogue import RULES
+
+_PROBLEMS_SHOWN = 3
+
+
+class _Cancelled(Exception):
+    pass
+
+
+class TraceOpening:
+    """The trace becomes another model in the list, so the open history stays as it is."""
+
+    def __init__(self, tab: Tab, model: OpenModel, name: str, content: bytes) -> None:
+        self.name = name
+        self.done, self.total = 0, 0  # steps
+        self.is_cancelled = False
+        self.task = model.commands.start(
+            f"trace {id(self)}", lambda: self._work(tab, model, content)
+        )
+        model.commands.expect(self.task)
+
+    def cancel(self) -> None:
+        self.is_cancelled = True
+
+    def _work(self, tab: Tab, model: OpenModel, content: bytes) -> None:
+        try:
+            opened = self._open(model, content)
+        except _Cancelled:
+            return
+        except BadInput as error:
+            model.tell(Notice("error", str(error)))
+            return
+        tab.workspace.add(opened)
+        if tab.model is model:
+            tab.show(opened)
+
+    def _open(self, model: OpenModel, content: bytes) -> OpenModel:
+        trace, source, choice = parse_trace(content, self.name), model.source, model.choice
+        REGISTRY.make_room(model.stepper.original.loaded_bytes + len(content))
+        at_hand = [*choice.given, *choice.from_files]
+        replayed = replay(source.load(), trace, RULES, at_hand, on_step=self._note)
+        typed = RuleChoice(from_files=choice.from_files, target=trace.target).with_equations(
+            trace.editor, replayed.editor_rules
+        )
+        opened = OpenModel(
+            replayed.stepper,
+            replace(source, opset=trace.opset, link=(), remark=f"from {self.name}"),
+            typed.selecting(replayed.stepper.rules),
+        )
+        opened.breakpoints, opened.notice = trace.breakpoints, self._notice(replayed)
+        return opened
+
+    def _note(self, done: int, total: int) -> None:
+        if self.is_cancelled:
+            raise _Cancelled
+        self.total, self.done = total, done
+
+    def _notice(self, replayed: Replayed) -> Notice:
+        steps = count(len(replayed.stepper.steps) - 1, "step")
+        words = [f"Opened {self.name}: {steps}, checked again."]
+        if replayed.same_bytes:
+            words.append("The result is the same bytes as when it was saved.")
+        problems = replayed.problems[-_PROBLEMS_SHOWN:]
+        return Notice("warning" if problems else "success", " ".join([*words, *problems]))

@@ -1,0 +1,66 @@
+"""The student mends an equation, and the counterexample search judges it."""
+
+from __future__ import annotations
+
+import streamlit as st
+
+from engine import BadInput
+from engine.draw import pattern_picture
+from engine.equation import EquationError, parse_equations
+from onnxstep.ui.teaching.exercise import Judgement, judge_repair
+from onnxstep.ui.teaching.lesson import Repair
+from onnxstep.ui.views.counterexample_view import open_in_stepper, show_findings
+from onnxstep.ui.widgets import text
+from onnxstep.ui.widgets.graph_view import show_picture
+
+
+def show_editor(repair: Repair) -> None:
+    tried = _tried()
+    with st.form(f"repair {repair.rule}", border=False):
+        equation = st.text_area(
+            "Ctrl+Enter checks it; Tab leaves the box.",
+            tried.get(repair, (repair.equation,))[0],
+            height="content",
+            key=f"equation_{repair.rule}",
+        )
+        if st.form_submit_button("Check my repair", type="primary"):
+            with st.spinner("Searching for a counterexample…"):
+                try:
+                    tried[repair] = equation, judge_repair(repair, equation)
+                except BadInput as error:
+                    tried[repair] = equation, error
+    with st.expander("A hint"):
+        st.markdown(repair.hint)
+    with st.expander("One solution"):
+        st.code(repair.solution, language=None, wrap_lines=True)
+
+
+def show_judgement(repair: Repair) -> None:
+    _, judgement = _tried().get(repair, ("", None))
+    if judgement is None:
+        text.info("Nothing is checked yet. To see the search at work, check the rule as it is.")
+        picture = pattern_picture(parse_equations(repair.equation)[0].pattern)
+        show_picture(picture, "repair_pattern", height=380, captions=["The pattern"])
+    elif isinstance(judgement, BadInput):
+        text.error(judgement)
+        if isinstance(judgement, EquationError):
+            st.code(judgement.pointer, language=None)
+    else:
+        _show_outcome(judgement)
+
+
+def _show_outcome(judgement: Judgement) -> None:
+    headline = "✓ Repaired, as far as the search can tell" if judgement.passed else "✗ Not yet"
+    st.html(text.tag("p", text.tag("b", headline), kind="said headline"))
+    if judgement.findings is None:
+        text.error(judgement.objection)
+        return
+    show_findings(judgement.findings)
+    found = judgement.findings.counterexample
+    if found and st.button("Open this counterexample in the stepper"):
+        open_in_stepper(found)
+
+
+def _tried() -> dict[Repair, tuple[str, Judgement | BadInput]]:
+    """The last equation that was checked for each exercise, and what came of it."""
+    return st.session_state.setdefault("repairs", {})

@@ -1,0 +1,104 @@
+"""The right-hand side of a lesson: the stepper, as far as the student may see it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+import streamlit as st
+
+from engine import Rule, Verdict
+from engine.draw import near_miss_picture, window_picture
+from engine.rewrite import Attempt
+from engine.stepping import Reason
+from onnxstep.ui.state.open_model import OpenModel
+from onnxstep.ui.state.source import Source
+from onnxstep.ui.state.tab import Tab
+from onnxstep.ui.teaching.lesson import Lesson, Verb
+from onnxstep.ui.teaching.player import Player, Scene
+from onnxstep.ui.views import parts, stepper_view
+from onnxstep.ui.views.costs import branches, estimates
+from onnxstep.ui.widgets import text
+from onnxstep.ui.widgets.graph_view import show_picture
+
+_PANELS = ("Why it fired", "Output diff", "Node", "Rule", "Costs")
+_WHOLE_STAGE, _HALF_STAGE = (780, 560), (385, 440)  # in pixels, on a 1280x720 projector
+
+
+def prepare(
+    lesson: Lesson, user_rules: Sequence[Rule], part: int, revealed: bool
+) -> tuple[OpenModel, Scene]:
+    """The lesson's own model, which is in no list. While the place stays, the student may step."""
+    state = st.session_state
+    saves = [each.model.stat().st_mtime_ns for each in lesson.parts]
+    version, place = (lesson, user_rules, saves), (part, revealed)
+    if state.get("lesson_version") != version:
+        state.lesson_player = Player(lesson, user_rules)
+        state.lesson_version, state.lesson_place = version, None
+    if state.lesson_place != place:
+        state.lesson_place = None  # in case the playing fails half way
+        own: OpenModel | None = state.get("lesson_stage")
+        with own.turn() if own else nullcontext():
+            scene = state.lesson_scene = state.lesson_player.play(part, revealed)
+        if own is None or own.stepper is not scene.stepper:
+            own = state.lesson_stage = OpenModel(scene.stepper, Source(lesson.name))
+        own.selected_node = own.notice = None
+        state.lesson_place = place
+    return state.lesson_stage, state.lesson_scene
+
+
+def show(tab: Tab, own: OpenModel, scene: Scene) -> None:
+    for remark in scene.remarks:
+        text.info(remark)
+    if scene.verb in (Verb.APPLY, Verb.RUN, Verb.DIFF):
+        _show_steps(tab, own, scene)
+        return
+    with own.turn():
+        if scene.refusal:
+            _show_refusal(scene, scene.refusal)
+        elif scene.verb is Verb.COMPARE and scene.abandoned:
+            branches.show_side_by_side(own, scene.abandoned, scene.end, _height(less=340))
+            branches.show_costs(own, scene.abandoned, scene.end)
+        else:
+            _show_model(scene)
+
+
+def _height(less: int) -> str:
+    return f"max(260px, 100vh - {less}px)"
+
+
+def _show_model(scene: Scene) -> None:
+    step = scene.end
+    title = f"The model after step {step.number}" if step.number else "The original model"
+    caption = f"{title}: {text.count(step.node_count, 'node')}"
+    picture = window_picture(scene.stepper.graph, pane=_WHOLE_STAGE)
+    show_picture(picture, "lesson_model", height=_height(less=90), captions=[caption])
+
+
+def _show_steps(tab: Tab, own: OpenModel, scene: Scene) -> None:
+    cut_short = scene.stop and scene.stop.reason is not Reason.NOTHING_LEFT
+    stepper_view.render(
+        tab,
+        own,
+        height=_height(less=250 + 45 * (bool(cut_short) + len(scene.remarks))),
+        pane=_HALF_STAGE,
+        most=scene.end.number,
+    )
+    if cut_short:
+        text.warning(f"The run ended, {scene.stop}.")
+    with own.turn() as stepper:
+        if stepper.current.verdict is not Verdict.DIFFERS:
+            estimates.show_line(estimates.ledger_of(own), stepper.current)
+        details = st.expander("Details", key="lesson_details", on_change="rerun")
+        if details.open:
+            with details:
+                parts.panels(own, _PANELS)
+
+
+def _show_refusal(scene: Scene, attempt: Attempt) -> None:
+    assert attempt.failure
+    headline = text.tag("b", attempt.rule.name), f" does not fire at {attempt.node.label}"
+    st.html(text.tag("p", *headline, kind="said headline"))
+    text.warning(attempt.failure.text)
+    picture = near_miss_picture(scene.stepper.graph, attempt, pane=_WHOLE_STAGE)
+    show_picture(picture, "lesson_refusal", height=_height(less=210), captions=["Where it failed"])
