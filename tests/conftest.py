@@ -1,8 +1,12 @@
+import os
 import sys
 
 import pytest
 
 from engine import limits
+from engine.workers import NO_TELEMETRY
+
+os.environ.update(NO_TELEMETRY)  # some tests run onnxruntime themselves
 
 
 @pytest.fixture

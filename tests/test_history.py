@@ -1,7 +1,5 @@
 """The stepper: open matches, going back, branches, and why a run ends."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
 from engine import BadInput, Stepper, op, optimize, rule
@@ -47,17 +45,6 @@ def test_back_and_forward_stop_at_the_ends_and_reuse_steps():
     assert stepper.back()
     assert stepper.apply(stepper.next_match()) is step
     assert len(stepper.steps) == 2
-
-
-def test_a_visit_leaves_the_timeline_alone():
-    stepper = three_matches()
-    steps = []
-    for index in (0, 1):
-        steps.append(stepper.apply(stepper.matches()[index]))
-        stepper.back()
-    with stepper.visiting(steps[0]):
-        assert stepper.current is steps[0]
-    assert stepper.timeline() == [stepper.current, steps[1]]
 
 
 def test_a_match_that_was_used_up_is_refused():
@@ -124,12 +111,3 @@ def test_a_rule_that_raises_changes_nothing_and_is_shown_its_line():
     assert (to_bytes(stepper.graph), len(stepper.steps)) == (original, 1)
     result = optimize(stepper, forgive=[careless])
     assert (result.stop.reason, len(result.faults)) == (Reason.NOTHING_LEFT, 1)
-
-
-def test_threads_that_run_at_once_take_each_step_once():
-    alone, shared = three_matches(), three_matches()
-    run(alone)
-    with ThreadPoolExecutor(4) as pool:
-        stops = list(pool.map(run, [shared] * 4))
-    assert {stop.reason for stop in stops} == {Reason.NOTHING_LEFT}
-    assert (len(shared.steps), to_bytes(shared.graph)) == (4, to_bytes(alone.graph))

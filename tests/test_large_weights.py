@@ -49,4 +49,4 @@ def test_a_listed_match_gives_the_same_step_as_the_next_match():
     following.apply(following.next_match())
     assert step.verdict is Verdict.ROUNDING
     assert to_bytes(picked.graph) == to_bytes(following.graph)
-    assert any("with one matrix, of shape" in check.text for check in step.attempt.checks)
+    assert any("with one matrix, of shape" in check.text for check in step.origin.checks)

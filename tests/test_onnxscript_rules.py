@@ -61,7 +61,7 @@ def test_real_faults_end_as_differs(rules_of, name, trap):
     (rule,) = rules_of(COMMON + name)
     stepper = Stepper(load(CASES / "traps" / f"{trap}.onnxtxt"), [rule])
     step = stepper.apply(stepper.next_match())
-    assert (step.attempt.rule.name, step.verdict) == (name, Verdict.DIFFERS)
+    assert (step.origin.name, step.verdict) == (name, Verdict.DIFFERS)
 
 
 @pytest.mark.parametrize("sample", ["resnet_block", "channels_last", "if_branches"])

@@ -19,7 +19,7 @@ def finished(sample):
 def test_a_node_leads_back_through_two_fusions_to_three_original_ops():
     stepper, _ = finished("resnet_block")
     story = provenance(stepper.timeline(), stepper.graph.producer("stem_bn"))
-    rules = [step.attempt.rule.name for step in story.makers]
+    rules = [step.origin.name for step in story.makers]
     assert rules == ["fuse_batch_norm_into_conv", "fuse_pad_into_conv"]
     ops = [node.kind for node in story.originals if not node.tensor]
     assert ops == ["Pad", "Conv", "BatchNormalization"]

@@ -88,9 +88,9 @@ def test_the_models_give_most_rules_something_to_do():
         fired.update(match.rule for match in stepper.matches())
         run(stepper)
         for step in stepper.steps[1:]:
-            fired.add(step.attempt.rule)
+            fired.add(step.origin.rule)
             if step.patch.scope.parent:
-                in_bodies.add(step.attempt.rule)
+                in_bodies.add(step.origin.rule)
     # The models hold no attention, which has tests of its own.
     others = [rule for rule in DEFAULT if not rule.body.__module__.startswith("rules.attention")]
     assert len(fired) > 0.6 * len(others)

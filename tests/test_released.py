@@ -1,4 +1,4 @@
-"""What was written for the first release, or by it, keeps working. Never make its files anew."""
+"""What was written for a release, or by it, keeps working. Never make its files anew."""
 
 import gzip
 import json
@@ -16,8 +16,15 @@ from rules.catalogue import RULES
 from tests.debugging import onnxstep
 
 FOLDER = Path(__file__).with_name("released")
-LINES = gzip.decompress((FOLDER / "traces_1.jsonl.gz").read_bytes()).splitlines()
-TRACES = {row["name"]: row for row in map(json.loads, LINES)}
+
+
+def stored(file):
+    lines = gzip.decompress((FOLDER / file).read_bytes()).splitlines()
+    return {row["name"]: row for row in map(json.loads, lines)}
+
+
+TRACES, TRACES_2 = stored("traces_1.jsonl.gz"), stored("traces_2.jsonl.gz")
+SAMPLE_FOLDER = SAMPLES["resnet_block"].parent
 
 
 @pytest.mark.parametrize("name", TRACES)
@@ -31,6 +38,17 @@ def test_a_trace_of_version_1_opens_whole(name):
     assert (replayed.same_bytes, replayed.problems) == (True, [])
 
 
+@pytest.mark.parametrize("name", TRACES_2)
+def test_a_trace_of_version_2_opens_whole_with_its_verdicts(name):
+    """Runs for each kind of target, and comparisons."""
+    row = TRACES_2[name]
+    graph = load(SAMPLE_FOLDER / row["file"]) if "file" in row else parse(row["model"])
+    trace = parse_trace(json.dumps(row["trace"]).encode())
+    replayed = replay(graph, trace, RULES)
+    assert len(replayed.stepper.steps) - 1 == len(trace.history) > 0
+    assert (replayed.same_bytes, replayed.problems) == (True, [])
+
+
 def test_a_program(tmp_path):
     from engine import InputSettings, Stepper, Verdict, optimize, save
     from rules import select
@@ -38,10 +56,6 @@ def test_a_program(tmp_path):
     stepper = Stepper(load(SAMPLES["resnet_block"]), select("default"), InputSettings(seed=1))
     step = stepper.apply(stepper.matches()[0])
     assert str(step) == "step 1: fuse_pad_into_conv at stem_conv"
-    assert (step.attempt.rule.name, step.attempt.patch) == ("fuse_pad_into_conv", step.patch)
-    assert stepper.steps[0].attempt is None
-    with stepper.lock, stepper.visiting(stepper.steps[0]):
-        assert stepper.graph.node_count == stepper.steps[0].node_count
     assert stepper.back() and stepper.forward()
     assert optimize(stepper).outputs.verdict is Verdict.ROUNDING
     save(stepper.graph, tmp_path / "small.onnx")

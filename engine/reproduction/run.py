@@ -4,11 +4,14 @@ Needs only numpy and onnxruntime: python run.py
 """
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it has to be set before the import
 import onnxruntime
 
 HERE = Path(__file__).parent

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from engine.check import Outcome, Verdict
 from engine.model import Graph
-from engine.rewrite import Attempt, Patch
+from engine.rewrite import Patch
 from engine.stepping.origin import Origin
 
 
@@ -34,14 +34,6 @@ class Step:
     def origin(self) -> Origin:
         assert self.change, "the original model has no origin"
         return self.change[1]
-
-    @property
-    def attempt(self) -> Attempt | None:
-        """The rule's match, for programs written before steps had an `origin`."""
-        if not (self.change and (origin := self.origin).rule):
-            return None
-        matched = tuple(self.patch.matched)
-        return Attempt(origin.rule, origin.node, origin.checks, matched, self.patch, origin.notes)
 
     @property
     def nodes_gained(self) -> int:

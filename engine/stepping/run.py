@@ -101,37 +101,36 @@ def run(
     cycles = CycleWatch(stepper)
     count, most = 0, limit
     while not (should_stop and should_stop()):
-        with stepper.lock:
-            scouted = scout.next_step() if scout else None
-            coming = scouted or _recorded_step(stepper) or stepper.next_match()
-            if coming is None:
-                return Stop(Reason.NOTHING_LEFT)
-            most = step_limit(stepper) if most is None else most
-            if count >= most:
-                return Stop(Reason.STEP_LIMIT, f"{most:,} steps")
-            if scout and scouted:
-                scout.take(scouted)
-            elif isinstance(coming, Step):
-                stepper.goto(coming)
-            else:
-                stepper.apply(coming)
-            step, count = stepper.current, count + 1
-            if step.verdict is Verdict.DIFFERS and on_differs:
-                stepper.back()
-                stepper.leave_out(step.origin)
-                on_differs(step)
-                if breakpoints and Verdict.DIFFERS in breakpoints.verdicts:
-                    return Stop(Reason.BREAKPOINT, f"the verdict {Verdict.DIFFERS}")
-                continue
-            if on_step:
-                on_step(step)
-            if step.verdict is Verdict.DIFFERS:
-                return Stop(Reason.DIFFERS, step.outcome.reason)
-            if breakpoints and (hit := breakpoints.hit(step)):
-                return Stop(Reason.BREAKPOINT, hit)
-            if earlier := cycles.seen_before(step):
-                steps = step.path()[earlier.number + 1 :]
-                rules = dict.fromkeys(each.origin.name for each in steps)
-                detail = f"{', '.join(rules)} led back to the model of step {earlier.number}"
-                return Stop(Reason.CYCLE, detail)
+        scouted = scout.next_step() if scout else None
+        coming = scouted or _recorded_step(stepper) or stepper.next_match()
+        if coming is None:
+            return Stop(Reason.NOTHING_LEFT)
+        most = step_limit(stepper) if most is None else most
+        if count >= most:
+            return Stop(Reason.STEP_LIMIT, f"{most:,} steps")
+        if scout and scouted:
+            scout.take(scouted)
+        elif isinstance(coming, Step):
+            stepper.goto(coming)
+        else:
+            stepper.apply(coming)
+        step, count = stepper.current, count + 1
+        if step.verdict is Verdict.DIFFERS and on_differs:
+            stepper.back()
+            stepper.leave_out(step.origin)
+            on_differs(step)
+            if breakpoints and Verdict.DIFFERS in breakpoints.verdicts:
+                return Stop(Reason.BREAKPOINT, f"the verdict {Verdict.DIFFERS}")
+            continue
+        if on_step:
+            on_step(step)
+        if step.verdict is Verdict.DIFFERS:
+            return Stop(Reason.DIFFERS, step.outcome.reason)
+        if breakpoints and (hit := breakpoints.hit(step)):
+            return Stop(Reason.BREAKPOINT, hit)
+        if earlier := cycles.seen_before(step):
+            steps = step.path()[earlier.number + 1 :]
+            rules = dict.fromkeys(each.origin.name for each in steps)
+            detail = f"{', '.join(rules)} led back to the model of step {earlier.number}"
+            return Stop(Reason.CYCLE, detail)
     return Stop(Reason.STOPPED)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from engine.check import Checker, InputSettings, Outcome, Verdict, unchecked
@@ -23,10 +21,7 @@ _INPUTS_CHANGED = unchecked("the inputs have changed; going through this step ch
 
 
 class Stepper:
-    """Owns `graph`, which is always the model at `current`.
-
-    A run holds `lock` for each step, so a program's other threads can look on between steps.
-    """
+    """Owns `graph`, which is always the model at `current`."""
 
     step_type = Step
 
@@ -39,7 +34,6 @@ class Stepper:
     ) -> None:
         self.graph = graph
         self.original = graph.fork()  # never changed, so any thread may read it
-        self.lock = threading.RLock()
         self.agenda = Agenda(graph, rules)
         self.inputs = inputs or InputSettings()
         self.checker = Checker(graph, self.inputs) if check else None
@@ -169,19 +163,6 @@ class Stepper:
     def graph_at(self, step: Step) -> Graph:
         """A fork of the model as it is at `step`."""
         return self.fork().goto(step)
-
-    @contextmanager
-    def visiting(self, step: Step) -> Iterator[None]:
-        """Be at `step` for a while. For programs written before there was `graph_at`."""
-        with self.lock:
-            here, timeline = self.current, self.timeline()
-            try:
-                self.goto(step)
-                yield
-            finally:
-                self.goto(here)
-                for each, ahead in zip(timeline, [*timeline[1:], None], strict=True):
-                    each.ahead = ahead
 
     def timeline(self) -> list[Step]:
         """The current branch, from the original model to the last step taken on it."""

@@ -5,12 +5,13 @@ from pathlib import Path
 from engine.workers.in_process import InProcess
 from engine.workers.parcels import Packer, Parcel, Unpacker
 from engine.workers.pool import Pool
-from engine.workers.worker import Worker, WorkerError, WorkerLost
+from engine.workers.worker import NO_TELEMETRY, Worker, WorkerError, WorkerLost
 
 CHECKERS = Pool(Path(__file__).parents[1] / "check" / "run_functions.py")
 
 __all__ = [
     "CHECKERS",
+    "NO_TELEMETRY",
     "InProcess",
     "Packer",
     "Parcel",

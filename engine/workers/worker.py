@@ -17,7 +17,9 @@ from typing import Any
 _SERVE = Path(__file__).with_name("serve.py")
 _START_SECONDS = 30.0
 _PIPE_BYTES = 2**18
+NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1"}  # onnxruntime reads it once, when it is imported
 _SETTINGS = {
+    **NO_TELEMETRY,
     "OPENBLAS_NUM_THREADS": "1",
     # glibc would hand each large tensor back to the system, and fault the next one in anew.
     "MALLOC_MMAP_THRESHOLD_": str(2**25),

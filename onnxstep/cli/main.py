@@ -3,16 +3,18 @@
 import atexit
 import gc
 import io
+import os
 import signal
 import sys
 
 from engine.errors import BadInput
-from engine.workers import CHECKERS
+from engine.workers import CHECKERS, NO_TELEMETRY
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # a history makes many objects and frees few
 
 
 def main() -> None:
+    os.environ.update(NO_TELEMETRY)  # a rule file may import onnxruntime
     if sys.argv[1:2] == ["optimize"] and "--no-check" not in sys.argv:
         CHECKERS.warm_up()  # it does its imports while we do ours
     gc.disable()

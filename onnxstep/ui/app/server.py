@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import ctypes
 import gc
+import os
 import sys
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,7 @@ from starlette.routing import Route
 
 from engine.draw import POOL as GRAPHVIZ
 from engine.runtime import POOL as ONNXRUNTIME
+from engine.workers import NO_TELEMETRY
 from onnxstep.ui.app import transfers
 from onnxstep.ui.app.browsers import recognise_browsers
 from onnxstep.ui.state.registry import REGISTRY
@@ -53,6 +55,7 @@ def middleware() -> list[Middleware]:
 
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
+    os.environ.update(NO_TELEMETRY)  # a rule file may import onnxruntime
     _warm_up()
     if not st.get_option("server.headless"):  # Streamlit opens no browser for an app with routes
         typer.launch(_own_url())
