@@ -48,10 +48,10 @@ def test_each_unsound_rule_has_an_exercise_and_is_in_no_other_set():
 def test_the_rule_passes_then_breaks_and_the_sound_rule_refuses(name):
     player = Player(EXERCISES[name])
     friendly = player.play(0, revealed=False)
-    assert friendly.end.attempt.rule is RULES[name]
+    assert friendly.end.origin.rule is RULES[name]
     assert friendly.end.verdict in ("identical", "rounding")
     broken = player.play(1, revealed=False)
-    assert (broken.end.attempt.rule, broken.end.verdict) == (RULES[name], "differs")
+    assert (broken.end.origin.rule, broken.end.verdict) == (RULES[name], "differs")
     assert broken.stepper.check_outputs().verdict == "differs"
     refusal = player.play(1, revealed=True).refusal
     assert refusal.rule in SETS["default"] and REFUSALS[name] in refusal.failure.text

@@ -200,7 +200,7 @@ def test_a_lesson_file_is_read_into_its_pieces(tmp_path):
         ("No", False, "Look again."),
         ("Yes", True, ""),
     ]
-    assert scene.end.attempt.rule.name == "drop_identity"
+    assert scene.end.origin.rule.name == "drop_identity"
 
 
 @pytest.mark.parametrize(

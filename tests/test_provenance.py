@@ -30,7 +30,7 @@ def test_an_original_node_knows_the_step_that_removes_it():
     dropout = next(node for node in original.values() if node.kind == "Dropout")
     story = provenance(stepper.timeline(), dropout)
     assert (story.made_by, story.originals) == (None, [dropout])
-    assert story.removed_by.attempt.rule.name == "drop_identity"
+    assert story.removed_by.origin.name == "drop_identity"
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
