@@ -1,6 +1,5 @@
 """The verdict on a model's outputs is against the model that was given, and names its gaps."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +13,7 @@ from engine.diff import convert_in_steps
 from engine.equation import parse_equations
 from engine.files import convert_opset
 from engine.runtime import Failure
-from engine.trace.fields import Fields
-from engine.trace.inputs import inputs_from_json, inputs_to_json
+from engine.trace.inputs import read_inputs, record_inputs
 from rules import select
 from tests.tiny_models import graph
 
@@ -86,14 +84,10 @@ def test_each_file_is_one_input_set(tmp_path):
         tensor = numpy_helper.from_array(np.ones((3 + number, 3), np.float32), "stale")
         onnx.save_tensor(tensor, folder / "input_0.pb")
     settings = InputSettings().with_files(tmp_path / name for name in ("a.npz", "b.npy", "zoo"))
-    settings = inputs_from_json(Fields(json_copy(inputs_to_json(settings)), "inputs"))
+    settings = read_inputs(record_inputs(settings))
     stepper = Stepper(graph("float[N,3] x", TWICE), select("default"), settings)
     assert [each.size for each in optimize(stepper).outputs.differences] == [3, 6, 9, 12]
     assert stepper.checker.baseline.warnings[0].endswith("was cast from float64 to float32.")
-
-
-def json_copy(data):
-    return json.loads(json.dumps(data))
 
 
 def test_the_limit_on_inputs_counts_their_bytes(monkeypatch):

@@ -2,18 +2,19 @@
 
 import json
 import random
-from dataclasses import replace
 
 import ml_dtypes
 import numpy as np
 import onnx
 import pytest
+from msgspec.structs import replace
 
 from engine import BadInput, InputSettings, Stepper, Verdict, limits, load, op, optimize, rule
 from engine.equation import parse_equations
 from engine.files.load import from_proto
 from engine.files.save import to_bytes
 from engine.trace import identify, parse_trace, read_trace, record, replay, trace_bytes
+from engine.trace.inputs import record_inputs
 from onnxstep.samples import SAMPLES
 from rules import select
 from rules.catalogue import RULES
@@ -26,7 +27,7 @@ def saved(stepper, path, **more):
 
 
 def without_patches(trace):
-    return replace(trace, steps=tuple(replace(step, patch={}) for step in trace.steps))
+    return replace(trace, steps=tuple(replace(step, patch=None) for step in trace.steps))
 
 
 def outline(stepper):
@@ -111,7 +112,8 @@ def test_input_settings_keep_every_bit():
         "brain": np.array([1.5], ml_dtypes.bfloat16),
         "words": np.array([["é", ""]], object),
     }
-    inputs = InputSettings({"N": 3}, {"x": (1, 2)}, {"x": (-1, 0.5)}, arrays, seed=7)
+    settings = InputSettings({"N": 3}, {"x": (1, 2)}, {"x": (-1, 0.5)}, arrays, seed=7)
+    inputs = record_inputs(settings.with_arrays([arrays, {"x": np.ones(1)}]))
     trace = replace(read_trace(STORED_TRACE), inputs=inputs)
     data = trace_bytes(trace)
     json.loads(data, parse_constant=pytest.fail)

@@ -1,28 +1,97 @@
-"""What a trace holds. Field names are the keys in the file: add to them, never change them."""
+"""What a trace holds. Field names are the keys in the file: add to them, never change them.
+
+msgspec checks a file against these types. It ignores unknown keys, so later releases can add some.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated
 
-from engine.check import InputSettings, Verdict
-from engine.model import Tensor
+from msgspec import Meta, Struct, field
+
+from engine.check import Verdict
+from engine.model import Array, Tensor
+from engine.pattern import Status
 from engine.stepping import Breakpoints, Target
 
 FORMAT = "onnxstep trace"
 VERSION = 2  # rises only when an older release would misread a file
 
+Int64 = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 
-@dataclass(frozen=True)
-class ModelIdentity:
+
+class Damaged(ValueError):
+    """The message completes "The trace is damaged: "."""
+
+
+class Record(Struct, frozen=True, omit_defaults=True):
+    """A JSON object. A field that has its default value is not written."""
+
+
+class ModelIdentity(Record, frozen=True):
     name: str
     nodes: int
     fingerprint: str
 
 
-@dataclass(frozen=True)
-class RecordedStep:
+class RecordedCheck(Record, frozen=True):
+    text: str
+    status: Status = Status.PASSED
+    node: int | None = None
+    code: str = ""
+    routine: bool = False
+
+
+class RecordedOrigin(Record, frozen=True):
+    node: int
+    reason: str = ""
+    tool: str = ""
+    digest: str = ""
+    pattern: str = ""
+    checks: tuple[RecordedCheck, ...] = ()
+    notes: tuple[RecordedCheck, ...] = ()
+
+
+class Wiring(Record, frozen=True):
+    id: int
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    position: tuple[int, ...] | None = None
+
+
+class RecordedBody(Record, frozen=True):
+    header: bytes = b""  # a GraphProto
+    defaults: dict[str, int] = field(default_factory=dict)  # numbers of tensors
+
+
+class RecordedNode(Wiring, frozen=True, kw_only=True):
+    op: str
+    domain: str = ""
+    name: str = ""
+    scope: str = ""  # as "id.body"; empty for the main graph
+    attributes: tuple[bytes, ...] = ()  # AttributeProtos
+    bodies: dict[str, RecordedBody] = field(default_factory=dict)
+    extras: bytes = b""  # a NodeProto
+    tensor: int | None = None
+    opset: int = 0
+
+
+class RecordedPatch(Record, frozen=True, kw_only=True):
+    scope: str = ""
+    matched: tuple[int, ...] = ()
+    removed: tuple[int, ...] = ()
+    added: tuple[RecordedNode, ...] = ()
+    rewired: tuple[Wiring, ...] = ()
+    replaced: tuple[tuple[str, str], ...] = ()
+    planned: tuple[Wiring, ...] = ()
+    next_id: Int64
+    header: bytes | None = None  # a ModelProto
+    tolerance: float | None = None
+    approximate: bool = False
+    pinned: dict[str, Int64] | None = None
+
+
+class RecordedStep(Record, frozen=True):
     id: int
     parent: int  # the step before it; 0 is the original model
     rule: str
@@ -34,27 +103,48 @@ class RecordedStep:
     left_out: bool = False  # the match is no longer offered
     equation: str = ""
     rule_file: str = ""  # the file's name, if the rule was a user's Python
-    origin: Mapping[str, Any] = field(default_factory=dict)  # since version 2, like `patch`
-    patch: Mapping[str, Any] = field(default_factory=dict)  # without one, the rule is matched again
+    origin: RecordedOrigin | None = None  # since version 2, like `patch`
+    patch: RecordedPatch | None = None  # without one, the rule is matched again
 
 
-@dataclass(frozen=True)
-class Trace:
+class RecordedArray(Record, frozen=True):
+    dtype: str
+    shape: tuple[int, ...]
+    base64: bytes = b""
+    strings: tuple[str, ...] = ()
+
+
+class RecordedInputs(Struct, frozen=True):
+    seed: int = 0
+    dims: dict[str, Int64] = field(default_factory=dict)
+    shapes: dict[str, tuple[Int64, ...]] = field(default_factory=dict)
+    ranges: dict[str, tuple[int | float, int | float]] = field(default_factory=dict)
+    arrays: dict[str, Array] = field(default_factory=dict)
+    more_arrays: dict[str, dict[str, Array]] = field(default_factory=dict)  # from "0" on
+
+
+class Versioned(Struct, frozen=True, kw_only=True):
+    """What every version starts with."""
+
+    format: str = FORMAT
+    version: Annotated[int, Meta(ge=1)]
+
+
+class Trace(Versioned, frozen=True, kw_only=True):
     model: ModelIdentity
-    result: str  # a digest of the bytes that the applied steps give
-    steps: tuple[RecordedStep, ...]  # those that lead to the result, and those that differ
-    other_steps: tuple[RecordedStep, ...] = ()  # undone, or on other branches
-    last_step: int = 0  # where going forward from the result ends
-    opset: int | None = None  # what the model was converted to, before the first step
+    opset: Int64 | None = None  # what the model was converted to, before the first step
     rules: tuple[str, ...] = ()  # those that are switched on
-    equations: Mapping[str, str] = field(default_factory=dict)  # those among `rules`, by name
+    equations: dict[str, str] = field(default_factory=dict)  # those among `rules`, by name
     editor: str = ""  # the text in the app's editor
-    inputs: InputSettings = field(default_factory=InputSettings)
+    result: str  # a digest of the bytes that the applied steps give
+    last_step: int = 0  # where going forward from the result ends
     breakpoints: Breakpoints = field(default_factory=Breakpoints)
     target: Target = field(default_factory=Target)
+    steps: tuple[RecordedStep, ...]  # those that lead to the result, and those that differ
+    other_steps: tuple[RecordedStep, ...] = ()  # undone, or on other branches
+    inputs: RecordedInputs = field(default_factory=RecordedInputs)
     numbering: tuple[str | None, ...] = ()  # of the nodes before the first step
     tensors: tuple[Tensor, ...] = ()  # the weights that patches bring
-    version: int = VERSION
 
     @property
     def holds_patches(self) -> bool:

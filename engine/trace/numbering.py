@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from engine.model import Graph, Node
-from engine.trace.fields import Damaged
+from engine.trace.format import Damaged
 
 
 def numbering(graph: Graph) -> tuple[str | None, ...]:

@@ -1,57 +1,50 @@
-"""A step's origin as JSON, and back. Its reasons are words alone, so they outlast their rule."""
+"""A step's origin in a trace, and back. Its reasons are words alone, so they outlast their rule."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 from engine.model import Node
-from engine.pattern import Check, Line, Status
+from engine.pattern import Check, Line
 from engine.rewrite import Rule
 from engine.stepping import Origin
-from engine.trace.fields import Fields
-
-_WORDS = ("reason", "tool", "digest", "pattern")
+from engine.trace.format import RecordedCheck, RecordedOrigin
 
 
-def origin_to_json(origin: Origin) -> dict[str, Any]:
-    entries = {key: getattr(origin, key) for key in _WORDS}
-    entries["checks"] = list(map(_check_to_json, origin.checks))
-    entries["notes"] = list(map(_check_to_json, origin.notes))
-    return {"node": origin.node.id} | {key: value for key, value in entries.items() if value}
+def record_origin(origin: Origin) -> RecordedOrigin:
+    checks, notes = (tuple(map(_record_check, each)) for each in (origin.checks, origin.notes))
+    return RecordedOrigin(
+        origin.node.id, origin.reason, origin.tool, origin.digest, origin.pattern, checks, notes
+    )
 
 
-def origin_from_json(
-    fields: Fields, name: str, nodes: Mapping[int, Node], rule: Rule | None
+def read_origin(
+    origin: RecordedOrigin, name: str, nodes: Mapping[int, Node], rule: Rule | None
 ) -> Origin:
     """`rule` is the one that has this name now. It counts if it says what the recorded one did."""
-    reason, tool, digest, pattern = (fields.get(key, str, "") for key in _WORDS)
-    checks, notes = (
-        tuple(_check_from_json(each, nodes) for each in fields.inner_list(key, ()))
-        for key in ("checks", "notes")
+    return Origin(
+        name,
+        origin.reason,
+        nodes[origin.node],
+        tuple(_read_check(each, nodes) for each in origin.checks),
+        tuple(_read_check(each, nodes) for each in origin.notes),
+        rule if rule and rule.digest == origin.digest else None,
+        origin.tool,
+        origin.digest,
+        origin.pattern,
     )
-    same_rule = rule if rule and rule.digest == digest else None
-    node = nodes[fields.get("node", int)]
-    return Origin(name, reason, node, checks, notes, same_rule, tool, digest, pattern)
 
 
-def _check_to_json(check: Check) -> dict[str, Any]:
-    entries = {
-        "text": check.text,
-        "status": None if check.status is Status.PASSED else check.status,
-        "node": check.node and check.node.id,
-        "code": check.source and check.source.code,
-        "routine": check.routine or None,
-    }
-    return {key: value for key, value in entries.items() if value is not None}
+def _record_check(check: Check) -> RecordedCheck:
+    node, code = check.node.id if check.node else None, check.source.code if check.source else ""
+    return RecordedCheck(check.text, check.status, node, code, bool(check.routine))
 
 
-def _check_from_json(fields: Fields, nodes: Mapping[int, Node]) -> Check:
-    code = fields.get("code", str, "")
+def _read_check(check: RecordedCheck, nodes: Mapping[int, Node]) -> Check:
     return Check(
-        Status(fields.get("status", str, Status.PASSED)),
-        fields.get("text", str).__str__,
-        node=nodes.get(fields.get("node", int, -1)),
-        source=Line.of("<trace>", 0, code) if code else None,
-        routine=fields.get("routine", bool, False),
+        check.status,
+        check.text.__str__,
+        node=None if check.node is None else nodes.get(check.node),
+        source=Line.of("<trace>", 0, check.code) if check.code else None,
+        routine=check.routine,
     )

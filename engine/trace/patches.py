@@ -1,20 +1,16 @@
-"""Patches as JSON, and back. Nodes that are in the graph already go by their ids."""
+"""Patches as a trace holds them, and back. Nodes that are in the graph already go by their ids."""
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import onnx
 from onnx import numpy_helper
 
-from engine.model import Graph, Node, Scope, Tensor, attributes
+from engine.model import Array, Graph, Node, Scope, Tensor, attributes
 from engine.rewrite import Patch
-from engine.trace.fields import Damaged, Fields
-
-Json = dict[str, Any]
+from engine.trace.format import Damaged, RecordedBody, RecordedNode, RecordedPatch, Wiring
 
 
 class PatchWriter:
@@ -27,79 +23,76 @@ class PatchWriter:
     def learn_bodies(self, nodes: Sequence[Node]) -> None:
         self._scopes.update({b: f"{n.id}.{name}" for n in nodes for name, b in n.bodies.items()})
 
-    def patch(self, patch: Patch) -> Json:
+    def patch(self, patch: Patch) -> RecordedPatch:
         self.learn_bodies(patch.added)
-        added = {node.id: node for node in patch.added}
-        renamed = (node for node in patch.planned if _wiring(node) != _wiring(added[node.id]))
-        return _filled(
-            scope=self._scopes.get(patch.scope),
-            matched=[node.id for node in patch.matched],
-            removed=[node.id for node in patch.removed],
-            added=list(map(self._node, patch.added)),
-            rewired=[_wiring(new) | {"position": new.position} for _, new in patch.rewired],
-            replaced=patch.replaced,
-            planned=list(map(_wiring, renamed)),
+        added = set(map(_wiring, patch.added))
+        return RecordedPatch(
+            scope=self._scopes.get(patch.scope, ""),
+            matched=tuple(node.id for node in patch.matched),
+            removed=tuple(node.id for node in patch.removed),
+            added=tuple(map(self._node, patch.added)),
+            rewired=tuple(Wiring(n.id, n.inputs, n.outputs, n.position) for _, n in patch.rewired),
+            replaced=tuple(patch.replaced),
+            planned=tuple(each for each in map(_wiring, patch.planned) if each not in added),
             next_id=patch.next_ids[1],
-            header=patch.headers and _text(patch.headers[1]),
-            tolerance=float(patch.tolerance),
+            header=patch.headers[1].SerializeToString() if patch.headers else None,
+            tolerance=float(patch.tolerance) or None,
             approximate=patch.is_approximate,
-            pinned=patch.pins and dict(patch.pins[1]),
+            pinned=dict(patch.pins[1]) if patch.pins else None,
         )
 
-    def _node(self, node: Node) -> Json:
-        return _wiring(node) | _filled(
+    def _node(self, node: Node) -> RecordedNode:
+        protos = (attributes.to_proto(*each) for each in node.attrs.items())
+        return RecordedNode(
+            node.id,
+            node.inputs,
+            node.outputs,
+            node.position,
             op=node.op_type,
             domain=node.domain,
             name=node.name,
-            scope=self._scopes.get(node.scope),
-            position=node.position,
-            attributes=[_text(attributes.to_proto(*each)) for each in node.attrs.items()],
+            scope=self._scopes.get(node.scope, ""),
+            attributes=tuple(proto.SerializeToString() for proto in protos),
             bodies={name: self._body(body) for name, body in node.bodies.items()},
-            extras=base64.b64encode(node.extras).decode(),
-            tensor=node.tensor and self._number(node.tensor),
+            extras=node.extras,
+            tensor=self._number(node.tensor) if node.tensor else None,
             opset=node.opset,
         )
 
-    def _body(self, body: Scope) -> Json:
+    def _body(self, body: Scope) -> RecordedBody:
         defaults = {name: self._number(tensor) for name, tensor in body.defaults.items()}
-        return _filled(header=_text(body.header), defaults=defaults)
+        return RecordedBody(body.header.SerializeToString(), defaults)
 
     def _number(self, tensor: Tensor) -> int:
         return self.tensors.setdefault(tensor, len(self.tensors) + 1)
 
 
-def tensor_to_json(tensor: Tensor) -> str:
-    return _text(tensor.to_proto())
-
-
-def tensor_from_json(text: str) -> Tensor:
+def read_tensor(data: bytes) -> Tensor:
     try:
-        return Tensor(_array(_proto(onnx.TensorProto, text)))
+        return Tensor(_array(onnx.TensorProto.FromString(data)))
     except Exception as error:  # protobuf and numpy each have errors of their own
-        raise Damaged("one of its tensors cannot be read") from error
+        raise Damaged("a tensor cannot be read") from error
 
 
-def read_patch(fields: Fields, graph: Graph, tensors: Sequence[Tensor]) -> Patch:
+def read_patch(patch: RecordedPatch, graph: Graph, tensors: Sequence[Tensor]) -> Patch:
     """The patch for `graph`. If the two do not fit, this may raise anything."""
     reader = _Reader(graph, dict(enumerate(tensors, 1)))
-    added = {node.id: node for node in map(reader.node, fields.inner_list("added", ()))}
-    planned = added | {each.id: each for each in _rewire(fields, "planned", added)}
-    header, pinned = fields.get("header", str, ""), fields.inner("pinned", {})
-    pins = {name: pinned.get(name, int) for name in pinned.values}
+    added = {node.id: node for node in map(reader.node, patch.added)}
+    planned = added | {each.id: _rewire(each, added) for each in patch.planned}
     return Patch(
-        scope=reader.scope(fields),
-        matched=[graph.nodes[id] for id in fields.items("matched", int, ())],
-        removed=[graph.nodes[id] for id in fields.items("removed", int, ())],
+        scope=reader.scope(patch.scope),
+        matched=[graph.nodes[id] for id in patch.matched],
+        removed=[graph.nodes[id] for id in patch.removed],
         added=list(added.values()),
-        rewired=[(graph.nodes[new.id], new) for new in _rewire(fields, "rewired", graph.nodes)],
-        replaced=[(old, new) for old, new in fields.items("replaced", list, ())],
+        rewired=[(graph.nodes[each.id], _rewire(each, graph.nodes)) for each in patch.rewired],
+        replaced=list(patch.replaced),
         planned=list(planned.values()),
-        next_ids=(graph.next_id, fields.get("next_id", int)),
+        next_ids=(graph.next_id, patch.next_id),
         graph_version=graph.version,
-        headers=(graph.header, _proto(onnx.ModelProto, header)) if header else None,
-        tolerance=fields.get("tolerance", float, 0.0),
-        is_approximate=fields.get("approximate", bool, False),
-        pins=(graph.pinned, {**graph.pinned, **pins}) if pins else None,
+        headers=(graph.header, onnx.ModelProto.FromString(patch.header)) if patch.header else None,
+        tolerance=patch.tolerance or 0.0,
+        is_approximate=patch.approximate,
+        pins=(graph.pinned, {**graph.pinned, **patch.pinned}) if patch.pinned else None,
     )
 
 
@@ -108,73 +101,53 @@ class _Reader:
         self.graph, self.tensors = graph, tensors
         self.owners: dict[int, Node] = {}  # new nodes with bodies
 
-    def scope(self, fields: Fields) -> Scope:
-        owner, _, body = fields.get("scope", str, "").partition(".")
+    def scope(self, path: str) -> Scope:
+        owner, _, body = path.partition(".")
         if not owner:
             return self.graph.main
         return (self.owners.get(int(owner)) or self.graph.nodes[int(owner)]).bodies[body]
 
-    def node(self, fields: Fields) -> Node:
-        id, scope, bodies = fields.get("id", int), self.scope(fields), fields.inner("bodies", {})
-        protos = (_proto(onnx.AttributeProto, each) for each in fields.items("attributes", str, ()))
-        tensor = fields.get("tensor", int, None)
+    def node(self, recorded: RecordedNode) -> Node:
+        id, scope = recorded.id, self.scope(recorded.scope)
+        protos = map(onnx.AttributeProto.FromString, recorded.attributes)
         node = Node(
             id,
-            fields.get("name", str, ""),
-            fields.get("op", str),
-            fields.items("inputs", str),
-            fields.items("outputs", str),
+            recorded.name,
+            recorded.op,
+            recorded.inputs,
+            recorded.outputs,
             scope,
-            fields.items("position", int, ()),
+            recorded.position or (),
             {proto.name: attributes.from_proto(proto, _array) for proto in protos},
-            fields.get("domain", str, ""),
-            {name: self._body(bodies.inner(name), scope, id) for name in bodies.values},
-            None if tensor is None else self.tensors[tensor],
-            _proto(onnx.NodeProto, fields.get("extras", str, "")).SerializeToString(),
-            fields.get("opset", int, 0),
+            recorded.domain,
+            {name: self._body(body, scope, id) for name, body in recorded.bodies.items()},
+            None if recorded.tensor is None else self.tensors[recorded.tensor],
+            onnx.NodeProto.FromString(recorded.extras).SerializeToString(),
+            recorded.opset,
         )
         self.graph.opsets.setdefault(node.domain, 1)
         if node.bodies:
             self.owners[id] = node
         return node
 
-    def _body(self, fields: Fields, parent: Scope, owner: int) -> Scope:
-        header = _proto(onnx.GraphProto, fields.get("header", str))
+    def _body(self, body: RecordedBody, parent: Scope, owner: int) -> Scope:
+        header = onnx.GraphProto.FromString(body.header)
         inputs, outputs = (tuple(v.name for v in side) for side in (header.input, header.output))
-        numbers = fields.get("defaults", dict, {})
-        defaults = {name: self.tensors[number] for name, number in numbers.items()}
+        defaults = {name: self.tensors[number] for name, number in body.defaults.items()}
         return Scope(header, parent, owner, inputs, outputs, defaults)
 
 
-def _rewire(fields: Fields, key: str, nodes: Mapping[int, Node]) -> list[Node]:
-    return [
-        replace(
-            node := nodes[each.get("id", int)],
-            inputs=each.items("inputs", str),
-            outputs=each.items("outputs", str),
-            position=each.items("position", int, node.position),
-        )
-        for each in fields.inner_list(key, ())
-    ]
+def _rewire(wiring: Wiring, nodes: Mapping[int, Node]) -> Node:
+    node = nodes[wiring.id]
+    position = node.position if wiring.position is None else wiring.position
+    return replace(node, inputs=wiring.inputs, outputs=wiring.outputs, position=position)
 
 
-def _wiring(node: Node) -> Json:
-    return {"id": node.id, "inputs": node.inputs, "outputs": node.outputs}
+def _wiring(node: Node) -> Wiring:
+    return Wiring(node.id, node.inputs, node.outputs)
 
 
-def _filled(**entries: Any) -> Json:
-    return {key: value for key, value in entries.items() if value}
-
-
-def _array(proto: onnx.TensorProto) -> Any:
+def _array(proto: onnx.TensorProto) -> Array:
     if proto.external_data:  # onnx would read whatever file it names
         raise Damaged("a tensor in it names a file")
     return numpy_helper.to_array(proto)
-
-
-def _text(proto: Any) -> str:
-    return base64.b64encode(proto.SerializeToString()).decode()
-
-
-def _proto(kind: Any, text: str) -> Any:
-    return kind.FromString(base64.b64decode(text, validate=True))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from engine import limits
 from engine.check import Verdict
@@ -14,9 +15,10 @@ from engine.rewrite import Patch, Rule
 from engine.stepping import Breakpoints, Step, Stepper
 from engine.trace.digests import result_digest
 from engine.trace.file import trace_bytes
-from engine.trace.format import ModelIdentity, RecordedStep, Trace
+from engine.trace.format import VERSION, ModelIdentity, RecordedStep, Trace
+from engine.trace.inputs import record_inputs
 from engine.trace.numbering import numbering
-from engine.trace.origins import origin_to_json
+from engine.trace.origins import record_origin
 from engine.trace.patches import PatchWriter
 
 TOO_HEAVY = f"its steps bring over {limits.MAX_TRACE_WEIGHT_BYTES >> 20} MB of new weights"
@@ -44,10 +46,11 @@ def record(
         tensors = tuple(foreign.tensors)
         if sum(each.array.nbytes for each in tensors) > limits.MAX_TRACE_WEIGHT_BYTES:
             raise BadInput(f"No trace can be written: {TOO_HEAVY}, and no rule makes them again.")
-        steps = [replace(step, patch=patches.get(step.id, {})) for step in steps]
+        steps = [replace(step, patch=patches.get(step.id)) for step in steps]
     return Trace(
-        model,
-        result_digest(stepper.graph),
+        version=VERSION,
+        model=model,
+        result=result_digest(stepper.graph),
         steps=tuple(filter(_is_main, steps)),
         other_steps=tuple(step for step in steps if not _is_main(step)),
         last_step=stepper.timeline()[-1].id,
@@ -55,7 +58,7 @@ def record(
         rules=tuple(rule.name for rule in stepper.rules),
         equations={rule.name: text for rule in stepper.rules if (text := equation_of(rule))},
         editor=editor,
-        inputs=stepper.inputs,
+        inputs=record_inputs(stepper.inputs),
         breakpoints=breakpoints or Breakpoints(),
         target=stepper.target,
         numbering=numbering(stepper.original),
@@ -110,6 +113,6 @@ def _step(
         not applied and origin.place in stepper.agenda.left_out,
         equation_of(rule) if rule else "",
         rule_file,
-        origin_to_json(origin),
+        record_origin(origin),
         writer.patch(step.patch),
     )

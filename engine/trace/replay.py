@@ -13,10 +13,10 @@ from engine.model import Graph
 from engine.rewrite import Patch, Rule, inherit_names, preferences_ignored
 from engine.stepping import Origin, Step, Stepper, blame
 from engine.trace.digests import identify, result_digest
-from engine.trace.fields import Damaged, Fields
-from engine.trace.format import ModelIdentity, RecordedStep, Trace
+from engine.trace.format import Damaged, ModelIdentity, RecordedStep, Trace
+from engine.trace.inputs import read_inputs
 from engine.trace.numbering import numbering, renumber
-from engine.trace.origins import origin_from_json
+from engine.trace.origins import read_origin
 from engine.trace.patches import read_patch
 from engine.trace.record import values_made
 from engine.trace.rulebook import Rulebook
@@ -59,7 +59,7 @@ def replay(
         renumber(graph, trace.numbering or numbering(graph))
     except Damaged as error:
         raise BadInput(f"The trace is damaged: {error}.") from error
-    stepper = Stepper(graph, [], trace.inputs, check)
+    stepper = Stepper(graph, [], read_inputs(trace.inputs), check)
     stepper.set_rules(rules.switched_on(), trace.target)
     player = _Player(stepper, rules, trace)
     wanted = trace.history if only_to is None else path
@@ -137,12 +137,12 @@ class _Player:
     def _stored(self, recorded: RecordedStep) -> tuple[Patch, Origin]:
         graph, rule = self.stepper.graph, self.rules.rule_named_by(recorded)
         try:
-            patch = read_patch(Fields(dict(recorded.patch), "patch"), graph, self.trace.tensors)
+            assert recorded.patch and recorded.origin
+            patch = read_patch(recorded.patch, graph, self.trace.tensors)
             if problem := next(patch_problems(patch, graph), None):
                 raise Damaged(problem)
             nodes = ChainMap(graph.nodes, {node.id: node for node in patch.added})
-            words = Fields(dict(recorded.origin), "origin")
-            return patch, origin_from_json(words, recorded.rule, nodes, rule)
+            return patch, read_origin(recorded.origin, recorded.rule, nodes, rule)
         except Exception as error:  # numbers that name nothing, or bytes that are no proto
             cause = error if isinstance(error, Damaged) else "it does not fit the model"
             raise BadInput(f"Its patch is damaged: {cause}.") from error

@@ -53,8 +53,8 @@ def _unlisted_changes(patch: Patch, graph: Graph) -> Iterator[str]:
             yield f'it removes "{name}", which is still read'
     staying = (graph.producer(name) for node in patch.added for name in node.outputs)
     changing = gone | {old.id for old, _ in patch.rewired}
-    if twin := next((each for each in staying if each and each.id not in changing), None):
-        yield f"it makes a value that {twin.label} makes too"
+    if other := next((each for each in staying if each and each.id not in changing), None):
+        yield f"it makes a value that {other.label} makes too"
 
 
 def _node_problems(node: Node, graph: Graph) -> Iterator[str]:
