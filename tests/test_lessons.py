@@ -10,8 +10,10 @@ import pytest
 from engine import BadInput
 from engine.costs.ledger import Ledger
 from engine.stepping.run import Reason
-from onnxstep.ui.teaching.lesson import Verb
+from onnxstep.samples import SAMPLES
+from onnxstep.ui.teaching.lesson import Choice, Verb
 from onnxstep.ui.teaching.lesson_file import lesson_files, read_lesson
+from onnxstep.ui.teaching.markdown import question_in
 from onnxstep.ui.teaching.player import Player
 from rules import select
 
@@ -215,14 +217,77 @@ def test_a_lesson_file_is_read_into_its_pieces(tmp_path):
         LESSON.replace("- [", "  - [").replace("  Look\n  again", "    Look\n    again"),
         LESSON.replace("- [ ]", "1. [ ]").replace("- [x]", "2) [x]"),
         LESSON.replace("- [ ]", "- []").replace("  Look\n  again", "Look\nagain"),
+        LESSON.replace("# ", "#\u00a0").replace("- [", "-\u00a0["),
+        LESSON.replace("model: ", "model:").replace("rules: ", "  rules:\t"),
+        LESSON.replace("drop_identity, fuse_batch_norm_into_conv", '"drop_identity", "fuse_batch_norm_into_conv"'),  # noqa: E501
+        LESSON.replace("resnet_block", "resnet_block  # a sample\n# and the rules"),
+        LESSON.replace("# Mine", "<!-- 5 min -->\n# Mine").replace("Yes", "Yes <!-- sure -->")
+        .replace("Before.", "Before. <!-- ask\nfirst -->\n\n<!--\n- [x] Old\n\n## Cut\n-->"),
         LESSON.replace("```steps", "```Step").replace("## One", "One\n---"),
     ],
 )  # fmt: skip
 def test_a_lesson_as_editors_save_it_is_the_same_lesson(tmp_path, saved):
     (clean, _), (lesson, scene) = play_file(tmp_path, LESSON), play_file(tmp_path, saved)
-    assert scene.end.number == 1
+    assert scene.end.number == 1 and not lesson.warnings
     assert select(lesson.rules) == select(clean.rules)
     assert (lesson.parts[0].choices, lesson.parts[0].text) == (clean.parts[0].choices, "Before.")
+
+
+@pytest.mark.parametrize("name", ["net #2.onnx", "a: b.onnx", "[draft] *net.onnx", "@é 'x'.onnx"])
+def test_a_models_name_needs_no_quotes(tmp_path, name):
+    (tmp_path / name).write_bytes(SAMPLES["resnet_block"].read_bytes())
+    lesson, _ = play_file(tmp_path, LESSON.replace("resnet_block", name))
+    assert lesson.parts[0].model.name == name
+
+
+@pytest.mark.parametrize(
+    ("written", "text", "feedback"),
+    [
+        ("[1, 4, 1, 1]", "[1, 4, 1, 1]", ""),
+        ("(b) Two\n  They cancel.", "(b) Two", "They cancel."),
+        ("Yes\n  onnxruntime agrees.", "Yes", "onnxruntime agrees."),
+        ("Only the one that\n  copies\n  It is idle.", "Only the one that copies", "It is idle."),
+        ("The shape `[1, 4,\n  1, 1]`", "The shape `[1, 4, 1, 1]`", ""),
+        ("It " * 18 + "and\n  Dropout", "It " * 18 + "and Dropout", ""),
+        ("It " * 30 + "is\n  Quite so.", "It " * 30 + "is", "Quite so."),
+        ("`<!-- this -->` <b>", "`<!-- this -->` <b>", ""),
+    ],
+)
+def test_a_choice_may_be_a_shape_or_go_on_in_the_next_line(tmp_path, written, text, feedback):
+    lesson, _ = play_file(tmp_path, LESSON.replace("Yes", written))
+    assert lesson.parts[0].choices[1:] == (Choice(text, True, feedback),)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "warning"),
+    [
+        ("```steps", "```", "line 16: this block never runs"),
+        ("```steps", "```stpes", "line 16: this block never runs"),
+        ("After.", "After.\n\n    ```steps\n    run\n    ```", "line 22: indented steps"),
+        ("After.", "After.\n\n    run", "line 22: indented steps"),
+        ("After.", "- ( ) No\n- (x) Yes", "line 20: this is shown as text"),
+        ("After.", "• [ ] No\n\n• [x] Yes", "line 20: this is shown as text"),
+        ("After.", "• No\n• Yes", "line 20: this is shown as text"),
+        ("After.", "a) No\nb) Yes", "line 20: this is shown as text"),
+        ("After.", "After.\n---", 'line 21: "---" right under text'),
+        ("After.", "<!-- After.", "line 20: this comment is never closed"),
+    ],
+)
+def test_a_likely_slip_gets_a_warning_and_the_lesson_opens(tmp_path, old, new, warning):
+    lesson, _ = play_file(tmp_path, LESSON.replace(old, new))
+    assert lesson.warnings[0].startswith(f"mine.md, {warning}")
+
+
+def test_steps_that_are_only_shown_and_links_are_no_slips(tmp_path):
+    text = "```text\nrun\n```\n\n- [x](https://onnx.ai) is a link\n- [x][0] is an index"
+    lesson, _ = play_file(tmp_path, LESSON.replace("After.", text))
+    assert (lesson.warnings, lesson.parts[0].explanation) == ((), text)
+    assert not any(read_lesson(path).warnings for path in lesson_files().values())
+
+
+def test_the_question_stays_with_the_code_below_it():
+    question = "What is `y`?\n\n```\na = Neg(x)\n\ny = Neg(a)\n```"
+    assert question_in(f"Some words.\n\n{question}") == question
 
 
 def test_headings_and_choices_in_a_code_block_are_text(tmp_path):
@@ -241,6 +306,7 @@ def test_headings_and_choices_in_a_code_block_are_text(tmp_path):
         ("resnet_block", "x" * 5000, "line 2: .*neither a sample"),
         ("resnet_block", "mine.md", "not an ONNX model|not valid ONNX"),
         ("drop_identity, ", "drop_identiy, ", 'line 3: .*no rule or set "drop_identiy"'),
+        ("drop_identity, ", "[drop_identity, ", "line 3: the settings are not valid YAML"),
         ("# Mine\n", "", "needs a title"),
         ("## One", "One", "line 7: text belongs in a part"),
         ("[x]", "[ ]", "line 7: exactly one choice"),

@@ -38,18 +38,18 @@ def _before(graph: Graph, patch: Patch) -> tuple[dict[int, Role], Scene]:
     stand_ins = filter(None, (graph.producer(new) for _, new in patch.replaced))
     constants = [node for node in stand_ins if node.tensor]
     kept = [node for node in (*patch.matched, *constants) if node.id not in gone and has_box(node)]
-    twins = _twins(graph, patch)
+    duplicates = _duplicates(graph, patch)
     lumped = set(_middle(graph, patch, removed))
-    core = [*(node for node in removed if node not in lumped), *(*kept, *twins)[:_MOST_NODES]]
+    core = [*(node for node in removed if node not in lumped), *(*kept, *duplicates)[:_MOST_NODES]]
     needed = [*(new for _, new in patch.replaced), *(x for node in added for x in node.inputs)]
-    context = neighbours(graph, core, needed, minor={*kept, *twins})
+    context = neighbours(graph, core, needed, minor={*kept, *duplicates})
     roles = dict.fromkeys((node.id for node in context), Role.CONTEXT)
     for nodes, role in ((core, Role.MATCHED), (removed, Role.REMOVED), (added, Role.ADDED)):
         roles.update((node.id, role) for node in nodes)
     return roles, _side(graph, patch, roles, patch.removed)
 
 
-def _twins(graph: Graph, patch: Patch) -> list[Node]:
+def _duplicates(graph: Graph, patch: Patch) -> list[Node]:
     """Nodes that take over from a removed one without being upstream of it, as in a merge."""
     operands = {name for node in (*patch.removed, *patch.matched) for name in node.inputs}
     found = (graph.producer(new) for old, new in patch.replaced if new not in (old, *operands))

@@ -36,7 +36,7 @@ class Style(NamedTuple):
 
 
 SCROLLED = Style(220, 24)
-STYLES = (  # the most telling first
+STYLES = (  # the most detailed first
     Style(300, 20),
     Style(190, 24),
     Style(110, 26),

@@ -68,9 +68,9 @@ class Tab:
         """Open `source` with the rules that the user chose last. Raises BadInput."""
         choice = (choice or self._own_choice()).with_files(options().rule_files.rules)
         for model in self.workspace.recent:
-            is_twin = model.source == source and model.choice == choice
+            is_alike = model.source == source and model.choice == choice
             if (
-                is_twin
+                is_alike
                 and model.is_untouched
                 and (inputs is None or inputs is model.stepper.inputs)
             ):

@@ -5,7 +5,6 @@ The address bar alone decides what is shown, so a link or a reload shows the sam
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,6 +19,7 @@ from onnxstep.ui.state.source import from_lesson
 from onnxstep.ui.state.tab import Tab
 from onnxstep.ui.teaching import repair_view, stage
 from onnxstep.ui.teaching.lesson import Lesson, Part
+from onnxstep.ui.teaching.markdown import question_in
 from onnxstep.ui.teaching.player import Player
 from onnxstep.ui.widgets import address, text
 
@@ -76,15 +76,21 @@ def _show_list(course: Course) -> None:
         st.markdown(course.introduction)
         for index, (name, path) in enumerate(course.files.items()):
             try:
-                title = course.read(path).title
+                lesson = course.read(path)
             except BadInput as error:
                 if name != address.read(course.noun):
                     text.error(error)
                 continue
-            course.button(title, _DIGITS[index : index + 1] or None, Place(name))
+            course.button(lesson.title, _DIGITS[index : index + 1] or None, Place(name))
+            _show_warnings(lesson)
         if way_back := st.session_state.get(f"{course.noun} left at"):
             label, place = way_back
             course.button(label, "B", place, "primary")
+
+
+def _show_warnings(lesson: Lesson) -> None:
+    if lesson.warnings:
+        text.warning("\n".join(lesson.warnings))
 
 
 def _show_lesson(tab: Tab, course: Course, lesson: Lesson) -> None:
@@ -92,6 +98,8 @@ def _show_lesson(tab: Tab, course: Course, lesson: Lesson) -> None:
     part = lesson.parts[place.part]
     revealed = place.answer is not None
     _note_the_way_back(course, lesson, place)
+    if place.part == 0 and not revealed:
+        _show_warnings(lesson)
     user_rules = options().rule_files.rules
     own, scene = stage.prepare(lesson, user_rules, place.part, revealed)
     words, pictures = st.columns([5, 9], gap="medium")
@@ -143,7 +151,7 @@ def _show_choices(course: Course, part: Part, place: Place) -> None:
 
 def _show_feedback(part: Part, answer: int) -> None:
     chosen, right = part.choices[answer], next(each for each in part.choices if each.is_right)
-    st.markdown(_reminder(part.text))
+    st.markdown(question_in(part.text))
     if chosen is right:
         with st.container(key="right_answer"):
             st.markdown(f"**✓ Right:** {right.text}\n\n{right.feedback}")
@@ -153,13 +161,6 @@ def _show_feedback(part: Part, answer: int) -> None:
         with st.container(key="right_answer"):
             st.markdown(f"**✓ The answer:** {right.text}")
     st.markdown(part.explanation)
-
-
-def _reminder(markdown: str) -> str:
-    """The question, which is the last paragraph, and any short formula before it."""
-    *earlier, question = markdown.split("\n\n")
-    formulas = [each for each in earlier if re.fullmatch(r"```.*\n(.+\n){1,4}```", each)]
-    return "\n\n".join([*formulas, question])
 
 
 def _show_navigation(course: Course, lesson: Lesson, place: Place, asking: bool) -> None:

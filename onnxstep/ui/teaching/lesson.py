@@ -65,3 +65,4 @@ class Lesson:
     rules: str
     parts: tuple[Part, ...]
     rules_where: str = ""  # the file and line, for messages
+    warnings: tuple[str, ...] = ()  # of what was likely meant otherwise

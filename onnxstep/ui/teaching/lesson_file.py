@@ -11,14 +11,15 @@ from pathlib import Path
 from engine import BadInput
 from engine.pattern import nearest
 from onnxstep.samples import SAMPLES
+from onnxstep.ui.teaching.front_matter import split_settings
 from onnxstep.ui.teaching.lesson import Action, Choice, Lesson, Part, Verb
 from onnxstep.ui.teaching.markdown import Block, Line, blocks
+from onnxstep.ui.teaching.slips import slips
 
 BUILT_IN = Path(__file__).with_name("lessons")
 MAX_LESSON_BYTES = 2**20
 MAX_CHOICES = 9  # one for each digit key
 
-_SETTINGS = ("model", "rules")
 _FORMS = {
     Verb.APPLY: ("apply RULE [at NODE]", r"(?P<rules>\w+)(?: +at +(?P<node>.+))?"),
     Verb.RUN: ("run [RULE, ...]", r"(?P<rules>[\w, ]*)"),
@@ -48,9 +49,10 @@ def lesson_name(path: Path) -> str:
 
 def read_lesson(path: Path) -> Lesson:
     lines = list(dropwhile(lambda line: not line.text, _lines(path)))
-    settings, lines = _settings(path, lines)
+    settings, lines = split_settings(path, lines)
     model = _model(path, settings["model"])
-    title, *sections = _sections(blocks(lines))
+    found = list(blocks(lines))
+    title, *sections = _sections(found)
     if not title or title[0].kind != "h1":
         raise BadInput(f'{path.name} needs a title after its settings, such as "# Fusion".')
     if title[1:]:
@@ -59,9 +61,8 @@ def read_lesson(path: Path) -> Lesson:
     if not sections:
         raise BadInput(f'{path.name} has no parts. Start each with a heading: "## First step".')
     parts = tuple(_part(section, model) for section in sections)
-    rules = re.sub(r"""[]["']""", "", settings["rules"].text)
-    name, where = lesson_name(path), settings["rules"].where
-    return Lesson(name, title[0].title, rules, parts, where)
+    rules, warnings = settings["rules"], tuple(slips(found, _is_step))
+    return Lesson(lesson_name(path), title[0].title, rules.text, parts, rules.where, warnings)
 
 
 def _place_in_folder(path: Path) -> tuple[float, str]:
@@ -80,26 +81,6 @@ def _lines(path: Path) -> list[Line]:
         raise BadInput(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from error
     numbered = enumerate(content.splitlines(), 1)
     return [Line(f"{path.name}, line {number}", text.rstrip()) for number, text in numbered]
-
-
-def _settings(path: Path, lines: list[Line]) -> tuple[dict[str, Line], list[Line]]:
-    """The values between the two `---` lines, and the lines after them."""
-    dashes = [index for index, line in enumerate(lines) if line.text == "---"]
-    if len(dashes) < 2 or dashes[0] != 0:
-        raise BadInput(f'{path.name} must start with "model:" and "rules:" between two --- lines.')
-    settings: dict[str, Line] = {}
-    for line in filter(lambda line: line.text, lines[1 : dashes[1]]):
-        if line.text.lstrip().startswith("- ") and (rules := settings.get("rules")):
-            settings["rules"] = rules._replace(text=f"{rules.text},{line.text.lstrip(' -')}")
-            continue
-        name, _, value = (each.strip() for each in line.text.partition(":"))
-        if name not in _SETTINGS:
-            raise line.error(f'the settings are "model: ..." and "rules: ...", not "{name}".')
-        settings[name] = line._replace(text=value.strip("\"'"))
-    for name in _SETTINGS:
-        if name not in settings or not settings[name].text:
-            raise BadInput(f'{path.name} has no "{name}: ..." among its settings.')
-    return settings, lines[dashes[1] + 1 :]
 
 
 def _model(lesson: Path, setting: Line) -> Path:
@@ -151,6 +132,11 @@ def _choices(heading: Line, question: list[Block]) -> tuple[Choice, ...]:
     if choices and not 2 <= len(choices) <= MAX_CHOICES:
         raise heading.error(f"a question has 2 to {MAX_CHOICES} choices.")
     return choices
+
+
+def _is_step(text: str) -> bool:
+    word, _, rest = text.partition(" ")
+    return word in _FORMS and bool(re.fullmatch(_FORMS[Verb(word)][1], rest.strip()))
 
 
 def _action(line: Line) -> Action:
