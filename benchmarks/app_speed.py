@@ -1,4 +1,4 @@
-"""How quickly the app answers in Chromium, each figure beside its yardstick from the same run.
+"""How quickly the app answers in Chromium, each figure beside its baseline from the same run.
 
     python benchmarks/app_speed.py ~/.cache/onnxstep-corpus [--only steps upload tabs]
 
@@ -75,7 +75,7 @@ def serve(script: Path, *arguments: object) -> Iterator[tuple[str, psutil.Proces
     flags = [f"--server.port={port}"]
     server = psutil.Popen(
         [sys.executable, "-m", "streamlit", "run", script, *flags, "--", *map(str, arguments)],
-        cwd=ROOT,  # so that the yardstick has the app's settings too
+        cwd=ROOT,  # so that the baseline has the app's settings too
         env={**os.environ, "STREAMLIT_SERVER_HEADLESS": "true"},
         stdout=subprocess.DEVNULL,
     )
@@ -124,15 +124,15 @@ def empty_button(browser: Browser) -> float:
     return statistics.median(times)
 
 
-def report(what: str, took: float, yardstick: float, most: float) -> None:
-    ratio = took / yardstick
+def report(what: str, took: float, baseline: float, most: float) -> None:
+    ratio = took / baseline
     verdict = "met" if ratio <= most else "MISSED"
     print(f"{what:46}{took:7.0f} ms {ratio:5.2f}x  (at most {most}x: {verdict})", flush=True)
 
 
 def steps(browser: Browser, corpus: Path) -> None:
-    yardstick = empty_button(browser)
-    print(f"{'an empty Streamlit button':44}{yardstick:7.0f} ms")
+    baseline = empty_button(browser)
+    print(f"{'an empty Streamlit button':44}{baseline:7.0f} ms")
     with serve(ROOT / "app.py", corpus / "piper.onnx") as (url, _), visit(browser, url) as page:
 
         def median(call: str, arguments: list[int], resting: bool = True) -> float:
@@ -143,15 +143,15 @@ def steps(browser: Browser, corpus: Path) -> None:
                 times.append(page.evaluate(call, argument))
             return statistics.median(times)
 
-        report("piper: Next", median("press", [1] * CLICKS), yardstick, 2)
-        report("piper: Next, without a pause", median("press", [1] * CLICKS, False), yardstick, 2)
-        report("piper: Back", median("press", [-1] * CLICKS), yardstick, 2)
+        report("piper: Next", median("press", [1] * CLICKS), baseline, 2)
+        report("piper: Next, without a pause", median("press", [1] * CLICKS, False), baseline, 2)
+        report("piper: Back", median("press", [-1] * CLICKS), baseline, 2)
         page.locator(".controls .run").click()
         page.get_by_text("The run ended").wait_for()
         last = page.evaluate("step()")
         targets = random.Random(0).sample(range(2, last), CLICKS)
-        report(f"piper: jump to any of {last:,} steps", median("jump", targets), yardstick, 5)
-        report("piper: jump from end to end", median("jump", [0, last] * 3), yardstick, 5)
+        report(f"piper: jump to any of {last:,} steps", median("jump", targets), baseline, 5)
+        report("piper: jump from end to end", median("jump", [0, last] * 3), baseline, 5)
 
 
 def upload(browser: Browser, corpus: Path) -> None:
@@ -177,9 +177,9 @@ def upload(browser: Browser, corpus: Path) -> None:
                 page.locator(".st-key-upload input[type=file]").set_input_files(model)
                 uploads.append(page.evaluate("window.took"))
                 rest(page)
-    yardstick = statistics.median(loads)
-    print(f"{'minilm: onnxruntime loads it and runs once':44}{yardstick:7.0f} ms")
-    report("minilm: upload to the first match drawn", statistics.median(uploads), yardstick, 4)
+    baseline = statistics.median(loads)
+    print(f"{'minilm: onnxruntime loads it and runs once':44}{baseline:7.0f} ms")
+    report("minilm: upload to the first match drawn", statistics.median(uploads), baseline, 4)
 
 
 def tabs(browser: Browser, corpus: Path) -> None:

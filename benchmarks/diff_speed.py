@@ -50,8 +50,8 @@ def main() -> None:
         a, b, rows = Path(scratch, "a.onnx"), Path(scratch, "b.onnx"), []
         for name in args.models:
             source = args.folder / f"{name}.onnx"
-            ours, yardstick = diff_seconds(source, b), cpu_seconds(optimize_command(source, b))
-            rows.append([name, f"{ours:.1f}", f"{yardstick:.1f}", f"{ours / yardstick:.1f}x"])
+            ours, baseline = diff_seconds(source, b), cpu_seconds(optimize_command(source, b))
+            rows.append([name, f"{ours:.1f}", f"{baseline:.1f}", f"{ours / baseline:.1f}x"])
         print_table("CPU seconds", ["model", "diff", "optimize", "ratio"], rows)
         seconds = []
         for size in _SIZES:

@@ -49,22 +49,24 @@ def mutants(original: Rule) -> Iterator[Mutant]:
     for index, node in enumerate(ast.walk(function)):
         for kind, edit in _edits(node):
             spoiled_function = copy.deepcopy(function)
-            edit(twin := list(ast.walk(spoiled_function))[index])
-            said = f"line {getattr(node, 'lineno', 0)}: {ast.unparse(node)} -> {ast.unparse(twin)}"
-            if ast.dump(twin) != ast.dump(node):
+            edit(mutated := list(ast.walk(spoiled_function))[index])
+            said = (
+                f"line {getattr(node, 'lineno', 0)}: {ast.unparse(node)} -> {ast.unparse(mutated)}"
+            )
+            if ast.dump(mutated) != ast.dump(node):
                 yield Mutant(kind, said, remade(text, _compiled(spoiled_function, original)))
 
 
 def _edits(node: ast.AST) -> Iterator[tuple[str, Callable[[Any], None]]]:
     match node:
         case ast.Expr(ast.Call(ast.Name(name))) if name.startswith("need"):
-            yield "guard", lambda twin: setattr(twin, "value", ast.Constant(None))
+            yield "guard", lambda mutated: setattr(mutated, "value", ast.Constant(None))
         case ast.Constant(bool()):
             pass
         case ast.Constant(int(number)):
-            yield "constant", lambda twin: setattr(twin, "value", number + 1)
+            yield "constant", lambda mutated: setattr(mutated, "value", number + 1)
         case ast.Constant(float(number)):
-            yield "constant", lambda twin: setattr(twin, "value", number * 1.01)
+            yield "constant", lambda mutated: setattr(mutated, "value", number * 1.01)
         case ast.BinOp(_, ast.Sub() | ast.Div() | ast.MatMult()):
             yield "operands", _swap_sides
         case ast.Call(ast.Attribute(owner, name), operands, attributes):

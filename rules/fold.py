@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from engine import Array, Draft, Value, need, op, rule, same
+from engine.errors import Remedy
 from engine.model import Dim, divide
 from engine.rewrite import (
     captured,
@@ -91,6 +92,7 @@ def fold_shape(y: Value) -> Array:
         y.elements.is_static,
         "a dim that is read here is dynamic",
         says="{y} is always {y.elements}",
+        remedy=Remedy.FIX_DIMS,
     )
     return np.array(y.elements, y.dtype).reshape(y.shape)
 
@@ -193,6 +195,7 @@ def rebuild_sizes(y: Value) -> Draft:
         all(part is not None for part in parts),
         "each dynamic size needs a vector of its own",
         says="each dynamic size has been computed before",
+        remedy=Remedy.FIX_DIMS,
     )
     shuffled = [each for each in y.inputs if each.node and each.array is None]
     need(

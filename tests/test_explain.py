@@ -203,10 +203,10 @@ def test_a_mistyped_node_gets_the_nearest_names(name, hint):
 
 def test_the_end_of_a_long_name_and_a_repeated_name_get_hints():
     graph = parse(f"""{HEAD} m (float[2] x) => (float[2] y)
-        {{ ["/encoder/first/attention/Neg"] a = Neg(x)  [twin] b = Abs(a)
-           [twin] y = Exp(b) }}""")
+        {{ ["/encoder/first/attention/Neg"] a = Neg(x)  [double] b = Abs(a)
+           [double] y = Exp(b) }}""")
     stepper = Stepper(graph, [], check=False)
     with pytest.raises(BadInput, match="Did you mean /encoder/first/attention/Neg"):
         find_node(stepper, "neg")
     with pytest.raises(BadInput, match="Name an output, such as b, y"):
-        find_node(stepper, "twin")
+        find_node(stepper, "double")

@@ -79,3 +79,18 @@ def test_a_lesson():
     assert [len(part.choices) for part in lesson.parts] == [2]
     assert lesson.parts[0].choices[0].feedback == "Both signs are needed for that."
     assert Player(lesson).play(0, revealed=True).end.number == 1
+
+
+@pytest.mark.parametrize("name", TRACES_2)
+def test_steps_with_digests_of_the_first_release_keep_their_rules_and_stay_left_out(name):
+    row = TRACES_2[name]
+    graph = load(SAMPLE_FOLDER / row["file"]) if "file" in row else parse(row["model"])
+    for step in (*row["trace"]["steps"], *row["trace"]["other_steps"]):
+        step["left_out"] = True
+    trace = parse_trace(json.dumps(row["trace"]).encode())
+    stepper = replay(graph, trace, RULES, check=False).stepper
+    for recorded, step in zip(trace.history, stepper.steps[1:], strict=True):
+        assert bool(step.origin.rule) == bool(recorded.equation or recorded.rule in RULES)
+        stepper.goto(step.parent)
+        offered = [(each.rule.name, each.node.outputs) for each in stepper.matches()]
+        assert (recorded.rule, step.origin.node.outputs) not in offered

@@ -1,4 +1,5 @@
 import re
+import sys
 
 import pytest
 
@@ -121,10 +122,10 @@ def test_a_save_is_noticed_and_a_broken_one_keeps_the_old_rules(tmp_path):
 def test_a_step_keeps_the_text_that_it_was_taken_with(tmp_path):
     path = saved(tmp_path, "r.py", DOUBLING)
     stepper = Stepper(parse(MODEL), load_rule_files([path]), check=False)
-    attempt = stepper.apply(stepper.next_match()).attempt
+    origin = stepper.apply(stepper.next_match()).origin
     path.write_text(DOUBLING.replace("== 2", "== 3"))
     load_rule_files([path])
-    assert "k == 2" in attempt.checks[-1].text and "k == 2" in attempt.rule.source_text
+    assert "k == 2" in origin.checks[-1].text and "k == 2" in origin.rule.source_text
 
 
 HELPED = """
@@ -151,3 +152,46 @@ def test_a_rule_is_the_same_until_its_code_or_its_helpers_change(tmp_path):
     assert not files.rules[0].is_same_as(first)
     stepper = Stepper(from_proto(tiny_models.model("float[2] x", "y = Neg(x)")), files.rules)
     assert stepper.apply(stepper.next_match()).verdict == "identical"
+
+
+FACTORY = """
+from scaling_package.numbers import SHIFT
+
+LIMIT = {limit}
+TABLE = {{}}
+TABLE["k"] = {entry}
+UNUSED = {unused}
+
+def within(k):
+    return k < LIMIT
+
+def make(k):
+    @rule("y = Neg(x)")
+    def scaled(x):
+        need(within(k))
+        return op.Mul(x, k * TABLE["k"] + SHIFT)
+    return scaled
+
+scaled = make({argument})
+"""
+
+
+@pytest.mark.parametrize("edited", ["limit", "entry", "argument", "shift", "unused"])
+def test_a_rule_changes_with_all_that_its_source_depends_on(edited, tmp_path, monkeypatch):
+    for name in ("scaling_package", "scaling_package.numbers", "scaling_package.base"):
+        monkeypatch.delitem(sys.modules, name, raising=False)
+    monkeypatch.syspath_prepend(tmp_path)
+    (package := tmp_path / "scaling_package").mkdir()
+    (package / "numbers.py").write_text("from .base import SHIFT")
+
+    def digest(**numbers):
+        numbers = dict.fromkeys(["limit", "entry", "argument", "shift", "unused"], 1) | numbers
+        (package / "base.py").write_text(f"SHIFT = {numbers['shift']}")
+        return load_rule_files([saved(tmp_path, "r.py", FACTORY.format(**numbers))])[0].digest
+
+    assert (digest() == digest(**{edited: 22})) == (edited == "unused")
+
+
+def test_a_digest_is_the_same_in_every_version_of_python(tmp_path):
+    (found,) = load_rule_files([saved(tmp_path, "r.py", DOUBLING)])
+    assert found.digest == "ast-6df18e807bc395ef"

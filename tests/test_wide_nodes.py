@@ -40,9 +40,9 @@ def test_its_readers_are_right_after_steps_and_after_undoing_them():
         assert len(stepper.matches()) == COUNT - step.number
 
 
-def test_it_is_merged_with_a_twin_that_steps_have_made():
-    twin = ",".join(f"r{i}" for i in range(COUNT))
-    model = wide(f"p = Concat<axis=0>(...); q = Concat<axis=0>({twin}); y = Mul(p, q)")
+def test_it_is_merged_with_a_duplicate_that_steps_have_made():
+    duplicate = ",".join(f"r{i}" for i in range(COUNT))
+    model = wide(f"p = Concat<axis=0>(...); q = Concat<axis=0>({duplicate}); y = Mul(p, q)")
     stepper = Stepper(model, select("drop_identity,merge_duplicates"), check=False)
     optimize(stepper)
     assert [node.kind for node in stepper.graph.walk()].count("Concat") == 1

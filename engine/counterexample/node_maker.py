@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from onnx import TensorProto
 
 from engine.counterexample.instance import MAX_ELEMENTS, Misfit
 from engine.counterexample.sketch import Made
-from engine.model import Array, DType, onnx_type, opsets
+from engine.counterexample.value_maker import ValueMaker, Wish
+from engine.model import DType, onnx_type, opsets
 from engine.pattern import tree
-
-if TYPE_CHECKING:
-    from engine.counterexample.builder import Builder
 
 T = TypeVar("T")
 
@@ -42,16 +40,10 @@ _FREE: dict[str, Sequence[Any]] = {
 }
 
 
-class Wish(NamedTuple):
-    shape: tuple[int, ...]
-    dtype: DType
-    values: Array | None = None  # for an operand that must hold these, such as a shape
-
-
 class NodeMaker:
     """`wish` is what the node's reader would like it to give."""
 
-    def __init__(self, builder: Builder, part: tree.Op, kind: str, wish: Wish) -> None:
+    def __init__(self, builder: ValueMaker, part: tree.Op, kind: str, wish: Wish) -> None:
         self.builder, self.part, self.kind, self.wish = builder, part, kind, wish
         self.label = builder.label(part)
         self.schema = opsets.schema(kind, builder.sketch.opset)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from engine.diff.changes import Change
 from engine.model import Graph, Node
 from engine.pattern import tree
-from engine.rewrite import Attempt, Rule, guards_overruled
+from engine.rewrite import Attempt, Rule, Waived, waiving
 
 _MOST_STARTS = 24
 
@@ -45,7 +45,7 @@ def declining_rule(graph: Graph, change: Change, rules: Sequence[Rule]) -> Attem
 
 
 def _would_make(graph: Graph, miss: Attempt, lost: Counter[str], brought: Counter[str]) -> bool:
-    with guards_overruled():
+    with waiving(Waived.ALL):
         patch = miss.rule.attempt(graph, miss.node).patch
     if patch is None:
         return False

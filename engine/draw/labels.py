@@ -44,12 +44,16 @@ def value_label(fact: Fact) -> str:
     return "shape unknown" if is_unknown else str(fact)
 
 
-def constant_label(array: Array) -> str:
-    """The elements of a small tensor, else its shape."""
+def _shows_elements(array: Array) -> bool:
     is_list = array.ndim == 1 and array.size <= _MOST_ELEMENTS
     if is_list and is_float(array.dtype):  # Resize's scales are worth reading; a bias is not
         is_list = all(len(_literal(each)) <= _ROUND_LETTERS for each in array.tolist())
-    if array.size == 1 or is_list:
+    return array.size == 1 or is_list
+
+
+def constant_label(array: Array) -> str:
+    """The elements of a small tensor, else its shape."""
+    if _shows_elements(array):
         return f"= {_literal(array.tolist())}"
     return value_label(fact_of_array(array))
 
@@ -73,7 +77,7 @@ def weights(graph: Graph, node: Node, drawn: Container[str], new: Container[str]
     details = []
     for index, name, tensor in found[:_MOST_DETAILS]:
         label = constant_label(tensor.array)
-        unseen_change = name in new and not label.startswith("=")
+        unseen_change = name in new and not _shows_elements(tensor.array)
         words = f"{'new ' * unseen_change}{operand_name(graph, node, index)} {label}"
         details.append(Detail(words, name in new))
     return details + _rest(len(found), "constants")

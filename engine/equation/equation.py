@@ -47,7 +47,7 @@ class Equation(Rule):
         return self.equation
 
     def _definition(self) -> object:
-        return [ast.dump(each) for each in (self.replacement, self.condition) if each]
+        return [self.replacement, self.condition]
 
     def attempt(self, graph: Graph, node: Node) -> Attempt:
         _budget.set(Budget())  # one for all the ways in which the pattern fits here

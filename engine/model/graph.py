@@ -82,15 +82,15 @@ class Graph:
 
     def fork(self) -> Graph:
         """A graph that changes independently of this one. The two share nodes and weights."""
-        twin = object.__new__(Graph)
-        vars(twin).update(vars(self))
-        twin.nodes, twin.facts = self.nodes.copy(), self.facts.copy()
-        twin._producers, twin._outputs = self._producers.copy(), self._outputs.copy()
-        twin._readers, twin._members = self._readers.fork(), self._members.fork()
-        twin._by_signature, twin._by_sizes = self._by_signature.fork(), self._by_sizes.fork()
-        twin._unsigned, twin._unsized = self._unsigned.copy(), self._unsized.copy()
-        twin._wide, twin._siblings = self._wide.copy(), defaultdict(dict)
-        return twin
+        fork = object.__new__(Graph)
+        vars(fork).update(vars(self))
+        fork.nodes, fork.facts = self.nodes.copy(), self.facts.copy()
+        fork._producers, fork._outputs = self._producers.copy(), self._outputs.copy()
+        fork._readers, fork._members = self._readers.fork(), self._members.fork()
+        fork._by_signature, fork._by_sizes = self._by_signature.fork(), self._by_sizes.fork()
+        fork._unsigned, fork._unsized = self._unsigned.copy(), self._unsized.copy()
+        fork._wide, fork._siblings = self._wide.copy(), defaultdict(dict)
+        return fork
 
     def producer(self, value: str) -> Node | None:
         return self._producers.get(value)

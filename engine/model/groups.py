@@ -17,10 +17,10 @@ class Groups(dict[Key, Group], Generic[Key, Group]):
         self._own: set[Key] = set()
 
     def fork(self) -> Groups[Key, Group]:
-        twin: Groups[Key, Group] = Groups(self._make)
-        twin.update(self)
+        fork: Groups[Key, Group] = Groups(self._make)
+        fork.update(self)
         self._own = set()
-        return twin
+        return fork
 
     def edit(self, key: Key) -> Group:
         """The group of `key`, which may be changed. It is empty if there was none."""

@@ -23,10 +23,10 @@ class NodeIndex:
         self._lists: Groups[int, list[Node]] = Groups(list)
 
     def fork(self) -> NodeIndex:
-        twin = NodeIndex()
-        twin._entries, twin._numbers = self._entries.copy(), self._numbers.copy()
-        twin._lists = self._lists.fork()
-        return twin
+        fork = NodeIndex()
+        fork._entries, fork._numbers = self._entries.copy(), self._numbers.copy()
+        fork._lists = self._lists.fork()
+        return fork
 
     def key(self, node: Node) -> Hashable:
         return self._entries[node.id][0] if node.id in self._entries else None

@@ -28,7 +28,7 @@ def onnxscript_rules(names: Mapping[str, Any]) -> list[Rule]:
         while name in rules:
             number += 1
             name = f"{wish}_{number}"
-        rules[name] = OnnxscriptRule(name, list(members), names["__file__"])
+        rules[name] = OnnxscriptRule(name, list(members), names["__file__"], holders[family])
     return list(rules.values())
 
 

@@ -18,7 +18,7 @@ from engine.onnxscript_bridge.pattern import translate
 from engine.onnxscript_bridge.refusal import Refusal
 from engine.onnxscript_bridge.window import Window
 from engine.pattern import Check, Draft, Site, Source, State, Status
-from engine.rewrite import Patch, Rule, record
+from engine.rewrite import Patch, Rule, definition, record
 
 _ONE_AT_A_TIME = threading.Lock()  # rules and their matchers keep state on `self`
 
@@ -33,12 +33,13 @@ class _Match(NamedTuple):
 
 
 class OnnxscriptRule(Rule):
-    """`forms` are one rule with its operands in different orders.
+    """`forms` are one rule with its operands in different orders. The variable `holder` has them.
 
     `is_foreign`: its code is not in `file`, the user's own, so the user cannot mend it.
     """
 
-    def __init__(self, name: str, forms: Sequence[RewriteRule], file: str) -> None:
+    def __init__(self, name: str, forms: Sequence[RewriteRule], file: str, holder: str) -> None:
+        self._file, self._holder = file, holder
         self.forms, first = forms, forms[0]
         pattern, self._replaced = translate(first._target_pattern)
         if not pattern.roots:
@@ -61,7 +62,7 @@ class OnnxscriptRule(Rule):
         )
 
     def _definition(self) -> object:
-        return self._written_as
+        return definition(self._file, name=self._holder)
 
     def _own_code(self) -> list[Any]:
         return [each for each in self._written_as if getattr(each, "__name__", "") != "always_true"]

@@ -1,7 +1,8 @@
 """A whole run at a glance: the model's modules, the steps in groups, and what is left."""
 
+from engine.errors import Remedy
 from engine.overview.groups import Group, Kind, Ops, groups, kind_of, spelled
-from engine.overview.leftovers import Leftover, Remedy, leftovers, switched_off
+from engine.overview.leftovers import Leftover, leftovers, switched_off
 from engine.overview.modules import Modules, Path, Placement, prefixes, where
 
 __all__ = [

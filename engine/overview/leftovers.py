@@ -2,26 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 
 from engine.check import free_dims
+from engine.errors import Remedy
 from engine.model import Graph, Node
 from engine.rewrite import Rule
 from engine.stepping import Agenda, NearMiss, Stepper
-
-_NEEDS_OPSET = re.compile(r"needs opset (\d+)")
-
-
-class Remedy(StrEnum):
-    NONE = ""
-    CONVERT = "convert the opset"
-    FIX_DIMS = "fix the dims"
-    SWITCH_ON = "switch the rule on"
-    OFFER_AGAIN = "offer it again"
 
 
 @dataclass(frozen=True)
@@ -42,38 +31,35 @@ def leftovers(stepper: Stepper) -> list[Leftover]:
 def switched_off(graph: Graph, rules: Sequence[Rule]) -> list[Leftover]:
     """Where `rules` would fire if they were on."""
     matches = (each for each in Agenda(graph, rules).all() if each.fired)
-    misses = (NearMiss(m.rule, m.node, m.matched, "the rule is switched off") for m in matches)
-    return _by_cause(graph, ((miss, Remedy.SWITCH_ON) for miss in misses))
+    why = "the rule is switched off", Remedy.SWITCH_ON
+    return _by_cause(graph, (NearMiss(m.rule, m.node, m.matched, *why) for m in matches))
 
 
-def _by_cause(graph: Graph, found: Iterable[tuple[NearMiss, Remedy]]) -> list[Leftover]:
+def _by_cause(graph: Graph, found: Iterable[NearMiss]) -> list[Leftover]:
     by_cause: dict[tuple[Rule, str, Remedy], list[NearMiss]] = defaultdict(list)
-    for miss, remedy in found:
-        by_cause[miss.rule, miss.cause, remedy].append(miss)
+    for miss in found:
+        by_cause[miss.rule, miss.cause, miss.remedy].append(miss)
     left = []
     for (rule, cause, remedy), misses in by_cause.items():
         at_stake = max(len({n.id for m in misses for n in m.matched}) - len(misses), len(misses))
         nodes = sorted((miss.node for miss in misses), key=graph.order)
-        opset = int(needed[1]) if (needed := _NEEDS_OPSET.search(cause)) else None
-        left.append(Leftover(rule, cause, nodes, at_stake, remedy, opset))
+        left.append(Leftover(rule, cause, nodes, at_stake, remedy, misses[0].opset))
     return left
 
 
-def _misses(stepper: Stepper) -> Iterator[tuple[NearMiss, Remedy]]:
+def _misses(stepper: Stepper) -> Iterator[NearMiss]:
     has_free_dims = bool(free_dims(stepper.graph))
     for miss in _largest(stepper.agenda.near_misses()):
-        if _NEEDS_OPSET.search(miss.cause):
-            yield miss, Remedy.CONVERT
-        elif miss.is_unknown and has_free_dims:
-            yield miss, Remedy.FIX_DIMS
+        if miss.remedy is Remedy.CONVERT or (miss.remedy is Remedy.FIX_DIMS and has_free_dims):
+            yield miss
         elif len(miss.matched) > 1:
-            yield miss, Remedy.NONE
+            yield miss._replace(remedy=Remedy.NONE)
     rules = {(rule.name, rule.digest): rule for rule in stepper.rules if stepper.agenda.left_out}
     for place in stepper.agenda.left_out:
         node = stepper.graph.producer(place.outputs[0])
         if node and (rule := rules.get((place.rule, place.digest))):
             cause = "it was left out, as its step differs or the rule fails there"
-            yield NearMiss(rule, node, (node,), cause), Remedy.OFFER_AGAIN
+            yield NearMiss(rule, node, (node,), cause, Remedy.OFFER_AGAIN)
 
 
 def _largest(misses: Iterable[NearMiss]) -> Iterator[NearMiss]:

@@ -26,13 +26,12 @@ from engine.pattern.search import search
 from engine.pattern.source import Line, Source
 from engine.pattern.state import State
 from engine.pattern.tree import Part, Pattern
-from engine.pattern.value import HOLDS_DATA, Site, Value, show
+from engine.pattern.value import Site, Value, show
 from engine.pattern.wording import plainly
 
 __all__ = [
     "ARITHMETIC",
     "ARRAY_ATTRIBUTES",
-    "HOLDS_DATA",
     "MAX_WORK",
     "VALUE_ATTRIBUTES",
     "Budget",

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
 
+from engine.errors import Remedy
 from engine.model import Node
 from engine.pattern.source import Source
 from engine.pattern.tree import Part
@@ -28,6 +29,9 @@ class Check(NamedTuple):
     node: Node | None = None  # of the graph
     source: Source | None = None
     routine: bool = False  # bookkeeping, which tells a reader little about the rule
+    remedy: Remedy = Remedy.NONE
+    opset: int | None = None  # that the remedy converts to
+    plain: Callable[[], str] | None = None  # its words in the model's names, not the pattern's
 
     @property
     def text(self) -> str:

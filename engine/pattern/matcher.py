@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from engine import limits
@@ -132,7 +133,10 @@ class Matcher:
         if array is None:
             return self._wrong_origin(part, value, called, state)
         state = state.passed(
-            lambda: f"{called or value} is a constant, {value.fact}", part, value.node
+            lambda: f"{called or value} is a constant, {value.fact}",
+            part,
+            value.node,
+            lambda: f"{value.node and value.node.label} is a constant, {value.fact}",
         )
         return self.bind(part, part.name, array, state)
 
@@ -177,7 +181,10 @@ class Matcher:
             wanted = f"{node.kind} should be in the same subgraph"
             return self.fail(state, part, node, wanted, lambda: f"{node.label} is outside it")
         state = state.matched(
-            part, node, lambda: f"{subject} comes from {node.kind} (node {node.label})"
+            part,
+            node,
+            lambda: f"{subject} comes from {node.kind} (node {node.label})",
+            lambda: wording.kind_of(node),
         )
         if part.takes_any_inputs:
             return self._keywords(part, node, state)
@@ -276,7 +283,8 @@ class Matcher:
         if keyword.name is not None:
             return self.bind(part, keyword.name, found, state)
         if is_literal(found, keyword.literal):
-            return (state.passed(lambda: f"{name} == {show(keyword.literal)}", part, node),)
+            plain = partial(wording.setting_of, node, name, keyword.literal)
+            return (state.passed(lambda: f"{name} == {show(keyword.literal)}", part, node, plain),)
         wanted = f"needs {name} == {show(keyword.literal)}"
         shown = "left out" if found is None else show(found)
         return self.fail(state, part, node, wanted, lambda: f"{name} is {shown}")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.errors import CannotTell
+from engine.errors import CannotTell, HoldsData
 from engine.model import RESHAPING, Array, DType, Graph, Node, Shape, Tensor, opsets
 from engine.pattern.builder import OpMaker
 
@@ -15,7 +15,6 @@ _SPATIAL_DEFAULTS = {"strides": [1], "dilations": [1], "pads": [0, 0], "output_p
 _FILL_KEEPERS = RESHAPING | {"Expand", "Gather", "Identity", "Slice", "Split", "Tile", "Transpose"}
 FILL_ORIGINS = _FILL_KEEPERS | {"Constant", "ConstantOfShape"}
 _MAX_FILL_DEPTH = 8
-HOLDS_DATA = "the sizes are not known before the model runs"
 
 
 class Site:
@@ -97,9 +96,9 @@ class Value:
     def elements(self) -> Shape:
         """The elements of a shape vector or a size, as numbers and symbols."""
         if self.fact.content is None:
-            raise CannotTell(
+            raise HoldsData(
                 f"cannot tell the elements of {self.name} before the model runs",
-                HOLDS_DATA,
+                "the sizes are not known before the model runs",
             )
         return Shape(self.fact.content)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from engine.model import Node
 from engine.pattern import tree
 from engine.pattern.checks import Check
 from engine.pattern.source import Line
@@ -9,6 +10,7 @@ from engine.pattern.tree import Part
 from engine.pattern.value import Value, show
 
 _NAMED_OPTIONS = 6
+_SWITCHES = ("allowzero", "ceil_mode", "is_causal", "keepdims", "training_mode", "transA", "transB")
 
 
 def demand(part: Part) -> str:
@@ -52,18 +54,21 @@ def _number(part: tree.Full) -> str:
     return "one number" if part.number is None else "about " * (not part.exact) + show(part.number)
 
 
+def kind_of(node: Node) -> str:
+    return f"{node.label} is {'an' if node.kind[0] in 'AEIOU' else 'a'} {node.kind} node"
+
+
+def setting_of(node: Node, name: str, value: object) -> str:
+    if value is None:
+        return f"{node.label} has no {name}"
+    if name in _SWITCHES:
+        return f"{name} is {'on' if value else 'off'} in {node.label}"
+    return f"{node.label} has its {name} set to {show(value)}"
+
+
 def plainly(check: Check) -> Check:
     """What a part of a pattern found, in the model's own names. The pattern's become its code."""
-    part, node, text = check.part, check.node, check.text
-    if part is None or node is None:
+    if not (check.plain and check.part):
         return check
-    if isinstance(part, tree.Op) and text.endswith(f"(node {node.label})"):
-        text = f"{node.label} is {'an' if node.kind[0] in 'AEIOU' else 'a'} {node.kind} node"
-    elif isinstance(part, tree.Op) and " == " in text:
-        setting, value = text.split(" == ", 1)
-        text = f"{node.label} has " + (f"no {setting}" if value == "None" else f"{setting} {value}")
-    elif isinstance(part, tree.Const):
-        text = f"{node.label} is a constant{text.rpartition(' is a constant')[2]}"
-    else:
-        return check
-    return check._replace(describe=text.__str__, source=Line.of("<pattern>", 0, part.text))
+    source = Line.of("<pattern>", 0, check.part.text)
+    return check._replace(describe=check.plain().__str__, source=source, plain=None)

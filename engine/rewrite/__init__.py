@@ -1,21 +1,21 @@
 """Rules, their guards, and patches: the only code that changes a graph."""
 
-from engine.rewrite.attempt import Attempt, Place, RuleFault
-from engine.rewrite.guard import guards_overruled, need, preferences_ignored, record, status_of
+from engine.rewrite.digest import DIGEST_PREFIX, definition
+from engine.rewrite.guard import Waived, need, need_opset, record, status_of, waiving
 from engine.rewrite.guard_words import clause_at_fault, operand_values, sentence
 from engine.rewrite.naming import inherit_names
 from engine.rewrite.patch import Patch, travel
 from engine.rewrite.placement import place
 from engine.rewrite.plan import Plan, renamed
-from engine.rewrite.rule import Rule, rule
+from engine.rewrite.rule import Attempt, Place, Rule, RuleFault, rule
 from engine.rewrite.services import (
     called_function,
     captured,
     compute,
+    earlier_duplicate,
     earlier_equal,
     earlier_shape,
     earlier_size,
-    earlier_twin,
     growth_limit,
     inline_body,
     inline_call,
@@ -25,23 +25,25 @@ from engine.rewrite.services import (
 from engine.rewrite.standard_functions import defining_function, is_function_op
 
 __all__ = [
+    "DIGEST_PREFIX",
     "Attempt",
     "Patch",
     "Place",
     "Plan",
     "Rule",
     "RuleFault",
+    "Waived",
     "called_function",
     "captured",
     "clause_at_fault",
     "compute",
     "defining_function",
+    "definition",
+    "earlier_duplicate",
     "earlier_equal",
     "earlier_shape",
     "earlier_size",
-    "earlier_twin",
     "growth_limit",
-    "guards_overruled",
     "inherit_names",
     "inline_body",
     "inline_call",
@@ -49,13 +51,14 @@ __all__ = [
     "is_random",
     "is_standard",
     "need",
+    "need_opset",
     "operand_values",
     "place",
-    "preferences_ignored",
     "record",
     "renamed",
     "rule",
     "sentence",
     "status_of",
     "travel",
+    "waiving",
 ]

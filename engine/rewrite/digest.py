@@ -1,86 +1,115 @@
-"""A digest of what a rule's Python says: its code, and the helpers and constants that it uses.
+"""A digest of what a rule's Python says, read from its syntax tree.
 
-Comments, docstrings, blank lines and the file's name play no part.
+It covers the rule's statement, the statements of its file that this one depends on, and the modules
+beside the file that they import. Comments, docstrings, layout and the file's name play no part.
 """
 
 from __future__ import annotations
 
+import ast
 import hashlib
-import sys
-from collections.abc import Iterator, Mapping
-from functools import partial
-from types import CodeType, FunctionType, MethodType, ModuleType
+import linecache
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-
+DIGEST_PREFIX = "ast-"  # the digests of the first release, which were of bytecode, have none
 _DIGITS = 16
+_LIBRARIES = ("engine", "onnxstep", "onnxscript")  # not followed, even from a file beside them
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+class _Statement(NamedTuple):
+    tree: ast.stmt
+    lines: range
+    defines: set[str]
 
 
 def digest_of(*things: object) -> str:
-    words = "\0".join(_words(things, {}))
-    return hashlib.sha256(words.encode(errors="replace")).hexdigest()[:_DIGITS]
+    """Of syntax trees and plain values."""
+    return DIGEST_PREFIX + hashlib.sha256(ascii(_plain(things)).encode()).hexdigest()[:_DIGITS]
 
 
-def _words(thing: object, seen: dict[int, object]) -> Iterator[str]:
-    if isinstance(thing, str | bytes | int | float | complex | np.generic | np.dtype | None):
-        yield repr(thing)
-    elif id(thing) not in seen:
-        seen[id(thing)] = thing  # which keeps its id from being used again
-        yield type(thing).__name__
-        for part in _parts(thing):
-            yield from _words(part, seen)
+def definition(file: str, line: int = 0, name: str = "") -> list[ast.stmt]:
+    """The statements of `file` that stand on `line` or define `name`, and all that they need."""
+    statements = _read(file)
+    found = [each.tree for each in statements if line in each.lines or name in each.defines]
+    for tree in found:  # which grows
+        used = _names(tree) | {"*"}
+        found += [
+            each.tree for each in statements if each.defines & used and each.tree not in found
+        ]
+    trees = [each.tree for each in statements if each.tree in found]
+    folder = Path(file).parent
+    modules = list(dict.fromkeys(_imported(trees, folder, folder)))
+    for module in modules:  # which grows too
+        more = [each.tree for each in _read(str(module))]
+        modules += sorted({*_imported(more, folder, module.parent)} - {*modules})
+        trees += more
+    return trees
 
 
-def _parts(thing: object) -> list[object]:
-    match thing:
-        case list() | tuple():
-            return list(thing)
-        case set() | frozenset():
-            return [*sorted(map(repr, thing))]
-        case Mapping():
-            return list(thing.items())
-        case np.ndarray():
-            return [thing.dtype, thing.shape, thing.tobytes()]
-        case CodeType():
-            return [thing.co_code, thing.co_names, thing.co_varnames, thing.co_consts]
-        case partial():
-            return [thing.func, thing.args, thing.keywords]
-        case MethodType():
-            return [thing.__func__, thing.__self__]
-        case FunctionType() if not _is_library(thing.__module__):
-            return _function_parts(thing)
-        case type() if not _is_library(thing.__module__):
-            members = vars(thing).items()
-            return [thing.__bases__, *(each for each in members if not each[0].startswith("__"))]
-    if not _is_library(type(thing).__module__):
-        return [type(thing), getattr(thing, "__dict__", None)]
-    return [getattr(thing, "__wrapped__", None) or getattr(thing, "__name__", None)]
+def _read(file: str) -> list[_Statement]:
+    linecache.checkcache(file)
+    return _statements("".join(linecache.getlines(file)))
 
 
-def _function_parts(function: FunctionType) -> list[object]:
-    code = function.__code__
-    constants = code.co_consts[1:] if function.__doc__ else code.co_consts
-    names = list(_names_in(code))
-    used = [function.__globals__.get(name) for name in names]
-    for module in used:  # which grows, so that `package.module.name` is followed too
-        if isinstance(module, ModuleType) and not _is_library(module.__name__):
-            members = (vars(module).get(name) for name in names)
-            used += [each for each in members if not any(each is other for other in used)]
-    cells = [cell.cell_contents for cell in function.__closure__ or ()]
-    defaults = function.__defaults__, function.__kwdefaults__
-    return [code.replace(co_consts=constants), defaults, cells, used]
+@lru_cache(256)
+def _statements(text: str) -> list[_Statement]:
+    """Those at the top level, with one for each name that an import brings."""
+    try:
+        trees = ast.parse(text).body
+    except SyntaxError:  # the file was edited since it was loaded
+        return []
+    found = []
+    for tree in trees:
+        first = min(each.lineno for each in (tree, *getattr(tree, "decorator_list", ())))
+        parts: list[ast.stmt] = [tree]
+        if isinstance(tree, ast.Import | ast.ImportFrom):
+            make: Callable[..., ast.stmt] = type(tree)
+            parts = [make(**vars(tree) | {"names": [each]}) for each in tree.names]
+        lines = range(first, (tree.end_lineno or first) + 1)
+        found += [_Statement(part, lines, _defines(part)) for part in parts]
+    return found
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names_in(inner)
+def _defines(tree: ast.stmt) -> set[str]:
+    """A statement such as a loop or a call may change anything that it names."""
+    if isinstance(tree, _DEFINITIONS):
+        return {tree.name}
+    if isinstance(tree, ast.Assign):
+        return set().union(*map(_names, tree.targets))
+    nested = (each for each in ast.walk(tree) if isinstance(each, (ast.alias, *_DEFINITIONS)))
+    bound = {getattr(each, "asname", None) or each.name.split(".")[0] for each in nested}
+    return bound | _names(tree.target if isinstance(tree, ast.AnnAssign) else tree)
 
 
-def _is_library(module: str | None) -> bool:
-    """Whether its code is nobody's rule, so that a name says all there is to say."""
-    package = (module or "").partition(".")[0]
-    file = getattr(sys.modules.get(package), "__file__", None) or ""
-    installed = "-packages" in file and package != "rules"
-    return installed or package in ("engine", "onnxstep") or package in sys.stdlib_module_names
+@lru_cache(4096)
+def _names(tree: ast.AST) -> set[str]:
+    return {each.id for each in ast.walk(tree) if isinstance(each, ast.Name)}
+
+
+def _imported(trees: Iterable[ast.stmt], root: Path, here: Path) -> Iterator[Path]:
+    """The files in the folder `root` that these statements, of a file in `here`, import."""
+    for node in (each for tree in trees for each in ast.walk(tree)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, module = getattr(node, "level", 0), getattr(node, "module", None) or ""
+            for alias in node.names:
+                path = [here, *here.parents][level - 1] if level else root
+                for part in f"{module}.{alias.name}".strip(".").split("."):
+                    if part in _LIBRARIES:
+                        break
+                    path /= part
+                    yield from filter(Path.is_file, (path / "__init__.py", Path(f"{path}.py")))
+
+
+def _plain(thing: object) -> object:
+    """Empty fields are left out, since each version of Python adds some."""
+    if isinstance(thing, list | tuple):
+        is_text = (isinstance(e, ast.Expr) and isinstance(e.value, ast.Constant) for e in thing)
+        return [_plain(each) for each, skipped in zip(thing, is_text, strict=True) if not skipped]
+    if isinstance(thing, ast.AST):
+        fields = {key: value for key, value in ast.iter_fields(thing) if value not in (None, [])}
+        return type(thing).__name__, {key: _plain(value) for key, value in fields.items()}
+    return thing

@@ -8,11 +8,12 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
-from engine.errors import Decline
+from engine.errors import Decline, OpsetTooOld, Remedy
 from engine.model import UNKNOWN, Node
 from engine.pattern import Check, Source, Status, Value
 from engine.rewrite import guard_words
@@ -20,28 +21,26 @@ from engine.rewrite import guard_words
 _MOST_COPIED = 4_096  # elements
 
 recorded_checks: ContextVar[list[Check]] = ContextVar("recorded_checks")
-_overruled = ContextVar("overruled", default=False)
-_replaying = ContextVar("replaying", default=False)
+
+
+class Waived(IntEnum):
+    """The guards that pass whatever their condition."""
+
+    NONE = 0
+    PREFERENCES = 1  # to take a recorded step again, even if its rule would now rather not
+    ALL = 2  # to see what a rule would do if it were careless
+
+
+_waived = ContextVar("waived", default=Waived.NONE)
 
 
 @contextmanager
-def guards_overruled() -> Iterator[None]:
-    """Every `need` passes, to see what a rule would do if it were careless."""
-    token = _overruled.set(True)
+def waiving(guards: Waived) -> Iterator[None]:
+    token = _waived.set(guards)
     try:
         yield
     finally:
-        _overruled.reset(token)
-
-
-@contextmanager
-def preferences_ignored() -> Iterator[None]:
-    """A recorded step is taken again, even if its rule would now rather leave that place alone."""
-    token = _replaying.set(True)
-    try:
-        yield
-    finally:
-        _replaying.reset(token)
+        _waived.reset(token)
 
 
 class GuardFailed(Decline):
@@ -49,7 +48,7 @@ class GuardFailed(Decline):
 
 
 class _Condition(Source):
-    """A guard that held. Its code is the condition alone, however many lines the call has."""
+    """A guard's line. Its code is the condition alone, however many lines the call has."""
 
     find: Callable[[], ast.expr | None]
 
@@ -59,6 +58,16 @@ class _Condition(Source):
         return guard_words.as_typed(condition) if condition else super().code
 
 
+class _Call(_Condition):
+    """The line of a guard that failed. A call of several lines is shortened to its condition."""
+
+    @property
+    def code(self) -> str:
+        condition = self.find()
+        is_long = condition and condition.end_lineno != self.line
+        return f"need({super().code}, ...)" if is_long else Source(*self).code
+
+
 def need(
     condition: Any,
     why: str = "",
@@ -66,14 +75,16 @@ def need(
     says: str = "",
     routine: bool = False,
     preference: bool = False,
+    remedy: Remedy = Remedy.NONE,
 ) -> None:
     """Go on only if `condition` is true. Unknown counts as not true.
 
     `why` tells what is wrong if it is not. `says` is the sentence for when it is, with the rule's
     variables in braces: "{x} holds floats, {x.dtype}". A `routine` guard is listed folded.
     A `preference` holds back a rewrite that is sound, but not worth making.
+    `remedy` is what the user could do to make the condition true.
     """
-    if preference and _replaying.get():
+    if _waived.get() >= (Waived.PREFERENCES if preference else Waived.ALL):
         return
     frame = sys._getframe(1)
     code, offset, scope = frame.f_code, frame.f_lasti, _as_they_are(frame.f_locals)
@@ -93,14 +104,18 @@ def need(
             return guard_words.automatic(status, expression, why, module | scope)
         return why or "a guard"
 
-    if _overruled.get():
-        return
-    if not passed:
-        source = Source(code.co_filename, frame.f_lineno)
-        record(Check(status, describe, why or source.code, source=source))
-    held = _Condition(code.co_filename, frame.f_lineno)
-    held.find = find
-    record(Check(status, describe, why, None, _subject(says, scope), held, routine))
+    source = (_Condition if passed else _Call)(code.co_filename, frame.f_lineno)
+    source.find = find
+    if passed:
+        record(Check(status, describe, why, None, _subject(says, scope), source, routine))
+    else:
+        record(Check(status, describe, why or source.code, source=source, remedy=remedy))
+
+
+def need_opset(value: Value, opset: int, op_type: str) -> None:
+    """Go on only if the model of `value` has `opset`, in which `op_type` came."""
+    if value.opset < opset:
+        raise OpsetTooOld(op_type, opset, value.opset)
 
 
 def _subject(says: str, variables: Mapping[str, Any]) -> Node | None:
@@ -133,6 +148,8 @@ def status_of(condition: Any) -> Status:
 
 def record(check: Check) -> None:
     """Add a guard's check to the current attempt, and stop the rule unless it passed."""
+    if check.status is Status.UNKNOWN:
+        check = check._replace(remedy=Remedy.FIX_DIMS)
     recorded_checks.get([]).append(check)
     if check.status is not Status.PASSED:
         raise GuardFailed(check.cause)

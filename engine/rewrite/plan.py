@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
-from engine.errors import BadInput, CannotTell, Decline, InvalidRewrite, brief
+from engine.errors import BadInput, CannotTell, Decline, InvalidRewrite, OpsetTooOld, brief
 from engine.model import (
     NOTHING_KNOWN,
     DType,
@@ -114,10 +114,7 @@ class Plan:
         if not usable:
             raise InvalidRewrite(f"there is no op {op_type}.{nearest(op_type, standard_ops())}")
         later = (each for each in usable if each.since_version > self.graph.opset)
-        raise self._too_old(op_type, next(later, usable[-1]).since_version)
-
-    def _too_old(self, what: str, opset: int) -> Decline:
-        return Decline(f"{what} needs opset {opset}, and the model has opset {self.graph.opset}")
+        raise OpsetTooOld(op_type, next(later, usable[-1]).since_version, self.graph.opset)
 
     def _leave_out(self, op_type: str, name: str, value: Any) -> None:
         """Drop a setting that this opset lacks, if that means the same."""
@@ -130,7 +127,9 @@ class Plan:
             or name == "num_outputs"
             or np.array_equal(value, opsets.fixed_default(op_type, name))
         ):
-            raise self._too_old(f"{name} of {op_type}", having[0].source.since_version)
+            raise OpsetTooOld(
+                f"{name} of {op_type}", having[0].source.since_version, self.graph.opset
+            )
 
     def _inputs(
         self, given: list[Any], schema: opsets.Schema | None, result_type: DType | None

@@ -1,40 +1,38 @@
-"""A rule: a pattern, and a function from what it matched to the replacement."""
+"""A rule is a pattern and a function that replaces its match. An attempt is one try at one node."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+import marshal
+import sys
+import traceback
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.errors import BadInput, CannotTell, Decline, InvalidRewrite, brief
+from engine.errors import BadInput, Decline, InvalidRewrite
 from engine.model import Graph, Node
 from engine.pattern import (
     Check,
-    Draft,
     Matcher,
     Site,
     Source,
     State,
     Status,
-    Value,
     nearest,
     parse_pattern,
     search,
     tree,
 )
-from engine.rewrite.attempt import Attempt
-from engine.rewrite.digest import digest_of
+from engine.rewrite.body import broken_node, check_for, replacements
+from engine.rewrite.digest import definition, digest_of
 from engine.rewrite.guard import GuardFailed, recorded_checks
 from engine.rewrite.patch import Patch
-from engine.rewrite.patch_maker import PatchMaker, StillRead
+from engine.rewrite.patch_maker import PatchMaker
 from engine.rewrite.plan import Plan
-from engine.shapes import why_it_cannot_run
-
-_ENGINE = str(Path(__file__).parents[1])
 
 
 class Rule:
@@ -43,6 +41,8 @@ class Rule:
     `late`: waits until no other rule has a match, as it could break up their patterns.
     `lowering`: writes its pattern's op with simpler ones. While it is on, no rule adds that op.
     """
+
+    made_at: Sequence[Source] = ()  # if a function made the rule: the statement that called it
 
     def __init__(
         self,
@@ -78,7 +78,10 @@ class Rule:
         return digest_of(self.pattern.text.split(), self.bypass, self.late, self._definition())
 
     def _definition(self) -> object:
-        return self.body
+        """Where there is no source, as at Python's prompt, the bytecode stands in for it."""
+        code = self.body.__code__
+        own = definition(code.co_filename, code.co_firstlineno) or marshal.dumps(code, 2)
+        return [own, *(definition(*each) for each in self.made_at)]
 
     def is_same_as(self, other: Rule) -> bool:
         """True also for a rule that was loaded again, or whose comments were edited."""
@@ -106,7 +109,7 @@ class Rule:
                         return self._record(site, node, state._replace(checks=checks), patch)
                     matcher.miss(state._replace(checks=checks[:-1]), checks[-1])
             except Exception as error:  # from an `agree` expression, or the search's limit
-                stopped = matcher.nearest._replace(checks=(self._check_for(error, None),))
+                stopped = matcher.nearest._replace(checks=(check_for(error, self.source),))
                 return self._record(site, node, stopped)
         return self._record(site, node, matcher.nearest)
 
@@ -126,7 +129,7 @@ class Rule:
         site.looked_through.clear()
         try:
             returned = self.body(**{name: state.names.get(name) for name in self.parameters})
-            results = self._results(returned, state.roots)
+            results = replacements(returned, self.pattern, state.roots)
             staying = {site.graph.producer(name) for name in state.roots if name not in results}
             plan, ops = Plan(site, node.scope), set(state.ops.values()) - staying
             maker = PatchMaker(plan, list(results), [*ops, *state.context, *site.looked_through])
@@ -135,57 +138,83 @@ class Rule:
             pass
         except SystemExit:
             stopped = InvalidRewrite("the rule called exit(); to decline, call need(...)")
-            checks.append(self._check_for(stopped, None))
+            checks.append(check_for(stopped, self.source))
         except Exception as error:
             if not isinstance(error, Decline):
-                error = _broken_node(site.graph, state.ops.values()) or error
-            checks.append(self._check_for(error, plan.source if plan else None))
+                error = broken_node(site.graph, state.ops.values()) or error
+            checks.append(check_for(error, self.source, plan.source if plan else None))
         finally:
             recorded_checks.reset(token)
         return tuple(checks), patch
 
-    def _results(self, returned: Any, roots: Sequence[str]) -> dict[str, Any]:
-        """What replaces each root. A root that is returned as its own replacement stays."""
-        count = len(roots)
-        if returned is None:
-            raise InvalidRewrite("the rule returned nothing; to decline, call need(...)")
-        listed = count > 1 or isinstance(self.pattern.roots[0], tree.Outputs | tree.Many)
-        is_list = isinstance(returned, list | tuple)
-        listed |= is_list and any(isinstance(each, Value | Draft) for each in returned)
-        results = returned if listed and is_list else [returned]
-        if len(results) != count:
-            raise InvalidRewrite(f"the rule returned {len(results)} values, not {count}")
-        pairs = zip(roots, results, strict=True)
-        changes = {r: new for r, new in pairs if not (isinstance(new, Value) and new.name == r)}
-        if not changes:
-            raise Decline("the replacement is what is there already")
-        return changes
 
-    def _check_for(self, error: Exception, building: Source | None) -> Check:
-        own, frames = None, error.__traceback__
-        while frames and self.source:
-            if frames.tb_frame.f_code.co_filename == self.source.file:
-                own = Source(self.source.file, frames.tb_lineno)
-            frames = frames.tb_next
-        if building and building.file.startswith(_ENGINE):
-            building = None
-        source = own or building or self.source
-        text = str(error)
-        if isinstance(error, Decline):
-            status = Status.UNKNOWN if isinstance(error, CannotTell) else Status.FAILED
-            node = error.node if isinstance(error, StillRead) else None
-            return Check(status, lambda: text, error.cause, node=node, source=source)
-        if not isinstance(error, InvalidRewrite):
-            text = f"{type(error).__name__}: {brief(error)}"
-        return Check(Status.ERROR, lambda: text, "the rule is at fault", source=source)
+class Place(NamedTuple):
+    """One rule at one node, in a way that outlasts other steps but not an edit of the rule."""
+
+    rule: str
+    digest: str
+    outputs: tuple[str, ...]
 
 
-def _broken_node(graph: Graph, matched: Iterable[Node]) -> Decline | None:
-    """A rule is not at fault for stumbling over a node that could never run."""
-    for node in matched:
-        if reason := why_it_cannot_run(graph, node):
-            return Decline(f"{node.label} cannot run: {reason}", "a matched node cannot run")
-    return None
+@dataclass(eq=False)
+class Attempt:
+    rule: Rule
+    node: Node  # where the search started
+    checks: tuple[Check, ...]
+    matched: tuple[Node, ...] = ()  # as far as the pattern got
+    patch: Patch | None = None
+    notes: tuple[Check, ...] = ()  # siblings that were left out of a group
+    depends_on: set[Hashable] = field(default_factory=set)  # see engine.stepping.agenda
+
+    @property
+    def fired(self) -> bool:
+        return self.patch is not None
+
+    @property
+    def failure(self) -> Check | None:
+        return None if self.fired else self.checks[-1]
+
+    @property
+    def is_error(self) -> bool:
+        return not self.fired and self.checks[-1].status is Status.ERROR
+
+    @property
+    def place(self) -> Place:
+        return Place(self.rule.name, self.rule.digest, self.node.outputs)
+
+    def renewed(self, graph: Graph) -> Attempt:
+        """This match, with a patch for `graph`. Raises BadInput if it is no match there."""
+        if self.patch and self.patch.graph_version == graph.version:
+            return self
+        node = graph.nodes.get(self.node.id)
+        again = self.rule.attempt(graph, node) if node else None
+        if again and again.is_error:
+            raise RuleFault(again)
+        if not (again and again.fired):
+            raise BadInput(f"{self.rule.name} no longer matches at {self.node.label}.")
+        return again
+
+    def frozen(self) -> Attempt:
+        """With its words made now. They stay true when the graph moves on, and hold no arrays."""
+
+        def freeze(checks: tuple[Check, ...]) -> tuple[Check, ...]:
+            return tuple(each._replace(describe=each.text.__str__) for each in checks)
+
+        return replace(self, checks=freeze(self.checks), notes=freeze(self.notes))
+
+    def __str__(self) -> str:
+        where = f"{self.rule.name} at {self.node.label}"
+        return f"{where}: {self.failure.text}" if self.failure else where
+
+
+class RuleFault(BadInput):
+    """A rule raised, or built an invalid graph. Nothing was changed."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        source = attempt.checks[-1].source
+        where = f" ({source.file}, line {source.line}: {source.code})" if source else ""
+        super().__init__(f"The rule {attempt}{where}")
+        self.attempt = attempt
 
 
 def rule(
@@ -205,6 +234,11 @@ def rule(
         reason = " ".join((inspect.getdoc(body) or "").split("\n\n")[0].split())
         source = Source(body.__code__.co_filename, body.__code__.co_firstlineno)
         flags = {"bypass": bypass, "late": late, "lowering": lowering}
-        return Rule(body.__name__, reason, parsed, body, parameters, source, **flags)
+        made = Rule(body.__name__, reason, parsed, body, parameters, source, **flags)
+        if body.__closure__ or body.__defaults__:
+            stack = ((frame.f_code, line) for frame, line in traceback.walk_stack(sys._getframe()))
+            callers = [Source(c.co_filename, line) for c, line in stack if c.co_name == "<module>"]
+            made.made_at = callers[:1]
+        return made
 
     return make

@@ -62,15 +62,19 @@ def captured(outputs: Sequence[Value | None]) -> list[Value]:
     return [value.site.value(name) for name in dict.fromkeys(names)]
 
 
-def earlier_twin(outputs: Sequence[Value | None]) -> list[Value | None] | None:
+def earlier_duplicate(outputs: Sequence[Value | None]) -> list[Value | None] | None:
     """The outputs of the first node before this one with equal op, attributes and operands."""
     value, graph, node = _node(outputs)
     index = graph.by_signature
-    for twin in () if node.bodies else _earlier(value, index, index.key(node)):
-        if node.is_wide and any(map(ne, graph.operands(node.inputs), graph.operands(twin.inputs))):
+    for duplicate in () if node.bodies else _earlier(value, index, index.key(node)):
+        if node.is_wide and any(
+            map(ne, graph.operands(node.inputs), graph.operands(duplicate.inputs))
+        ):
             continue
-        if all(theirs or not mine for mine, theirs in zip(node.outputs, twin.outputs, strict=True)):
-            return [value.site.value(name) if name else None for name in twin.outputs]
+        if all(
+            theirs or not mine for mine, theirs in zip(node.outputs, duplicate.outputs, strict=True)
+        ):
+            return [value.site.value(name) if name else None for name in duplicate.outputs]
     return None
 
 

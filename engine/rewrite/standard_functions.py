@@ -8,7 +8,7 @@ import onnx
 from onnx import FunctionProto
 from onnx.defs import OpSchema
 
-from engine.errors import Decline
+from engine.errors import Decline, OpsetTooOld
 from engine.model import Graph, Node, each_node, onnx_type, opsets, type_proto
 from engine.pattern import Value
 from engine.rewrite.services import node_proto
@@ -47,9 +47,7 @@ def _body_opsets(schema: OpSchema) -> list[int]:
 
 
 def _needs_opset(node: Node, graph: Graph, opset: int) -> Decline:
-    return Decline(
-        f"ONNX's body for {node.kind} needs opset {opset}, and the model has opset {graph.opset}"
-    )
+    return OpsetTooOld(f"ONNX's body for {node.kind}", opset, graph.opset)
 
 
 def _body(schema: OpSchema, opset: int, value: Value) -> FunctionProto:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from engine.errors import Remedy
 from engine.model import Node
-from engine.pattern import HOLDS_DATA, Status
 from engine.rewrite import Attempt, Rule
 
 _MOST_OF_A_PATTERN = 5  # ops
-_DYNAMIC = "dynamic"
 
 
 class NearMiss(NamedTuple):
@@ -19,7 +18,8 @@ class NearMiss(NamedTuple):
     node: Node
     matched: tuple[Node, ...]
     cause: str
-    is_unknown: bool = False
+    remedy: Remedy = Remedy.NONE
+    opset: int | None = None  # that the remedy converts to
     fits_pattern: bool = True  # so that it is a guard that failed
 
 
@@ -29,10 +29,8 @@ def near_miss(attempt: Attempt) -> NearMiss | None:
     A Reshape that changes the shape is no near miss of the rule for one that does not.
     """
     failure, ops = attempt.checks[-1], len(attempt.matched)
-    is_unknown = failure.status is Status.UNKNOWN or _DYNAMIC in failure.cause
-    is_unknown, fits = is_unknown and failure.cause != HOLDS_DATA, failure.part is None
-    if ops >= _MOST_OF_A_PATTERN or (fits and (ops > 1 or is_unknown)):
-        return NearMiss(
-            attempt.rule, attempt.node, attempt.matched, failure.cause, is_unknown, fits
-        )
+    fits = failure.part is None
+    if ops >= _MOST_OF_A_PATTERN or (fits and (ops > 1 or failure.remedy is Remedy.FIX_DIMS)):
+        why = failure.cause, failure.remedy, failure.opset
+        return NearMiss(attempt.rule, attempt.node, attempt.matched, *why, fits)
     return None

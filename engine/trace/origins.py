@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from engine.model import Node
 from engine.pattern import Check, Line
-from engine.rewrite import Rule
+from engine.rewrite import DIGEST_PREFIX, Rule
 from engine.stepping import Origin
 from engine.trace.format import RecordedCheck, RecordedOrigin
 
@@ -22,15 +22,18 @@ def read_origin(
     origin: RecordedOrigin, name: str, nodes: Mapping[int, Node], rule: Rule | None
 ) -> Origin:
     """`rule` is the one that has this name now. It counts if it says what the recorded one did."""
+    digest = origin.digest
+    if rule and not digest.startswith(DIGEST_PREFIX):  # the first release's cannot be made again
+        digest = rule.digest
     return Origin(
         name,
         origin.reason,
         nodes[origin.node],
         tuple(_read_check(each, nodes) for each in origin.checks),
         tuple(_read_check(each, nodes) for each in origin.notes),
-        rule if rule and rule.digest == origin.digest else None,
+        rule if rule and rule.digest == digest else None,
         origin.tool,
-        origin.digest,
+        digest,
         origin.pattern,
     )
 

@@ -10,7 +10,7 @@ from engine.check import Verdict
 from engine.errors import BadInput
 from engine.files import convert_opset
 from engine.model import Graph
-from engine.rewrite import Patch, Rule, inherit_names, preferences_ignored
+from engine.rewrite import Patch, Rule, Waived, inherit_names, waiving
 from engine.stepping import Origin, Step, Stepper, blame
 from engine.trace.digests import identify, result_digest
 from engine.trace.format import Damaged, ModelIdentity, RecordedStep, Trace
@@ -155,7 +155,7 @@ class _Player:
             node = next((each for each in graph.walk() if not any(each.outputs)), None)
         if node is None or not rule.starts_at(node):
             raise BadInput(f'{rule.name} finds no node of its pattern that makes "{recorded.at}".')
-        with preferences_ignored():
+        with waiving(Waived.PREFERENCES):
             attempt = rule.attempt(graph, node)
         if attempt.patch is None:
             raise BadInput(f"It no longer matches: {attempt}.")

@@ -6,17 +6,13 @@ from itertools import pairwise
 import numpy as np
 
 from engine import Shape, Value, need, same
+from engine.rewrite import need_opset
 from rules.attention.sizes import at_most
 from rules.simplify.casts import holds, is_plain_float
 
 
 def need_kernel(q: Value) -> None:
-    need(
-        q.opset >= 23,
-        "Attention needs opset 23",
-        says="opset {q.opset} has Attention",
-        routine=True,
-    )
+    need_opset(q, 23, "Attention")
     need(
         q.dtype.name in ("bfloat16", "float16", "float32"),
         "the op keeps its scale in float32",

@@ -3,6 +3,7 @@
 from typing import Any
 
 from engine import Draft, Shape, Value, fits_into, need, op, rule, same
+from engine.rewrite import need_opset
 from engine.shapes import sliced_indices
 from rules.attention.guards import need_head_axis
 from rules.attention.neighbours import HEADS_FIRST
@@ -35,12 +36,7 @@ def picked(part: Value, x: Value) -> range | None:
 
 
 def need_pairs(x: Value, low: Value, high: Value, y: Value, interleaved: bool = False) -> None:
-    need(
-        y.opset >= 23,
-        "RotaryEmbedding needs opset 23",
-        says="opset {y.opset} has RotaryEmbedding",
-        routine=True,
-    )
+    need_opset(y, 23, "RotaryEmbedding")
     need_float_kernel(x, y)
     need_head_axis(y)
     need(

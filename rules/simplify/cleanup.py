@@ -1,7 +1,7 @@
 """Nodes that are unread, idle or repeated."""
 
 from engine import Draft, Value, need, rule
-from engine.rewrite import called_function, earlier_twin, is_random, is_standard
+from engine.rewrite import called_function, earlier_duplicate, is_random, is_standard
 
 WEIGHT_BYTES = 1024  # a smaller constant is not worth a step
 
@@ -35,9 +35,9 @@ def drop_identity(x: Value, training: bool | None) -> Value:
 @rule("[*ys] = anything(*_)")
 def merge_duplicates(ys: list[Value]) -> list[Value | None] | None:
     """Equal ops on equal inputs give equal results, so one of them is enough."""
-    twin = earlier_twin(ys)
+    duplicate = earlier_duplicate(ys)
     need(
-        twin is not None,
+        duplicate is not None,
         "no earlier node has this op, these attributes and these inputs",
         says="an earlier node has the same op, attributes and inputs",
     )
@@ -53,7 +53,7 @@ def merge_duplicates(ys: list[Value]) -> list[Value | None] | None:
         says="the op draws no random numbers",
         routine=True,
     )
-    return twin
+    return duplicate
 
 
 @rule("[*ys] = Constant()", late=True)
@@ -66,13 +66,13 @@ def merge_duplicate_weights(ys: list[Value]) -> list[Value | None] | None:
         says="the weight has {weight.nbytes} bytes, enough to be worth a step",
         routine=True,
     )
-    twin = earlier_twin(ys)
+    duplicate = earlier_duplicate(ys)
     need(
-        twin is not None,
+        duplicate is not None,
         "no earlier weight has these bytes",
-        says="the earlier weight {twin[0]} has the same bytes",
+        says="the earlier weight {duplicate[0]} has the same bytes",
     )
-    return twin
+    return duplicate
 
 
 @rule("""

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from engine import Array, Draft, Value, need, op, rule, same
+from engine.errors import Remedy
 from engine.model import Size
 from engine.shapes import sliced_indices
 from rules.helpers import positive_axes
@@ -52,6 +53,7 @@ def cut_of_cut(first: Ints, second: Ints, size: Size) -> Ints:
             from_start,
             "on a dynamic axis, both cuts must count from the start, in steps of 1",
             says="both cuts of the dynamic axis count from its start, in steps of 1",
+            remedy=Remedy.FIX_DIMS,
         )
         return min(start + next_start, end), min(start + next_end, end), 1
     kept = sliced_indices(size, start, end, step)
