@@ -172,8 +172,31 @@ def test_two_branches_download_under_two_names(model, tmp_path_factory):
     for index in (0, 1):
         model.go_to_number(0)
         model.apply(model.stepper.matches()[index])
-        names.append(exports.write_model(model, tmp_path_factory.mktemp("out")).name)
+        names.append(exports.write_model(model, index + 1, tmp_path_factory.mktemp("out")).name)
     assert names == ["resnet_block_step1.onnx", "resnet_block_branch2_step1.onnx"]
+
+
+def test_a_download_is_of_the_step_that_is_asked_for_and_never_of_a_closed_model(model, tmp_path):
+    model.go_to_number(3)
+    written = onnx.load(exports.write_model(model, 1, tmp_path))
+    assert from_proto(written).node_count == model.stepper.steps[1].node_count
+    model.close()
+    with pytest.raises(BadInput, match="closed in another tab"):
+        exports.write_model(model, 0, tmp_path)
+
+
+def test_what_is_chosen_for_an_unnamed_equation_goes_with_its_text(model):
+    first, second = "Relu(x) => Abs(x)", "Neg(Neg(x)) => x"
+
+    def switched_on():
+        return [rule.source_text for rule in model.choice.typed if rule in model.stepper.rules]
+
+    type_in(model, first)
+    model.choose(model.choice.without(model.choice.typed[0].name))
+    type_in(model, f"{second}\n{first}")
+    assert switched_on() == [second]
+    type_in(model, f"{second}\nRelu(x) => Max(x, 0.0)")
+    assert len(switched_on()) == 2
 
 
 def test_a_huge_model_is_downloaded_with_its_external_data(monkeypatch, tmp_path_factory):
@@ -181,7 +204,7 @@ def test_a_huge_model_is_downloaded_with_its_external_data(monkeypatch, tmp_path
     model = OpenModel(Stepper(from_proto(proto), []), source.Source("big.onnx"))
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 2**27)
     folder = tmp_path_factory.mktemp("unpacked")
-    ZipFile(exports.write_model(model, tmp_path_factory.mktemp("out"))).extractall(folder)
+    ZipFile(exports.write_model(model, 0, tmp_path_factory.mktemp("out"))).extractall(folder)
     assert len(list(folder.iterdir())) == 2
     weights = (each.graph.initializer[0] for each in (onnx.load(folder / "big_step0.onnx"), proto))
     np.testing.assert_array_equal(*map(onnx.numpy_helper.to_array, weights))
@@ -195,6 +218,15 @@ def test_an_upload_goes_by_its_name_alone_and_its_parts_may_come_in_either_order
     with pytest.raises(source.OnlyData, match=r"upload its \.onnx file next"):
         source.from_uploads({"a.onnx.data": b"d"}, {})
     assert len(source.from_uploads({"a.onnx": b"a"}, {"a.onnx.data": b"d"}).uploads) == 2
+
+
+def test_all_missing_data_files_are_named_at_once(tmp_path):
+    weights = "float[64,64] u; float[64,64] v; float[64,64] w"
+    proto = tiny_models.model("float[64,64] x", "y = Sum(x, u, v, w)", weights)
+    onnx.save(proto, tmp_path / "m.onnx", save_as_external_data=True, all_tensors_to_one_file=False)
+    files = {name: (tmp_path / name).read_bytes() for name in ("m.onnx", "v")}
+    with pytest.raises(BadInput, match='files "u", "w", which are missing'):
+        source.from_uploads(files, {}).load()
 
 
 @pytest.mark.parametrize("names", [["a.onnx", "b.ONNX"], ["a.bin", "b.bin"]])

@@ -2,12 +2,14 @@
 
 import gc
 import weakref
+from dataclasses import replace
 from urllib.parse import parse_qsl
 
 import pytest
 
 from engine import BadInput, InputSettings
-from engine.stepping import Breakpoints
+from engine.check import free_dims
+from engine.stepping import Breakpoints, Target
 from onnxstep.ui.state import exports, link, source
 from onnxstep.ui.state.registry import Registry
 from onnxstep.ui.state.tab import Tab
@@ -22,9 +24,13 @@ def address(tab):
     return dict(parse_qsl(link.address_of(tab, tab.model)))
 
 
-def following(words, workspace=None):
+def tab_at(words, workspace=None):
     link.follow(tab := Tab(workspace or Workspace()), words)
-    return tab.model
+    return tab
+
+
+def following(words, workspace=None):
+    return tab_at(words, workspace).model
 
 
 def test_whatever_is_opened_joins_the_list_and_the_rest_stays_as_it_was(tmp_path):
@@ -92,7 +98,7 @@ def test_an_address_leads_back_to_the_open_model_and_nobody_else_to_an_upload():
     assert (sample.stepper.current.number, len(sample.stepper.steps)) == (1, 4)
     upload = tab.load(source.from_uploads({"sum.onnxtxt": SUM.encode()}, {}))
     assert following(address(tab), tab.workspace) is upload
-    assert "not open in this browser" in following(address(tab)).notice.text
+    assert "not open in this browser" in tab_at(address(tab)).notice.text
 
 
 def test_a_link_shows_the_same_step_after_its_rule_was_switched_off():
@@ -124,4 +130,30 @@ def test_a_link_that_cannot_show_its_step_says_so_or_takes_the_same_steps(change
 )
 def test_examples_and_lessons_have_links(words):
     assert following(words | {"step": "1"}).stepper.current.number == 1
-    assert following(dict.fromkeys(words, "../x")).notice.kind == "error"
+    assert tab_at(dict.fromkeys(words, "../x")).notice.kind == "error"
+
+
+def dynamic_sample():
+    tab = tab_on("transformer_layer")
+    return tab, {free_dims(tab.model.stepper.graph)[0]: 2}
+
+
+def test_a_run_leaves_a_dim_that_was_undone_free_and_a_link_keeps_one_that_is_fixed():
+    tab, sizes = dynamic_sample()
+    model = tab.model
+    model.pin(sizes)
+    model.go_to_number(0)
+    assert "nothing left" in run_to_the_end(model).text and not model.stepper.graph.pinned
+    model.goto(model.stepper.steps[1])
+    run_to_the_end(model)
+    there = following(address(tab))
+    assert (there.stepper.graph.pinned, rule_names(there)) == (sizes, rule_names(model))
+
+
+def test_a_conversion_keeps_the_target_and_another_model_starts_without_it():
+    tab, sizes = dynamic_sample()
+    tab.model.pin(sizes)
+    tab.model.choose(replace(tab.model.choice, target=Target(frozenset(["Gelu"]))))
+    converted = tab.convert(tab.model, 21)
+    assert (converted.stepper.graph.pinned, converted.stepper.target.forbidden) == (sizes, {"Gelu"})
+    assert tab.load(source.from_sample("if_branches")).stepper.target == Target()

@@ -27,7 +27,9 @@ class FoldedGraph:
         placement: Placement,
         unfolded: Container[Path],
         roles: Mapping[int, Role],
+        changed: Mapping[int, str] | None = None,
     ) -> None:
+        self.changed = changed or {}  # what changed a node, by its id
         self.graph, self.modules, self.placement, self.roles = graph, modules, placement, roles
         self.paths = list(modules.sizes)
         self._ids = {path: -1 - index for index, path in enumerate(self.paths)}
@@ -69,6 +71,8 @@ class FoldedGraph:
         )
         box.frames, box.tooltip = self._frames(home), labels.tooltip(self.graph, node)
         box.values = [labels.value_label(self.graph.fact(name)) for name in node.outputs[:1]]
+        if node.id in self.changed:
+            box.mark_changed(self.changed[node.id])
         return box
 
     def _module_box(self, path: Path, nodes: list[Node]) -> Box:

@@ -17,6 +17,7 @@ class Role(StrEnum):
     MATCHED = "matched"
     REMOVED = "removed"
     ADDED = "added"
+    CHANGED = "changed"  # by some step so far
     FAILED = "failed"
     OPEN = "open"  # a rule can fire here
 
@@ -58,6 +59,10 @@ class Box:
     heat: int = 0  # from 0 to 3: how much of a module the steps have changed
     more_above: bool = False  # it has inputs or readers outside the picture
     more_below: bool = False
+
+    def mark_changed(self, by: str) -> None:
+        self.role = Role.CHANGED if self.role is Role.PLAIN else self.role
+        self.details.append(Detail(by, marked=True))
 
 
 class Arrow(NamedTuple):

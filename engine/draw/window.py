@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from engine.draw.excerpt import Excerpt
 from engine.draw.picture import Picture, paint
@@ -22,13 +22,12 @@ def window_picture(
     centre: Node | None = None,
     matches: Iterable[Attempt] = (),
     size: int = WINDOW_NODES,
-    added: Iterable[Node] = (),
+    changed: Mapping[int, str] | None = None,
     pane: Pane = WHOLE_PAGE,
 ) -> Picture:
-    """The `size` nodes nearest to `centre`, with `matches` and `added` nodes marked."""
+    """The `size` nodes nearest to `centre`, with `matches`, and what `changed` a node by its id."""
     nodes = window(graph, centre, size)
     roles = dict.fromkeys((node.id for node in nodes), Role.PLAIN)
-    roles.update((node.id, Role.ADDED) for node in added if node.id in roles)
     rules: dict[int, list[str]] = {}
     for match in matches:
         if (id := shown_at(graph, match.node).id) in roles:
@@ -36,6 +35,8 @@ def window_picture(
     excerpt = Excerpt(graph, roles | dict.fromkeys(rules, Role.OPEN))
     excerpt.add_passed_inputs()
     for box in excerpt.scene.boxes.values():
+        if changed and box.node is not None and box.node in changed:
+            box.mark_changed(changed[box.node])
         if box.role is Role.OPEN and box.node is not None:
             names = list(dict.fromkeys(rules[box.node]))
             box.details += [Detail(f"▶ {name}", marked=True) for name in names[:_MOST_RULES]]

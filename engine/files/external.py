@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -15,14 +15,45 @@ from engine.model import Array, numpy_type
 
 OWN_FILE = "\0"  # the location of weights in the model's own file; no other can have this name
 _SHARE_FROM_BYTES = 2**16
+_MOST_NAMED = 12
 
 FindFile = Callable[[str], Array]  # from a location to its bytes
 
 
 class MissingData(BadInput):
-    def __init__(self, location: str, advice: str) -> None:
-        where = f'the external data file "{location}", which is missing'
-        super().__init__(f"The model keeps weights in {where}. {advice}")
+    """`advice` has {} in place of "it" or "them"."""
+
+    def __init__(self, locations: Sequence[str], advice: str) -> None:
+        self.advice, is_one = advice, len(locations) == 1
+        named = ", ".join(f'"{each}"' for each in locations[:_MOST_NAMED])
+        more = f" and {len(locations) - _MOST_NAMED:,} more" * (len(locations) > _MOST_NAMED)
+        files = f"file {named}, which is" if is_one else f"files {named}{more}, which are"
+        advice = advice.format("it" if is_one else "them")
+        super().__init__(f"The model keeps weights in the external data {files} missing. {advice}")
+
+
+def missing_files(message: Message, find_file: FindFile) -> list[str]:
+    tensors = _external_tensors(message)
+    entries = (entry for tensor in tensors for entry in tensor.external_data)
+    missing = []
+    for location in dict.fromkeys(e.value for e in entries if e.key == "location"):
+        try:
+            if location != OWN_FILE:
+                find_file(location)
+        except MissingData:
+            missing.append(location)
+    return missing
+
+
+def _external_tensors(message: Message) -> Iterator[TensorProto]:
+    if isinstance(message, TensorProto):
+        if message.data_location == TensorProto.EXTERNAL:
+            yield message
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for part in [value] if isinstance(value, Message) else value:
+                yield from _external_tensors(part)
 
 
 def beside(model: Path, location: str) -> Array:
@@ -32,19 +63,19 @@ def beside(model: Path, location: str) -> Array:
     if not any(map(path.is_relative_to, (model.parent.resolve(), model.resolve().parent))):
         raise BadInput(f'The external data file "{location}" is outside the model\'s folder.')
     if not path.is_file():
-        raise MissingData(location, "Put it beside the model.")
+        raise MissingData([location], "Put {} beside the model.")
     return np.memmap(path, np.uint8, "r")
 
 
 def among(uploads: Mapping[str, bytes], location: str) -> Array:
     """Uploads lose their folders, so only the last part of `location` counts."""
     if (data := uploads.get(PureWindowsPath(location).name)) is None:
-        raise MissingData(location, "Upload it with the model.")
+        raise MissingData([location], "Upload {} with the model.")
     return np.frombuffer(data, np.uint8)
 
 
 def _nowhere(location: str) -> Array:
-    raise MissingData(location, "Open the model from its file.")
+    raise MissingData([location], "Open the model from its file.")
 
 
 class TensorReader:
@@ -64,12 +95,8 @@ class TensorReader:
 
     def embed(self, message: Message) -> None:
         """Put the data of every external tensor within `message` into it."""
-        if isinstance(message, TensorProto) and message.data_location == TensorProto.EXTERNAL:
-            message.CopyFrom(numpy_helper.from_array(self(message), message.name))
-        for field, value in message.ListFields():
-            if field.message_type:
-                for part in [value] if isinstance(value, Message) else value:
-                    self.embed(part)
+        for tensor in _external_tensors(message):
+            tensor.CopyFrom(numpy_helper.from_array(self(tensor), tensor.name))
 
     def _external(self, proto: TensorProto) -> Array:
         entries = {entry.key: entry.value for entry in proto.external_data}

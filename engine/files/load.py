@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError
 
 from engine import limits
 from engine.errors import BadInput, brief
-from engine.files.external import FindFile, TensorReader, among, beside
+from engine.files.external import FindFile, MissingData, TensorReader, among, beside, missing_files
 from engine.files.formats import BINARY, format_of, parse_text
 from engine.files.wire import skeleton
 from engine.model import Array, Graph, Importer, Scope, check_node, each_node, plain_domain
@@ -70,6 +70,8 @@ def _open(name: str, data: Array, find_file: FindFile, lenient: bool) -> Graph:
     model = _parse(name, data.data)
     try:
         return from_proto(model, TensorReader(find_file, own_file=data), lenient)
+    except MissingData as first:
+        raise MissingData(missing_files(model, find_file), first.advice) from None
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         # protobuf parses anything that is well nested, whatever its fields then hold.
         raise BadInput(f"{name} is damaged: {brief(error)}") from error

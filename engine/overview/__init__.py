@@ -3,7 +3,7 @@
 from engine.errors import Remedy
 from engine.overview.groups import Group, Kind, Ops, groups, kind_of, spelled
 from engine.overview.leftovers import Leftover, leftovers, switched_off
-from engine.overview.modules import Modules, Path, Placement, prefixes, where
+from engine.overview.modules import Modules, Path, Placement, named_modules, prefixes, where
 
 __all__ = [
     "Group",
@@ -17,6 +17,7 @@ __all__ = [
     "groups",
     "kind_of",
     "leftovers",
+    "named_modules",
     "prefixes",
     "spelled",
     "switched_off",

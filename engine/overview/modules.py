@@ -97,24 +97,32 @@ def _repeats(ops: Sequence[Node], paths: dict[int, Path]) -> dict[Path, Path]:
 
 def where(paths: Iterable[Path]) -> str:
     """Many modules in a few words, as in "encoder/layer.0 to 5". Empty if none is in a module."""
+    named, more = named_modules(paths)
+    return ", ".join(name for name, _ in named) + more
+
+
+def named_modules(paths: Iterable[Path]) -> tuple[list[tuple[str, Path]], str]:
+    """The phrases of `where`, each with the first module that it names, and how it ends."""
     phrases = _phrases(list(paths))
     more = len(phrases) - _MOST_NAMED
-    return ", ".join(phrases[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
+    return phrases[:_MOST_NAMED], f" and {more} more" * (more > 0)
 
 
-def _phrases(paths: list[Path]) -> list[str]:
+def _phrases(paths: list[Path]) -> list[tuple[str, Path]]:
     by_stem: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for head, *tail in filter(None, paths):
         by_stem[_numbered(head)[0]][head].append(tuple(tail))
-    phrases = []
+    phrases: list[tuple[str, Path]] = []
     for stem, heads in by_stem.items():
-        numbers = sorted(number for head in heads if (number := _numbered(head)[1]) is not None)
-        if len(numbers) == len(heads) > 1:
-            phrases.append(stem + _listed(numbers))
+        numbered = sorted((n, head) for head in heads if (n := _numbered(head)[1]) is not None)
+        if len(numbered) == len(heads) > 1:
+            phrases.append((stem + _listed([n for n, _ in numbered]), (numbered[0][1],)))
             continue
         for head, tails in heads.items():
-            inner = _phrases(tails) if all(tails) else []
-            phrases.append(f"{head}/{inner[0]}" if len(inner) == 1 else head)
+            if len(inner := _phrases(tails) if all(tails) else []) == 1:
+                phrases.append((f"{head}/{inner[0][0]}", (head, *inner[0][1])))
+            else:
+                phrases.append((head, (head,)))
     return phrases
 
 

@@ -75,9 +75,12 @@ def step_limit(stepper: Stepper) -> int:
 
 
 def _recorded_step(stepper: Stepper) -> Step | None:
-    """The step ahead, if no rule at hand could take it again: another tool's, or a trace's."""
+    """The step ahead, if no rule at hand could take it again: another tool's, or a trace's.
+
+    A dim that was fixed and undone is the user's to fix again.
+    """
     ahead = stepper.current.ahead
-    is_recorded = ahead and ahead.origin.rule is None
+    is_recorded = ahead and ahead.origin.rule is None and not ahead.patch.pins
     return (
         ahead
         if ahead and is_recorded and ahead.origin.place not in stepper.agenda.left_out
@@ -128,7 +131,9 @@ def run(
             return Stop(Reason.DIFFERS, step.outcome.reason)
         if breakpoints and (hit := breakpoints.hit(step)):
             return Stop(Reason.BREAKPOINT, hit)
-        if earlier := cycles.seen_before(step):
+        if step.origin.rule is None:  # it may change no node, as a new opset does
+            cycles = CycleWatch(stepper)
+        elif earlier := cycles.seen_before(step):
             steps = step.path()[earlier.number + 1 :]
             rules = dict.fromkeys(each.origin.name for each in steps)
             detail = f"{', '.join(rules)} led back to the model of step {earlier.number}"

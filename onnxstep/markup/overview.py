@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from engine.check import Outcome
 from engine.costs import Ledger
-from engine.overview import Group, Leftover, Modules, Placement, groups, where
+from engine.overview import Group, Leftover, Modules, Path, Placement, groups, named_modules
 from engine.stepping import Step
 from onnxstep.markup import plots
-from onnxstep.markup.elements import VERDICT_SIGNS, Html, badge, code, count, tag
+from onnxstep.markup.costs import assumptions
+from onnxstep.markup.elements import VERDICT_SIGNS, Html, badge, code, count, escape, tag
 from onnxstep.markup.plots import Link
 from onnxstep.wording.leftovers import remedy_flag
 
@@ -27,6 +28,7 @@ class Overview:
     modules: Modules
     ledger: Ledger | None  # without one, only the nodes are plotted
     outputs: Outcome | None = None
+    module_link: Callable[[Path, str], str] = lambda _, name: name  # makes a name lead to it
 
 
 def _as_a_flag(_: int, leftover: Leftover) -> Html:
@@ -38,7 +40,7 @@ def overview(
 ) -> Html:
     """`actions` gives what can be done about the leftover of that index."""
     steps, placement = run.last.path(), run.modules.along(run.last)
-    rows = [_leftover(each, placement, actions(i, each)) for i, each in enumerate(run.left)]
+    rows = [_leftover(run, each, placement, actions(i, each)) for i, each in enumerate(run.left)]
     left = _section("What is left", _rows(rows, _FIRST_LEFTOVERS, "No rule comes close to firing."))
     if run.last.parent is None and not run.left_out:
         return tag(
@@ -47,8 +49,8 @@ def overview(
             left,
             kind="overview",
         )
-    rows = [_group(each, placement, link, "left out ") for each in groups(run.left_out)]
-    rows += [_group(each, placement, link) for each in groups(steps[1:])]
+    rows = [_group(run, each, placement, link, "left out ") for each in groups(run.left_out)]
+    rows += [_group(run, each, placement, link) for each in groups(steps[1:])]
     happened = _section("What happened", _rows(rows, _FIRST_GROUPS))
     ops = _section("Ops before and after", plots.op_counts(steps, link))
     columns = tag("div", tag("div", happened, ops), left, kind="columns")
@@ -72,29 +74,32 @@ def _plots(run: Overview, steps: Sequence[Step], link: Link) -> Html:
         amounts["Bytes moved"] = lambda step: ledger.cost(step).bytes_moved
         amounts["FLOPs"] = lambda step: ledger.cost(step).flops
     drawn = (plots.over_steps(title, steps, amount, link) for title, amount in amounts.items())
-    return tag("div", *(drawn if run.last.parent else ()), kind="plots")
+    if run.last.parent is None:
+        return Html("")
+    notes = assumptions(run.ledger, run.last) if run.ledger else ""
+    return tag("div", tag("div", *drawn, kind="plots"), tag("p", notes, kind="said faint"))
 
 
-def _group(group: Group, placement: Placement, link: Link, fate: str = "") -> Html:
+def _group(run: Overview, group: Group, placement: Placement, link: Link, fate: str = "") -> Html:
     homes = (placement.of_node.get(step.origin.node.id, ()) for step in group.steps)
-    place = _place(where(homes), group.steps[0].origin.node.label, len(group.steps))
+    place = _place(run, homes, group.steps[0].origin.node.label, len(group.steps))
     times = "once" if len(group.steps) == 1 else f"{len(group.steps):,} times"
     sign = tag("span", VERDICT_SIGNS[group.verdict], kind=f"mark {group.verdict}")
     is_trouble = group.verdict in ("differs", "unchecked")
     title = tag("b", group.kind.change), " ", code(group.kind.name)
-    detail = f"{fate}{times}{place}" + f": {group.steps[0].outcome.reason}" * is_trouble
-    words = tag("span", *title, *[" ", badge(group.verdict)] * is_trouble, tag("small", detail))
+    detail = tag("small", fate, times, place, f": {group.steps[0].outcome.reason}" * is_trouble)
+    words = tag("span", *title, *[" ", badge(group.verdict)] * is_trouble, detail)
     gained = 0 if fate else group.nodes_gained
     gain = f"{'+' if gained > 0 else '−'}{count(abs(gained), 'node')}" if gained else ""
     return Html(f'<a class="row" {link(group.steps[0])}>{sign}{words}{tag("span", gain)}</a>')
 
 
-def _leftover(leftover: Leftover, placement: Placement, actions: Html) -> Html:
+def _leftover(run: Overview, leftover: Leftover, placement: Placement, actions: Html) -> Html:
     homes = (placement.of_node.get(node.id, ()) for node in leftover.nodes)
-    place = _place(where(homes), leftover.nodes[0].label, len(leftover.nodes))
+    place = _place(run, homes, leftover.nodes[0].label, len(leftover.nodes))
     reason = tag("b", leftover.reason[:1].upper() + leftover.reason[1:])
     detail = tag(
-        "small", code(leftover.rule.name), f": {count(len(leftover.nodes), 'place')}{place}"
+        "small", code(leftover.rule.name), f": {count(len(leftover.nodes), 'place')}", place
     )
     stake = tag("span", f"up to {count(leftover.at_stake, 'node')}")
     return tag(
@@ -102,8 +107,12 @@ def _leftover(leftover: Leftover, placement: Placement, actions: Html) -> Html:
     )
 
 
-def _place(modules: str, first_node: str, number: int) -> str:
-    return f", in {modules}" if modules else f", {'at' if number == 1 else 'from'} {first_node}"
+def _place(run: Overview, homes: Iterable[Path], first_node: str, number: int) -> Html:
+    named, more = named_modules(homes)
+    if not named:
+        return escape(f", {'at' if number == 1 else 'from'} {first_node}")
+    links = ", ".join(escape(run.module_link(path, name)) for name, path in named)
+    return Html(f", in {links}{more}")
 
 
 def _section(title: str, content: Html) -> Html:

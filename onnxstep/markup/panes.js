@@ -1,6 +1,6 @@
 const KEYS_HELP = "Up and Down choose a node, Enter selects it, + and - zoom, 0 fits, W A S D pan";
 const PAN_KEYS = { w: [0, 60], a: [60, 0], s: [0, -60], d: [-60, 0] };
-const LEGEND = { removed: "− removed", added: "+ added", failed: "× fails here", open: "▶ open match" };
+const LEGEND = { removed: "− removed", added: "+ added", changed: "changed by a step", failed: "× fails here", open: "▶ open match" };
 const DRAG_PIXELS = 4;
 const LONG_PAGE_PIXELS = 150;
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from engine.stepping import Step
-from onnxstep.markup.elements import Html, escape, percent, rounded, tag
+from onnxstep.markup.elements import Html, count, escape, percent, rounded, tag
 
 Link = Callable[[Step], str]  # the attributes of an <a> that leads to this step
 
@@ -72,5 +72,6 @@ def op_counts(steps: Sequence[Step], link: Link) -> Html:
         for kind in changed[:_MOST_OPS]
     ]
     rest = len(changed) - _MOST_OPS
-    remark = f"and {rest} more kinds of op" if rest > 0 else "" if rows else "No count has changed."
+    more = f"and {count(rest, 'more kind')} of op" if rest > 0 else ""
+    remark = more if rows else "No count has changed."
     return tag("div", tag("div", *rows, kind="ops"), tag("p", escape(remark), kind="said faint"))

@@ -117,6 +117,13 @@ class Tab:
         """Wait until the page shows the result of all that was done, background work included."""
         self.page.wait_for_function(_QUIET_FOR_A_WHILE, arg=time.time(), polling=30)
 
+    def beside(self):
+        """Another tab of the same browser, at the same address."""
+        other = Tab(self.page.context.new_page(), self.server)
+        other.page.goto(self.page.url)
+        other.settle()
+        return other
+
     def press(self, button):
         self.page.get_by_role("button", name=button, exact=True).click()
         self.settle()
@@ -163,7 +170,7 @@ _QUIET_FOR_A_WHILE = """(call) => {
     const unmounted = (each) => !(each.shadowRoot ?? each).querySelector(
         ".controls, .picker, .graph-view, .upload, .download, .linked");
     const components = `[data-testid^=stBidiComponent]:not([data-testid=stBidiComponent],
-        .st-key-theme *)`;
+        .st-key-theme *, .st-key-navigate *, .st-key-redirect *)`;
     const busy = window.awaitsAnswer() || [...document.querySelectorAll(components)].some(unmounted)
         || !document.querySelector(drawn) || document.getAnimations().some(moving)
         || document.querySelector(`.awaiting, .upload[aria-busy=true],

@@ -43,3 +43,23 @@ def test_repeats_are_skipped_and_a_remedy_is_one_click(open_tab, tmp_path):
     tab.press("Convert to opset 20 and run")
     expect(tab.panel).to_contain_text("5 → 1 node")
     expect(tab.models).to_have_count(3)
+
+
+def test_a_module_name_opens_that_module_and_a_changed_node_its_step(open_tab, tmp_path):
+    layers = [
+        f'["/net/layer.{n}/{op}"] v{3 * n + i + 1} = {op}(v{3 * n + i})'
+        for n in range(20)
+        for i, op in enumerate(["Sin", "Identity", "Cos"])
+    ]
+    header = '<ir_version: 8, opset_import: ["": 18]> g (float[2] v0) => (float[2] v60)'
+    (tmp_path / "net.onnxtxt").write_text(f"{header} {{ {' '.join(layers)} }}")
+    tab = open_tab()
+    tab.upload(tmp_path / "net.onnxtxt")
+    expect(tab.page.locator(".st-key-open_matches .more")).to_contain_text("more")
+    tab.press("Run")
+    tab.panel.get_by_role("link", name="net/layer.0 to 19", exact=True).click()
+    expect(tab.panel.locator(".fold", has_text="layer.0")).to_be_visible()
+    tab.settle()
+    tab.panel.locator(".node.changed").click()
+    expect(tab.controls).to_contain_text("step 1 of 20")
+    expect(tab.page.locator(".st-key-stepper_panes")).to_be_visible()

@@ -124,3 +124,21 @@ def test_costs_latency_and_two_branches(open_tab):
     expect(second.locator(".node").filter(has_text="Split")).to_have_count(1)
     expect(second.locator(".node").filter(has_text="BatchNormalization")).to_have_count(0)
     expect(tab.page.get_by_role("dialog")).to_contain_text("fuse_batch_norm_into_conv at a")
+
+
+def test_a_teachers_slip_is_named_and_shapes_are_choices(start_server, open_tab, tmp_path):
+    question = "Which shape?\n\n```\ny = Relu(x)\n```\n<!-- easy -->\n- [ ] [3]\n- [x] [2]\n\n```\n"
+    (tmp_path / "own.md").write_text(OWN_LESSON.replace("```steps\n", question))
+    (tmp_path / "tiny.onnxtxt").write_text(TINY + "{ y = Relu(x) }")
+    tab = open_tab("/?lesson=own", server=start_server("--lessons", tmp_path))
+    expect(tab.page.get_by_role("alert")).to_contain_text("line 16: this block never runs")
+    expect(tab.page.locator(".st-key-lesson")).not_to_contain_text("easy")
+    press(tab, "2", "✓ Right: [2]")
+    expect(tab.page.locator(".st-key-lesson")).to_contain_text("Which shape?")
+
+
+def test_the_costs_table_fits_a_phone(open_tab):
+    tab = open_tab("/?sample=transformer_layer&step=3", size=(390, 800))
+    tab.open_panel("Costs")
+    box = tab.panel.locator(".facts").bounding_box()
+    assert box["x"] + box["width"] <= 390

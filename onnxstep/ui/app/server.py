@@ -40,7 +40,7 @@ def routes() -> list[Route]:
     table = {
         "command/{token}/{kind}/{number:int}": (_command, "POST"),
         "upload/{token}/{index:int}/{count:int}": (transfers.receive, "PUT"),
-        "download/{token}": (transfers.make, "POST"),
+        "download/{token}/{step:int}": (transfers.make, "POST"),
         "file/{token}": (transfers.send, "GET"),
     }
     return [

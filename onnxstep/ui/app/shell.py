@@ -33,19 +33,19 @@ def main() -> None:
     if on_stepper and tab.page != page.title:
         for module, other in zip(modules, pages, strict=True):
             if address.read(getattr(module, "ADDRESS_KEY", "")):
-                st.switch_page(other, query_params=st.query_params.to_dict())
+                address.redirect(other.url_path, **st.query_params.to_dict())
+                return
         link.follow(tab, st.query_params.to_dict())
     tab.page, tab.is_drawing_page = page.title, True
     try:
         page.run()
     finally:
         tab.is_drawing_page = False
-    if tab.wants_stepper_page and not on_stepper:
+    if tab.trip and not on_stepper:
         with tab.model.turn():
-            where = {"address": link.address_of(tab, tab.model), "visit": tab.model.id}
-        mount("leave", "leave", where)
+            address.visit(link.address_of(tab, tab.model), tab.trip)
     else:
-        tab.wants_stepper_page = False
+        tab.trip = None
 
 
 def _page(tab: Tab, module: ModuleType, is_first: bool) -> st.Page:

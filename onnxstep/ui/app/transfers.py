@@ -58,7 +58,7 @@ async def make(request: Request) -> Response:
         return JSONResponse({"error": _GONE})
     folder = tempfile.TemporaryDirectory(prefix="onnxstep-", ignore_cleanup_errors=True)
     try:
-        path = await run_in_threadpool(offer.write, Path(folder.name))
+        path = await run_in_threadpool(offer.write, request.path_params["step"], Path(folder.name))
     except (BadInput, OSError) as error:
         folder.cleanup()
         return JSONResponse({"error": str(error)})

@@ -23,8 +23,11 @@ steps, each one checked alone, so the one that broke the model stands out. Or tr
 
 
 def render(tab: Tab) -> None:
-    if name := address.read(ADDRESS_KEY):
-        st.query_params.pop(ADDRESS_KEY)
+    name, started = address.read(ADDRESS_KEY), st.session_state.get("pair in the address")
+    st.session_state["pair in the address"] = name
+    if name:
+        address.redirect("compare")  # or a reload would compare the pair again
+    if name and name != started:
         choosing.start(tab, partial(Comparing.of_sample, tab, name))
     compared = [each for each in tab.workspace.recent if each.comparison]
     with st.sidebar, st.container(key="compare_form"):

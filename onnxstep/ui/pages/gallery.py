@@ -12,6 +12,7 @@ from engine.explain import marked
 from engine.pattern import nearest
 from onnxstep.catalogue import gallery
 from onnxstep.catalogue.examples import Example
+from onnxstep.ui.state.link import explain_near_miss
 from onnxstep.ui.state.source import from_example
 from onnxstep.ui.state.tab import Tab, this_tab
 from onnxstep.ui.widgets import address, text
@@ -44,7 +45,8 @@ def render(_: Tab) -> None:
         text.error(f'There is no rule "{name}".{nearest(name, RULES)}')
         return
     rule, st.session_state.gallery_rule = RULES[name], name  # for the way back from the stepper
-    address.write(rule=name)
+    if not address.read(ADDRESS_KEY):
+        address.redirect("gallery", rule=name)
     drawn = _draw(rule)
     _heading(rule)
     _example(drawn)
@@ -106,11 +108,10 @@ def _near_miss(drawn: _Drawn) -> None:
 
 def _open_button(rule: Rule, example: Example, label: str) -> None:
     def open_in_stepper() -> None:
-        tab, graph = this_tab(), example.load()
-        model = tab.open_example(Stepper(graph, [rule]), from_example(rule.name, bool(example.why)))
-        if example.why:
-            model.selected_node = example.attempt(rule, graph).node.id
-        tab.show_panel("Why not?" if example.why else "Why it fired")
+        tab, source = this_tab(), from_example(rule.name, bool(example.why))
+        tab.open_example(Stepper(example.load(), [rule]), source)
+        tab.show_panel("Why it fired")
+        explain_near_miss(tab)
 
     st.button(label, on_click=open_in_stepper)
 

@@ -19,7 +19,7 @@ def render(model: OpenModel) -> None:
     if not estimates.is_ready(model):
         text.pending("Counting…")
         return
-    with st.container(horizontal=True, wrap=False):
+    with st.container(horizontal=True, wrap=False, key="costs"):
         view = st.radio(
             "View",
             _VIEWS,

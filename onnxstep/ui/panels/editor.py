@@ -1,7 +1,7 @@
 """Write equations, see where they match, and search for a counterexample."""
 
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -48,7 +48,7 @@ class _Editor:
     draft: str = ""
     mistake: EquationError | None = None
     rule_name: str = ""
-    search: tuple[Rule, Future[Findings]] | None = None
+    searches: dict[Rule, Future[Findings]] = field(default_factory=dict)
     shows_search: bool = False
 
 
@@ -68,8 +68,8 @@ def render(model: OpenModel) -> None:
                 [text.tag("div", text.code(equation), text.tag("div", note, kind="faint"))]
                 for equation, note in CHEAT_SHEET
             )
-        elif editor.shows_search and editor.search and editor.search[0] is rule:
-            _show_search(model, editor, *editor.search)
+        elif editor.shows_search and list(editor.searches) == _to_check(model, rule):
+            _show_searches(model, editor)
         else:
             _show_matches(model, rule)
 
@@ -114,7 +114,12 @@ def _inputs(model: OpenModel, editor: _Editor) -> Rule | None:
 
 def _chosen_rule(model: OpenModel, editor: _Editor) -> Rule | None:
     rules = {each.name: each for each in model.choice.user_rules}
-    return rules.get(editor.rule_name) or next(iter(rules.values()), None)
+    return rules.get(editor.rule_name) or next(iter(model.choice.typed or rules.values()), None)
+
+
+def _to_check(model: OpenModel, chosen: Rule) -> list[Rule]:
+    """All that is in the box, or else the rule from elsewhere that the user has picked."""
+    return list(model.choice.typed) if chosen in model.choice.typed else [chosen]
 
 
 def _take_text(model: OpenModel, editor: _Editor, draft: str) -> None:
@@ -138,15 +143,20 @@ def _start_search(model: OpenModel, editor: _Editor) -> None:
     if rule is None or editor.mistake:
         return
     editor.shows_search = True
-    if not (editor.search and editor.search[0] is rule):
-        earlier = editor.search and editor.search[1]
+    known, editor.searches = editor.searches, {}
+    last = next(reversed(known.values()), None)
+    for each in _to_check(model, rule):
+        if each not in known:
+            work = partial(_search_after, last, each)
+            last = known[each] = model.commands.start(f"search {id(each)}", work)
+        editor.searches[each] = known[each]
 
-        def search() -> Findings:
-            if earlier:  # one search at a time for each model
-                earlier.exception()
-            return check_rule(rule)
 
-        editor.search = rule, model.commands.start(f"search {id(rule)}", search)
+def _search_after(earlier: Future[Findings] | None, rule: Rule) -> Findings:
+    """One search at a time for each model."""
+    if earlier:
+        earlier.exception()
+    return check_rule(rule)
 
 
 def _show_mistake(mistake: EquationError, has_rules: bool) -> None:
@@ -156,11 +166,17 @@ def _show_mistake(mistake: EquationError, has_rules: bool) -> None:
         text.caption("Until it is corrected, the equations from before stay in use.")
 
 
-def _show_search(model: OpenModel, editor: _Editor, rule: Rule, task: Future[Findings]) -> None:
-    if not model.commands.arrives(task):
+def _show_searches(model: OpenModel, editor: _Editor) -> None:
+    """What has failed comes first, and nothing is green until all have been checked."""
+    if not all(map(model.commands.arrives, editor.searches.values())):
         text.pending("Building small graphs from the pattern, and comparing both sides…")
         return
-    findings = task.result()
+    results = [(rule, task.result()) for rule, task in editor.searches.items()]
+    for rule, findings in sorted(results, key=lambda result: result[1].passed):
+        _show_search(model, editor, rule, findings)
+
+
+def _show_search(model: OpenModel, editor: _Editor, rule: Rule, findings: Findings) -> None:
     show_findings(findings, rule.name)
     if (found := findings.counterexample) and is_open(model, found):
         text.caption("It is open above. Your own model is still in the list under Models.")
@@ -168,6 +184,7 @@ def _show_search(model: OpenModel, editor: _Editor, rule: Rule, task: Future[Fin
         with st.container(horizontal=True, vertical_alignment="center"):
             st.button(
                 "Open in the stepper",
+                key=f"open counterexample of {rule.name}",
                 type="primary",
                 on_click=_open_counterexample,
                 args=(editor, found),
@@ -176,7 +193,7 @@ def _show_search(model: OpenModel, editor: _Editor, rule: Rule, task: Future[Fin
 
 
 def _open_counterexample(editor: _Editor, found: Counterexample) -> None:
-    open_in_stepper(found).keep("editor", lambda: replace(editor))
+    open_in_stepper(found).keep("editor", lambda: replace(editor, searches=dict(editor.searches)))
 
 
 def _show_matches(model: OpenModel, rule: Rule) -> None:

@@ -3,8 +3,9 @@
 from functools import partial
 
 from engine import Verdict
-from engine.overview import Leftover
+from engine.overview import Leftover, Path
 from onnxstep.markup.overview import Overview, overview
+from onnxstep.ui.panels.whole_graph import open_module
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.overview import leftovers_of, modules_of
 from onnxstep.ui.state.tab import this_tab
@@ -32,9 +33,9 @@ def render(model: OpenModel) -> None:
         and s not in path
     ]
     ledger = estimates.ledger_of(model) if last.parent and estimates.is_ready(model) else None
-    run = Overview(
-        last, left_out, left, modules_of(model), ledger, last.outputs if last.parent else None
-    )
+    modules, outputs = modules_of(model), last.outputs if last.parent else None
+    ids = {path: index for index, path in enumerate(modules.sizes)}
+    run = Overview(last, left_out, left, modules, ledger, outputs, partial(_module_link, ids))
     page = overview(
         run, lambda step: f'href="#" data-command="step {step.id}"', partial(_buttons, model)
     )
@@ -43,6 +44,11 @@ def render(model: OpenModel) -> None:
         text.pending("Counting bytes and FLOPs…")
     elif last.ahead or not (last.parent or stepper.agenda.is_exhausted):
         text.caption("This covers the steps up to the current one. Run takes the rest.")
+
+
+def _module_link(ids: dict[Path, int], path: Path, name: str) -> text.Html:
+    command = f'data-command="module {ids[path]}" title="Open it in Whole graph"'
+    return text.Html(f'<span role="link" tabindex="0" {command}>{text.escape(name)}</span>')
 
 
 def _buttons(model: OpenModel, index: int, leftover: Leftover) -> text.Html:
@@ -56,6 +62,9 @@ def _obey(model: OpenModel, left: list[Leftover], command: str) -> None:
     if kind == "step" and number < len(model.stepper.steps):
         model.goto(model.stepper.steps[number])
         this_tab().show_panel("Why it fired")
+    elif kind == "module" and number < len(paths := list(modules_of(model).sizes)):
+        open_module(model, paths[number])
+        this_tab().show_panel("Whole graph")
     elif kind == "remedy" and number < len(left):
         remedies.apply(model, left[number])
     elif kind == "why" and number < len(left):

@@ -13,6 +13,7 @@ from engine.explain import search_nodes, search_removed
 from engine.model import Node
 from engine.overview import Path, prefixes
 from engine.rewrite import Attempt
+from engine.stepping import Step
 from onnxstep.ui.state.open_matches import open_attempts
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.overview import modules_of, placement_of
@@ -45,13 +46,13 @@ class _View:
 
 
 def render(model: OpenModel) -> None:
-    view = model.keep("whole graph", partial(_first_view, model))
+    view = _view_of(model)
     controls, drawing = st.columns([1, 2.6])
     attempts = open_attempts(model)
     matches = [each for each in attempts or () if each.fired]
     _follow(model, view)
     with controls, st.container(key="graph_controls"):
-        if model.stepper.original.node_count > _SIZES[0]:
+        if model.stepper.original.node_count > _SIZES[0] or view.size == _MODULES:
             st.session_state[key := f"window_size {model.id}"] = view.size
             st.radio(
                 "Modules, or a window of so many nodes",
@@ -69,6 +70,30 @@ def render(model: OpenModel) -> None:
         (_show_window if view.size else _show_modules)(model, view, matches)
 
 
+def open_module(model: OpenModel, path: Path) -> None:
+    view, paths = _view_of(model), list(modules_of(model).sizes)
+    _follow(model, view)
+    view.size, view.focus = _MODULES, -1 - paths.index(path)
+    view.unfolded.update(prefixes(path))
+
+
+def _view_of(model: OpenModel) -> _View:
+    return model.keep("whole graph", partial(_first_view, model))
+
+
+def _changers(model: OpenModel) -> dict[int, Step]:
+    """By node: the last step that made it, or that only took nodes away before it."""
+    found: dict[int, Step] = {}
+    for step in model.stepper.current.path()[1:]:
+        made = [node for node in step.patch.added if not node.tensor]
+        found.update((node.id, step) for node in made or (new for _, new in step.patch.rewired))
+    return found
+
+
+def _marks(model: OpenModel) -> dict[int, str]:
+    return {id: f"step {step.number:,}" for id, step in _changers(model).items()}
+
+
 def _first_view(model: OpenModel) -> _View:
     """A module that is nearly the whole model, as wrappers are, starts unfolded."""
     if (count := model.stepper.original.node_count) <= _SIZES[0]:
@@ -81,9 +106,9 @@ def _show_modules(model: OpenModel, view: _View, matches: list[Attempt]) -> None
     graph, step, modules = model.stepper.graph, model.stepper.current, modules_of(model)
 
     def draw() -> tuple[FoldedGraph, Picture]:
-        roles = {node.id: Role.ADDED for node in (step.patch.added if step.parent else ())}
-        roles |= {shown_at(graph, match.node).id: Role.OPEN for match in matches}
-        folded = FoldedGraph(graph, modules, modules.along(step), view.unfolded, roles)
+        roles = {shown_at(graph, match.node).id: Role.OPEN for match in matches}
+        placement = modules.along(step)
+        folded = FoldedGraph(graph, modules, placement, view.unfolded, roles, _marks(model))
         return folded, folded.picture()
 
     key = (step, frozenset(view.unfolded), tuple(match.place for match in matches))
@@ -91,7 +116,7 @@ def _show_modules(model: OpenModel, view: _View, matches: list[Attempt]) -> None
 
     def clicked(id: int) -> None:
         if id >= 0:
-            _select(model, view, id)
+            _click(model, view, matches, id)
         elif -id <= len(folded.paths):
             view.unfolded ^= {folded.paths[-1 - id]}
             view.focus = id
@@ -114,11 +139,10 @@ def _show_modules(model: OpenModel, view: _View, matches: list[Attempt]) -> None
 def _show_window(model: OpenModel, view: _View, matches: list[Attempt]) -> None:
     graph, step = model.stepper.graph, model.stepper.current
     centre = None if view.centre is None else graph.nodes[view.centre]
-    added = step.patch.added if step.parent else ()
     picture = model.latest(
         "whole graph: window",
         (step, centre, view.size, tuple(match.place for match in matches)),
-        lambda: window_picture(graph, centre, matches, view.size, added),
+        lambda: window_picture(graph, centre, matches, view.size, _marks(model)),
     )
     count = text.count(graph.node_count, "node")
     show_picture(
@@ -128,7 +152,7 @@ def _show_window(model: OpenModel, view: _View, matches: list[Attempt]) -> None:
         captions=[f"All {count}" if graph.node_count <= view.size else f"{view.size} of {count}"],
         selected=model.selected_node,
         centre=view.centre,
-        on_click=partial(_select, model, view),
+        on_click=partial(_click, model, view, matches),
         reveal=True,
     )
 
@@ -149,6 +173,15 @@ def _follow(model: OpenModel, view: _View) -> None:
     if view.selected != model.selected_node and model.selected_node in graph.nodes:
         view.centre = shown_at(graph, graph.nodes[model.selected_node]).id
     view.step, view.selected = stepper.current, model.selected_node
+
+
+def _click(model: OpenModel, view: _View, matches: list[Attempt], id: int) -> None:
+    """A changed node leads to its step, unless a rule can be applied there."""
+    _select(model, view, id)
+    with model.turn() as stepper:
+        is_open = any(shown_at(stepper.graph, match.node).id == id for match in matches)
+        if not is_open and (step := _changers(model).get(id)):
+            _go_to(model, view, f"step {step.id}")
 
 
 def _select(model: OpenModel, view: _View, id: int) -> None:
@@ -174,6 +207,7 @@ def _selection(model: OpenModel, view: _View, matches: list[Attempt]) -> None:
     if model.selected_node not in graph.nodes:
         click = "marked ▶ to apply a rule there" if matches else "to select it"
         folding = "" if view.size else "Click a module to unfold it, and its name to fold it. "
+        click += ", or a blue one to see its step" * bool(model.stepper.current.parent)
         text.caption(f"{folding}Click a node {click}. Drag to pan, scroll to zoom.")
         return
     node = graph.nodes[model.selected_node]

@@ -10,6 +10,7 @@ from engine import BadInput, InputSettings
 from engine.check import fixed_dims, free_dims, read_file
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.preparing import baseline_of
+from onnxstep.ui.views import parts
 from onnxstep.ui.widgets import text
 from onnxstep.ui.widgets.upload import Files, upload_box
 
@@ -21,6 +22,15 @@ _MOST_FIELDS = 24
 
 def render(model: OpenModel) -> None:
     _report(model)
+    parts.guarded(_form, model)
+    if arrays := model.stepper.inputs.arrays:
+        text.caption("Given as arrays: ", ", ".join(arrays))
+    upload_box("Real inputs, as .npz or .npy", partial(_take_arrays, model), "inputs_upload")
+    if mistakes := _mistakes(model):
+        text.error(mistakes.pop())
+
+
+def _form(model: OpenModel) -> None:
     graph, now = model.stepper.graph, model.stepper.inputs
     # The fields start afresh with each model and each change of its settings.
     form = f"inputs {model.id} {id(now)}"
@@ -57,11 +67,6 @@ def render(model: OpenModel) -> None:
             seed=seed,
         )
         model.set_inputs(settings)
-    if now.arrays:
-        text.caption("Given as arrays: ", ", ".join(now.arrays))
-    upload_box("Real inputs, as .npz or .npy", partial(_take_arrays, model), "inputs_upload")
-    if mistakes := _mistakes(model):
-        text.error(mistakes.pop())
 
 
 def _mistakes(model: OpenModel) -> list[BadInput]:

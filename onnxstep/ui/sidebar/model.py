@@ -9,7 +9,7 @@ from engine.files import MissingData
 from onnxstep.markup.elements import megabytes
 from onnxstep.samples import SAMPLES
 from onnxstep.ui.state import source
-from onnxstep.ui.state.notice import trouble
+from onnxstep.ui.state.notice import Notice
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.registry import COOKIE, KEPT_HOURS, REGISTRY, SAFE_HOURS
 from onnxstep.ui.state.tab import Tab, this_tab
@@ -107,6 +107,6 @@ def _open_uploads(tab: Tab, files: Files) -> None:
         files = dict(uploaded.uploads)
         tab.load(uploaded)
     except BadInput as error:
-        tab.model.tell(trouble(error))
+        tab.tell(Notice("error", f"The upload was not opened. {error}"))
         if isinstance(error, MissingData | source.OnlyData):
             st.session_state["waiting files"] = files

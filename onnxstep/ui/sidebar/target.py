@@ -8,6 +8,7 @@ from engine.check import free_dims
 from engine.pattern import standard_ops
 from engine.stepping import Target, forbidden_left, parse_pins
 from onnxstep.ui.state.open_model import OpenModel
+from onnxstep.ui.views import parts
 from onnxstep.ui.widgets import text
 from onnxstep.ui.widgets.changes import when_changed
 
@@ -18,7 +19,7 @@ _MOST_FIELDS = 24
 
 
 def render(model: OpenModel) -> None:
-    _dims(model)
+    parts.guarded(_dims, model)
     _choices(model)
     if not model.running:
         for op, reason, nodes in forbidden_left(model.stepper):

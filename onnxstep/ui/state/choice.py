@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from engine import Rule
 from engine.stepping import Target
@@ -48,7 +49,10 @@ class RuleChoice:
     def with_equations(self, text: str, rules: Sequence[Rule]) -> RuleChoice:
         """They join the set `user`, which is switched on."""
         names = (*self.names, "user") if rules and "user" not in self.names else self.names
-        return replace(self, names=names, equations=text, typed=rules)._without_lost_names()
+        follow = partial(_followed, self.typed, rules)
+        target = replace(self.target, approximate=frozenset(follow(self.target.approximate)))
+        edited = replace(self, equations=text, typed=rules, target=target)
+        return edited.with_names(follow(names), follow(self.off))._without_lost_names()
 
     def with_files(self, rules: Sequence[Rule]) -> RuleChoice:
         return replace(self, from_files=rules)._without_lost_names()
@@ -70,3 +74,11 @@ class RuleChoice:
     def _without_lost_names(self) -> RuleChoice:
         known = {*SETS, "user", *self.known}
         return self.with_names([name for name in self.names if name in known])
+
+
+def _followed(old: Sequence[Rule], new: Sequence[Rule], names: Iterable[str]) -> list[str]:
+    """An unnamed equation is called after its place. What was chosen for it goes with its text."""
+    unnamed = {rule.name: rule.source_text for rule in old if rule.name not in rule.source_text}
+    by_text = {rule.source_text: rule.name for rule in new}
+    moved = (by_text.get(unnamed[name]) if name in unnamed else name for name in names)
+    return [name for name in moved if name]

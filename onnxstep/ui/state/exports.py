@@ -1,12 +1,14 @@
-"""The files that can be downloaded. Each is of the step that is current when it is asked for."""
+"""The files that can be downloaded. Two tabs may show two steps, so each names its own."""
 
 from __future__ import annotations
 
 import re
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePath
 
-from engine import save
+from engine import BadInput, Stepper, save
 from engine.model import Graph
 from engine.reproduction import reproduction
 from engine.stepping import Step
@@ -14,15 +16,29 @@ from engine.trace import NO_PATCHES, identify, record, trace_bytes
 from onnxstep import report
 from onnxstep.ui.state.notice import Notice
 from onnxstep.ui.state.open_model import OpenModel
-from onnxstep.ui.state.shown import shown_picture
+from onnxstep.ui.state.shown import picture_at
 from onnxstep.ui.widgets.download import written
 from rules.catalogue import RULES
 
 
-def write_model(model: OpenModel, folder: Path) -> Path:
+@contextmanager
+def _turn(model: OpenModel) -> Iterator[Stepper]:
     with model.turn() as stepper:
-        graph, path = stepper.graph.fork(), folder / f"{_stem_at(model, stepper.current)}.onnx"
-    return write_graph(graph, path)
+        if model.is_closed:
+            raise BadInput(f"{model.title} has been closed in another tab. Reload this page.")
+        yield stepper
+
+
+def _step(stepper: Stepper, id: int) -> Step:
+    if id >= len(stepper.steps):
+        raise BadInput("This page is out of date. Reload it.")
+    return stepper.steps[id]
+
+
+def write_model(model: OpenModel, step_id: int, folder: Path) -> Path:
+    with _turn(model) as stepper:
+        graph = stepper.graph_at(step := _step(stepper, step_id))
+    return write_graph(graph, folder / f"{_stem_at(model, step)}.onnx")
 
 
 def write_graph(graph: Graph, path: Path) -> Path:
@@ -37,20 +53,23 @@ def write_graph(graph: Graph, path: Path) -> Path:
     return path.with_suffix(".zip")
 
 
-def write_picture(model: OpenModel, form: str, folder: Path) -> Path:
-    with model.turn() as stepper:
-        picture, name = shown_picture(model), _stem_at(model, stepper.current)
-    return written(folder / f"{name}.{form}", picture.svg if form == "svg" else picture.dot)
+def write_picture(model: OpenModel, form: str, step_id: int, folder: Path) -> Path:
+    with _turn(model) as stepper:
+        picture = picture_at(model, step := _step(stepper, step_id))
+    name = f"{_stem_at(model, step)}.{form}"
+    return written(folder / name, picture.svg if form == "svg" else picture.dot)
 
 
-def write_report(model: OpenModel, folder: Path) -> Path:
-    with model.turn() as stepper:
-        name = f"{stem(model)}{_branch(stepper.timeline()[-1])}_report.html"
+def write_report(model: OpenModel, step_id: int, folder: Path) -> Path:
+    with _turn(model) as stepper:
+        if _step(stepper, step_id) not in (timeline := stepper.timeline()):
+            raise BadInput("Another tab has gone to another branch. Pick yours under History.")
+        name = f"{stem(model)}{_branch(timeline[-1])}_report.html"
         return written(folder / name, report.write_report(stepper, model.title))
 
 
 def write_reproduction(model: OpenModel, step: Step, folder: Path) -> Path:
-    with model.turn() as stepper:
+    with _turn(model) as stepper:
         name = f"{_stem_at(model, step)}_reproduction.zip"
         return written(folder / name, reproduction(stepper, step))
 
@@ -60,7 +79,7 @@ def write_trace(model: OpenModel, folder: Path) -> Path:
     opset = source.opset if model.stepper.original.converted_from else None  # else it is in steps
     original = model.stepper.original if opset is None else source.load()
     identity = model.keep("identity", lambda: identify(original, source.name))
-    with model.turn() as stepper:
+    with _turn(model) as stepper:
         trace = record(stepper, identity, RULES, opset, model.choice.equations, model.breakpoints)
     if not trace.holds_patches:
         model.tell(Notice("warning", NO_PATCHES))

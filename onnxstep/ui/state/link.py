@@ -8,20 +8,22 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
-from urllib.parse import urlencode
+from urllib.parse import quote, unquote, urlencode
 
 from engine import BadInput
 from engine.check import free_dims
 from engine.equation import parse_equations
 from engine.stepping import Step, Target, pin_dim, step_limit
 from engine.trace import equation_of
+from onnxstep.catalogue.examples import near_miss
 from onnxstep.ui.state import source as sources
 from onnxstep.ui.state.choice import RuleChoice
 from onnxstep.ui.state.notice import Notice
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.options import options
-from onnxstep.ui.state.source import Source
+from onnxstep.ui.state.source import Source, steps_towards
 from onnxstep.ui.state.tab import FIRST_SAMPLE, Tab
+from rules.catalogue import RULES
 
 _MOST_PICKS = 50
 _MOST_EQUATION_CHARS = 2_000
@@ -55,11 +57,22 @@ def follow(tab: Tab, address: Address) -> None:
         tab.show(model)
         if number != model.stepper.current.number and not model.running:
             model.go_to_number(min(number, model.stepper.timeline()[-1].number))
+        explain_near_miss(tab)
         return
     try:
         _open(tab, address, number)
+        explain_near_miss(tab)
     except BadInput as error:
-        tab.model.tell(Notice("error", str(error)))
+        _ = tab.model  # the first model is opened now, or it would clear the notice
+        tab.tell(Notice("error", str(error)))
+
+
+def explain_near_miss(tab: Tab) -> None:
+    """If the model on screen is a rule's near miss, ask why the rule does not fire."""
+    model = tab.model
+    if (name := dict(model.source.link).get("near_miss")) and not model.stepper.current.parent:
+        model.selected_node = near_miss(name).attempt(RULES[name], model.stepper.original).node.id
+        tab.show_panel("Why not?")
 
 
 def _is_linked(source: Source) -> bool:
@@ -69,12 +82,16 @@ def _is_linked(source: Source) -> bool:
     )
 
 
+def _usual_rules(address: Address) -> list[str]:
+    return _list(address, "near_miss") or list(options().rules)
+
+
 def _words(model: OpenModel, step: Step) -> dict[str, str]:
     if not _is_linked(model.source):
         return {"step": str(step.number), "upload": "1"}
     choice, path = model.choice, step.path()[1:]
-    picked = [each for each in path if each not in model.in_order and not each.origin.tool]
-    own_choice = sorted(choice.names) != sorted(options().rules)
+    picked = [s for s in path if s.patch.pins or (s.origin.rule and s not in model.in_order)]
+    own_choice = sorted(choice.names) != sorted(_usual_rules(dict(model.source.link)))
     words = {
         **dict(model.source.link),
         "step": step.number,
@@ -87,6 +104,7 @@ def _words(model: OpenModel, step: Step) -> dict[str, str]:
         "equations": choice.equations if len(choice.equations) <= _MOST_EQUATION_CHARS else None,
     }
     is_plain = not (picked or choice.user_rules or model.stepper.agenda.left_out)
+    is_plain &= all(each.origin.rule for each in path) or bool(model.source.opset)
     words["path"] = None if is_plain or not path else _fingerprint(step)
     return {name: str(value) for name, value in words.items() if value not in (None, "")}
 
@@ -96,7 +114,7 @@ def _pick(step: Step) -> str:
     if step.patch.pins:
         name, size = [*step.patch.pins[1].items()][-1]
         return f"{step.number}.{free_dims(step.original).index(name)}.{size}"
-    return f"{step.number}.{step.origin.node.id}.{step.origin.name}"
+    return f"{step.number}.{step.origin.node.id}.{quote(step.origin.name)}"
 
 
 def _fingerprint(step: Step) -> str:
@@ -128,14 +146,19 @@ def _open(tab: Tab, address: Address, number: int) -> None:
         sources.from_path(given.model) if given.model else sources.from_sample(FIRST_SAMPLE)
     )
     names = [name for name in _list(address, "rules") if name != "none"]
+    names = names if "rules" in address else _usual_rules(address)
     target = Target(*(frozenset(_list(address, name)) for name in ("forbid", "approximate")))
     choice = RuleChoice(from_files=given.rule_files.rules, target=target)
     if equations := address.get("equations"):
         choice = choice.with_equations(equations, parse_equations(equations))
-    choice = choice.with_names(names if "rules" in address else given.rules, _list(address, "off"))
+    choice = choice.with_names(names, _list(address, "off"))
     _ = choice.rules  # an unknown name is refused before anything is opened
     model = tab.load(replace(source, opset=_number(address, "opset")), inputs, choice)
     model.is_example = bool(source.link) and "sample" not in address
+    if source.against:
+        with model.turn() as stepper:
+            steps_towards(stepper, source.against, choice.rules)
+            stepper.goto(stepper.steps[0])
     last = min(number, step_limit(model.stepper))
     for pick in _list(address, "picks")[:_MOST_PICKS]:
         _take(model, pick, last)
@@ -153,7 +176,7 @@ def _take(model: OpenModel, pick: str, last: int) -> None:
             with model.turn() as stepper:
                 pin_dim(stepper, free_dims(stepper.original)[int(node_id)], int(name))
             return
-        rule, node = model.choice.known[name], model.stepper.graph.nodes[int(node_id)]
+        rule, node = model.choice.known[unquote(name)], model.stepper.graph.nodes[int(node_id)]
     except (ValueError, LookupError):
         raise BadInput(f'{_ANOTHER_STEP} The step "{pick}" does not fit.') from None
     with model.turn() as stepper:

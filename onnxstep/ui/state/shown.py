@@ -50,6 +50,14 @@ def shown_picture(model: OpenModel, pane: Pane = HALF_PAGE) -> Picture:
     return _kept(model, "no match", lambda: window_picture(model.stepper.graph))
 
 
+def picture_at(model: OpenModel, step: Step) -> Picture:
+    """What a tab shows at `step`, which need not be the current one."""
+    if step is model.stepper.current:
+        return shown_picture(model)
+    shown = step if step.parent else step.ahead
+    return picture_of(model, shown, HALF_PAGE) if shown else window_picture(step.original)
+
+
 def picture_of(model: OpenModel, step: Step, pane: Pane) -> Picture:
     """A preview's picture is that of the step which it becomes."""
     stepper, key = model.stepper, _key(step, pane)

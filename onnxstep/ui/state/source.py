@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from engine import BadInput, InputSettings, Stepper, load
-from engine.diff import convert_in_steps
+from engine import BadInput, InputSettings, Rule, Stepper, load
+from engine.diff import Comparison, convert_in_steps
 from engine.files import TEXT_SUFFIXES, load_upload
 from engine.model import Graph
+from engine.stepping import Step
 from onnxstep.catalogue.examples import example, near_miss
 from onnxstep.samples import SAMPLES
 from onnxstep.ui.state.options import options
@@ -34,6 +35,7 @@ class Source:
     opset: int | None = None  # what the user had it converted to
     uploads: Mapping[str, Any] = field(default_factory=dict, repr=False)  # mapped files, by name
     link: tuple[tuple[str, str], ...] = ()  # the words of an address that opens it for anyone
+    against: Path | None = None  # a second model, to which a lesson's first steps lead
     remark: str = ""  # what else tells it from other copies in the list
 
     @property
@@ -72,15 +74,38 @@ def from_example(rule: str, is_near_miss: bool = False) -> Source:
     return Source(path.name, path, link=(("near_miss" if is_near_miss else "example", rule),))
 
 
-def from_lesson(path: Path) -> Source:
+def from_lesson(path: Path, against: Path | None = None) -> Source:
     """The model that a lesson or an exercise plays on."""
     if sample := next((name for name in SAMPLES if SAMPLES[name] == path), None):
-        return from_sample(sample)
-    return Source(path.name, path, link=(("lesson_model", f"{path.parent.name}/{path.name}"),))
+        source = from_sample(sample)
+    else:
+        name = f"{path.parent.name}/{path.name}"
+        source = Source(path.name, path, link=(("lesson_model", name),))
+    return _against(source, against.name) if against else source
+
+
+def steps_towards(stepper: Stepper, other: Path, rules: Sequence[Rule]) -> list[Step]:
+    """From the original model to the one in `other`, where the stepper then stands."""
+    stepper.goto(stepper.steps[0])
+    Comparison(stepper, load(other, lenient=True), rules)
+    return stepper.current.path()
+
+
+def _against(source: Source, name: str) -> Source:
+    """The second model lies beside the first."""
+    beside = source.path.parent.iterdir() if source.path else ()
+    if not (found := [path for path in beside if [path.name] == _models_among([name])]):
+        raise BadInput(f'There is no model "{name}" beside {source.name}.')
+    return replace(source, against=found[0], link=(*source.link, ("against", name)))
 
 
 def from_link(address: Mapping[str, str]) -> Source | None:
     """None if the address names no model. Raises BadInput if it names one that is not there."""
+    source = _named_in(address)
+    return _against(source, address["against"]) if source and "against" in address else source
+
+
+def _named_in(address: Mapping[str, str]) -> Source | None:
     if "sample" in address:
         return from_sample(address["sample"])
     if "example" in address or "near_miss" in address:

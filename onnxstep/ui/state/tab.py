@@ -9,9 +9,10 @@ from dataclasses import replace
 import streamlit as st
 
 from engine import BadInput, InputSettings, Stepper
+from engine.stepping import Target
 from onnxstep.ui.state import source as sources
 from onnxstep.ui.state.choice import RuleChoice
-from onnxstep.ui.state.notice import trouble
+from onnxstep.ui.state.notice import Notice, trouble
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.options import options
 from onnxstep.ui.state.registry import COOKIE, REGISTRY
@@ -19,6 +20,7 @@ from onnxstep.ui.state.source import Source
 from onnxstep.ui.state.workspace import Workspace
 
 FIRST_SAMPLE = "resnet_block"
+_IN_PLACE_OF_THE_PANES = ("Overview", "Whole graph")
 
 
 class Tab:
@@ -26,7 +28,8 @@ class Tab:
         self.id = secrets.token_hex(4)
         self.workspace = workspace
         self.page = ""  # the title of the one that was drawn last
-        self.wants_stepper_page = False
+        self.trip: str | None = None  # to the stepper page, until it has arrived
+        self.notice: Notice | None = None  # on what could not be opened, and so has no model
         self.is_drawing_page = False  # as against some of its fragments alone
         self.unfolded: dict[str, bool] = {}  # by section of the sidebar
         self.panel: str | None = None  # the open one
@@ -42,14 +45,20 @@ class Tab:
     def model(self) -> OpenModel:
         """If it was closed, here or in another tab, the one that was shown before it."""
         if self._model is None or self._model.is_closed:
-            self._model = next(iter(self.workspace.recent), None) or self._first_model()
-            self._revision += 1
+            return self._turn_to(next(iter(self.workspace.recent), None) or self._first_model())
         return self._model
 
     def show(self, model: OpenModel) -> None:
-        self._model = model
+        self.notice = None
+        self.workspace.note_shown(self._turn_to(model))
+
+    def tell(self, notice: Notice) -> None:
+        """It stays until the user's next move."""
+        self.notice = notice
         self._revision += 1
-        self.workspace.note_shown(model)
+
+    def go_to_stepper_page(self) -> None:
+        self.trip = secrets.token_hex(4)
 
     def open(self, model: OpenModel) -> OpenModel:
         """Add `model` to the list, and show it."""
@@ -87,7 +96,7 @@ class Tab:
         try:
             return self.load(source, inputs, choice)
         except BadInput as error:
-            self.model.tell(trouble(error))
+            self.tell(trouble(error))
             return None
 
     def open_example(self, stepper: Stepper, source: Source) -> OpenModel:
@@ -95,14 +104,15 @@ class Tab:
         choice = RuleChoice(from_files=options().rule_files.rules).selecting(stepper.rules)
         model = self.open(OpenModel(stepper, source, choice))
         model.is_example = True
-        self.wants_stepper_page = True
+        self.go_to_stepper_page()
         return model
 
     def convert(self, model: OpenModel, opset: int | None) -> OpenModel | None:
         """Open the same model at another opset, with all of its settings."""
-        source = replace(model.source, opset=opset)
+        source, pinned = replace(model.source, opset=opset), model.stepper.graph.pinned
         if converted := self.try_to_load(source, model.stepper.inputs, model.choice):
             converted.breakpoints, converted.is_example = model.breakpoints, model.is_example
+            converted.pin(pinned)
         return converted
 
     def show_panel(self, title: str) -> None:
@@ -126,12 +136,20 @@ class Tab:
         self.browser_is_ahead = False
         self._drawn = self._state(model), _place(model)
 
+    def _turn_to(self, model: OpenModel) -> OpenModel:
+        if model is not self._model and self.panel in _IN_PLACE_OF_THE_PANES:
+            self.wanted_panel = "Why it fired"
+        self._model = model
+        self._revision += 1
+        return model
+
     def _state(self, model: OpenModel) -> Hashable:
         return model.id, model.revision, model.is_closed, self._revision
 
     def _own_choice(self) -> RuleChoice:
+        """Without the target, which was set for one model."""
         chosen = (model.choice for model in self.workspace.recent if not model.is_example)
-        return replace(next(chosen, RuleChoice(options().rules)), given=())
+        return replace(next(chosen, RuleChoice(options().rules)), given=(), target=Target())
 
     def _first_model(self) -> OpenModel:
         """What the command line names or, if that cannot be opened, a sample and the reason."""
@@ -142,7 +160,7 @@ class Tab:
             return self.load(sample)
         except BadInput as error:
             model = self.load(sample, choice=RuleChoice())
-            model.tell(trouble(error))
+            self.tell(trouble(error))
             return model
 
 

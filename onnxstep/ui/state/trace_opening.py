@@ -42,7 +42,7 @@ class TraceOpening:
         except _Cancelled:
             return
         except BadInput as error:
-            model.tell(Notice("error", str(error)))
+            tab.tell(Notice("error", str(error)))
             return
         tab.workspace.add(opened)
         if tab.model is model:

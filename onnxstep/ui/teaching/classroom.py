@@ -119,8 +119,8 @@ def _show_lesson(tab: Tab, course: Course, lesson: Lesson) -> None:
         if not (asking or part.repair) and st.button(
             "Open this model in the stepper", type="tertiary", shortcut="O"
         ):
-            copy = Player(lesson, user_rules).play(place.part, revealed)
-            tab.open_example(copy.stepper, from_lesson(part.model))
+            copy = (player := Player(lesson, user_rules)).play(place.part, revealed)
+            tab.open_example(copy.stepper, from_lesson(part.model, player.second_model(copy)))
     with pictures, st.container(key="stage"):
         if part.repair:
             repair_view.show_judgement(part.repair)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from engine import BadInput, Rule, Stepper, load
-from engine.diff import Comparison
 from engine.explain import find_node
 from engine.rewrite import Attempt
 from engine.stepping import Step, Stop, run
+from onnxstep.ui.state.source import steps_towards
 from onnxstep.ui.teaching.lesson import Action, Lesson, Verb
 from rules import select
 
@@ -55,6 +55,11 @@ class Player:
         scene = Scene(stepper, scene.end, abandoned=scene.abandoned)
         return self._take(scene, part.setup + (part.reveal if revealed else ()))
 
+    def second_model(self, scene: Scene) -> Path | None:
+        """The file to which the scene's branch leads, if a `diff` has made it."""
+        first = scene.stepper.steps[0].ahead
+        return next((other for other, way in self._ways.items() if first in way[1:2]), None)
+
     def _take(self, scene: Scene, actions: Sequence[Action]) -> Scene:
         for action in actions:
             try:
@@ -98,9 +103,7 @@ class Player:
         """A step on the way from the original model to another, which lies beside it."""
         model = next(path for path, each in self._steppers.items() if each is stepper)
         if (other := model.with_name(action.other)) not in self._ways:
-            stepper.goto(stepper.steps[0])
-            Comparison(stepper, load(other, lenient=True), self.rules)
-            self._ways[other] = stepper.current.path()
+            self._ways[other] = steps_towards(stepper, other, self.rules)
         way = self._ways[other]
         if int(action.number or 0) >= len(way):
             raise BadInput(f"the way to {action.other} ends at step {len(way) - 1}.")

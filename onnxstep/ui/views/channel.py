@@ -48,9 +48,10 @@ class Channel:
         return not self.model.is_closed and (self.tab.model is self.model or not self.is_main)
 
     def obey(self, kind: str, number: int, address: link.Address) -> None:
-        """`number` is a step's, or for "select" a node's. A "poll" changes nothing."""
+        """`number` is the step to go to or run from, or a node to "select". A "poll" only asks."""
         tab, model = self.tab, self.model
-        tab.browser_is_ahead |= kind != "poll"
+        if kind != "poll":
+            tab.browser_is_ahead, tab.notice = True, None
         if kind in ("step", "jump") and not model.running:
             with model.turn():
                 self._move(number, is_jump=kind == "jump")
@@ -60,8 +61,10 @@ class Channel:
                 tab.show_panel("Node")
         elif kind == "skip" and model.notice and model.notice.fault:
             model.skip(model.notice.fault)
-        elif kind in ("run", "group") and (here := model.stepper.current.number) != self.most:
-            model.start_run(self.most and self.most - here, skips_repeats=kind == "group")
+        elif kind in ("run", "group") and number != self.most and not model.running:
+            with model.turn():
+                self._move(number, is_jump=True)  # another tab may have moved the model
+                model.start_run(self.most and self.most - number, skips_repeats=kind == "group")
         elif kind == "stop":
             model.stop_run()
         elif kind == "navigate" and self.is_main:
@@ -82,19 +85,21 @@ class Channel:
         tab, model, serial = self.tab, self.model, next(self._serials)
         self.catch_up()
         if running := model.running:
+            step = model.stepper.current
             frame, neighbours, address = frames.running_frame(model), [], None
         else:
-            with model.turn():
-                frame = frames.current_frame(model, self.pane)
+            with model.turn() as stepper:
+                step, frame = stepper.current, frames.current_frame(model, self.pane)
                 neighbours = frames.neighbouring_frames(model, self.pane)
                 address = link.address_of(tab, model) if self.is_main else None
-        notice = model.notice or _why_unchecked(model)
+        notice = tab.notice or model.notice or _why_unchecked(model)
         return {
             "token": self.token,
             "serial": serial,
             "tab": tab.id,
             "model": model.id,
             "address": address,
+            "stepId": step.id,
             "frame": frame,
             "neighbours": neighbours,
             "running": running,

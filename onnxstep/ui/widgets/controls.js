@@ -40,7 +40,7 @@ class Controls {
     this.part = (name) => this.root.querySelector(name);
     this.part(".back").onclick = () => this.move(-1);
     this.part(".next").onclick = () => this.move(+1);
-    this.part(".run").onclick = () => this.send(this.news.running ? "stop" : "run");
+    this.part(".run").onclick = () => this.send(this.news.running ? "stop" : "run", this.wanted);
     this.part(".group").onclick = () => this.skipRepeats();
     this.part(".skip").onclick = () => this.send("skip");
     this.part(".timeline").oninput = (event) => this.go("jump", Number(event.target.value));
@@ -54,6 +54,8 @@ class Controls {
     const early = { capture: true, signal: this.listening.signal };
     document.addEventListener("keydown", (event) => this.onKey(event), early);
     document.addEventListener("pointerdown", () => (this.usesMouse = true), early);
+    // Another tab may have moved the model meanwhile.
+    document.addEventListener("visibilitychange", () => document.hidden || this.channel.poll(), early);
     this.address = new Address((query) => this.send("navigate", 0, query), this.listening.signal);
     this.clock = setInterval(() => this.poll(), POLL_MS);
   }
@@ -104,7 +106,7 @@ class Controls {
   }
 
   skipRepeats() {
-    if (this.looks.canRun && !this.news.running) this.send("group");
+    if (this.looks.canRun && !this.news.running) this.send("group", this.wanted);
   }
 
   move(by) {
@@ -157,6 +159,7 @@ class Controls {
     const { news, looks, frame, selected, part, root } = this;
     const { waiting, failure } = this.channel;
     root.dataset.step = frame.step;
+    root.dataset.stepId = news.stepId;
     root.dataset.running = news.running;
     root.dataset.waiting = waiting;
     root.dataset.slow = waiting && performance.now() - this.waitingSince > SLOW_MS;

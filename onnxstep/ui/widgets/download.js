@@ -24,7 +24,8 @@ class Download {
     [this.button.ariaBusy, this.problem.textContent] = [true, ""];
     try {
       while (stepping()) await new Promise((resolve) => setTimeout(resolve, 20));
-      const { url, error } = await (await fetch(`download/${this.token}`, { method: "POST" })).json();
+      const step = document.querySelector(".controls")?.dataset.stepId ?? 0;
+      const { url, error } = await (await fetch(`download/${this.token}/${step}`, { method: "POST" })).json();
       if (error) this.problem.textContent = error;
       else Object.assign(document.createElement("a"), { href: url, download: "" }).click();
     } catch {

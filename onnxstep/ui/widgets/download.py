@@ -13,6 +13,7 @@ import streamlit as st
 from onnxstep.ui.widgets.components import mount
 
 Write = Callable[[Path], Path]  # given an empty folder, it writes the file and says which it is
+WriteAt = Callable[[int, Path], Path]  # the same, after the id of the step on screen
 
 OFFERS: WeakValueDictionary[str, Offer] = WeakValueDictionary()
 
@@ -21,14 +22,18 @@ OFFERS: WeakValueDictionary[str, Offer] = WeakValueDictionary()
 class Offer:
     """It keeps its token over redraws, so no click can fall between two of them."""
 
-    write: Write
+    write: WriteAt
     token: str = field(default_factory=secrets.token_urlsafe)
 
 
-def download_button(
-    label: str, write: Write, key: str, hint: str = "", shows_step: bool = False
+def download_button(label: str, write: Write, key: str, hint: str = "") -> None:
+    step_download_button(label, lambda _, folder: write(folder), key, hint)
+
+
+def step_download_button(
+    label: str, write: WriteAt, key: str, hint: str = "", shows_step: bool = False
 ) -> None:
-    """With `shows_step`, the label ends in the number of the step that is on screen."""
+    """For a file of the step that is on screen. With `shows_step`, its number ends the label."""
     offer = st.session_state.setdefault(f"offer {key}", Offer(write))
     offer.write, OFFERS[offer.token] = write, offer
     mount("download", key, {"label": label, "token": offer.token, "hint": hint, "step": shows_step})

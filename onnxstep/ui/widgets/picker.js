@@ -11,6 +11,9 @@ class Picker {
     this.root = parent.appendChild(element("div", "picker"));
     this.search = this.root.appendChild(element("input", "search"));
     this.list = this.root.appendChild(element("div", "rows"));
+    this.more = this.root.appendChild(element("div", "more"));
+    this.more.onclick = () => this.list.scrollBy({ top: (this.rowsBelow ? 0.8 : -0.8) * this.list.clientHeight });
+    this.list.onscroll = () => this.countHidden();
     this.search.type = "search";
     this.search.oninput = () => {
       clearTimeout(this.typing);
@@ -23,6 +26,17 @@ class Picker {
   showCurrent() {
     const current = this.list.querySelector("[aria-current=true]");
     if (current) this.list.scrollTop = current.offsetTop - this.list.clientHeight / 2;
+    this.countHidden();
+  }
+
+  // Many systems hide a scroll bar until it is used.
+  countHidden() {
+    const { children, scrollTop, clientHeight } = this.list;
+    const middles = [...children].map((row) => row.offsetTop + row.offsetHeight / 2 - scrollTop);
+    const above = middles.filter((y) => y < 0).length;
+    this.rowsBelow = middles.filter((y) => y > clientHeight).length;
+    const counts = [above && `↑ ${above} above`, this.rowsBelow && `↓ ${this.rowsBelow} more`];
+    this.more.textContent = counts.filter(Boolean).join("   ");
   }
 
   update(data, trigger) {

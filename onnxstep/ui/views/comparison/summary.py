@@ -70,4 +70,4 @@ def _open(tab: Tab, model: OpenModel, step: Step) -> None:
     model.goto(step)
     tab.show(model)
     tab.show_panel("Why it fired")
-    tab.wants_stepper_page = True
+    tab.go_to_stepper_page()

@@ -9,6 +9,7 @@ import streamlit as st
 from engine import Stepper
 from engine.costs import Cost, Ledger
 from engine.stepping import Step
+from onnxstep.markup.costs import assumptions
 from onnxstep.markup.elements import percent, rounded
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.preparing import baseline_of
@@ -20,7 +21,6 @@ _COLOURS = ["#0072b2", "#cc79a7", "#009e73", "#d55e00"]  # Okabe and Ito's
 _DASHES = [[1, 0], [2, 3], [10, 3, 2, 3], [7, 4]]
 _LEGEND = {"symbolType": "stroke", "symbolSize": 600, "rowPadding": 0, "clipHeight": 22}
 _MOST_POINTS = 400
-_MOST_GAPS = 6
 
 
 def ledger_of(model: OpenModel) -> Ledger:
@@ -74,21 +74,8 @@ def show_line(ledger: Ledger, step: Step) -> None:
 
 
 def show_assumptions(ledger: Ledger, *steps: Step) -> None:
-    given = ledger.sizes.of_inputs.items()
-    sizes = ", ".join(f"{name.removeprefix('?')} = {size}" for name, size in given)
-    notes = [f"Estimated for {sizes}; set other sizes under Inputs."] if sizes else []
-    if ledger.has_bodies:
-        notes.append("Both branches of an If, and a loop's body, are counted once.")
-    for step in dict.fromkeys(steps):
-        if gaps := ledger.gaps(step):
-            nodes = text.count(gaps.total(), "node")
-            notes.append(f"Not estimated at step {step.number}: {nodes}.")
-            for reason in sorted({reason for reason, _ in gaps}):
-                ops = [f"{count} {op}" for (why, op), count in gaps.most_common() if why == reason]
-                more = ", …" * (len(ops) > _MOST_GAPS)
-                notes.append(f"{reason}: {', '.join(ops[:_MOST_GAPS])}{more}.")
-    if notes:
-        text.caption(" ".join(notes))
+    if notes := assumptions(ledger, *steps):
+        text.caption(notes, " Set other sizes under Inputs." * bool(ledger.sizes.of_inputs))
 
 
 def show_plot(ledger: Ledger, timeline: Sequence[Step], here: Step, height: int) -> None:
