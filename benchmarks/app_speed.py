@@ -1,6 +1,7 @@
 """How quickly the app answers in Chromium, each figure beside its baseline from the same run.
 
-    python benchmarks/app_speed.py ~/.cache/onnxstep-corpus [--only steps upload tabs]
+    python benchmarks/app_speed.py ~/.cache/onnxstep-corpus [--only steps upload tabs keeping]
+    python benchmarks/app_speed.py ~/.cache/onnxstep-corpus --beside OTHER_CHECKOUT
 
 Times are taken inside the page, from the input event to the frame that shows the result.
 """
@@ -68,15 +69,18 @@ AT_REST = """$("[data-test-script-state=notRunning] .controls") && !$(`.awaiting
 
 
 @contextlib.contextmanager
-def serve(script: Path, *arguments: object) -> Iterator[tuple[str, psutil.Process]]:
+def serve(
+    script: Path, *arguments: object, checkout: Path = ROOT, **env: str
+) -> Iterator[tuple[str, psutil.Process]]:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    flags = [f"--server.port={port}"]
+    flags, data = [f"--server.port={port}"], tempfile.TemporaryDirectory()
+    env |= {"ONNXSTEP_DATA_DIR": data.name, "PYTHONPATH": str(checkout)}
     server = psutil.Popen(
         [sys.executable, "-m", "streamlit", "run", script, *flags, "--", *map(str, arguments)],
-        cwd=ROOT,  # so that the baseline has the app's settings too
-        env={**os.environ, "STREAMLIT_SERVER_HEADLESS": "true"},
+        cwd=checkout,  # so that the baseline has the app's settings too
+        env={**os.environ, **env, "STREAMLIT_SERVER_HEADLESS": "true"},
         stdout=subprocess.DEVNULL,
     )
     try:
@@ -89,6 +93,7 @@ def serve(script: Path, *arguments: object) -> Iterator[tuple[str, psutil.Proces
     finally:
         server.kill()
         server.wait()
+        data.cleanup()
 
 
 def launch(playwright: Playwright) -> Browser:
@@ -216,19 +221,63 @@ def tabs(browser: Browser, corpus: Path) -> None:
     print(f"  memory: {empty >> 20} MB, {full >> 20} with the tabs and minilm")
 
 
+def keeping(browser: Browser, corpus: Path) -> None:
+    """A run of piper with its work kept on disk, and without, in turns."""
+    times: dict[str, list[tuple[float, float]]] = {"0": [], "20": []}
+    for budget in ("0", "20", "20", "0") * 2:
+        started = serve(ROOT / "app.py", corpus / "piper.onnx", ONNXSTEP_DISK_GB=budget)
+        with started as (url, server), visit(browser, url) as page:
+            rest(page)
+            start, busy = time.perf_counter(), processor_time(server)
+            page.locator(".controls .run").click()
+            page.get_by_text("The run ended").wait_for()
+            took = time.perf_counter() - start
+            rest(page)
+            page.wait_for_timeout(2000)  # in which the last steps are written
+            times[budget].append((1000 * took, 1000 * (processor_time(server) - busy)))
+    for index, what in enumerate(("on the clock", "processor time")):
+        off, on = (statistics.median(run[index] for run in runs) for runs in times.values())
+        report(f"piper: a run that is kept, {what}", on, off, 1.1)
+
+
+def processor_time(server: psutil.Process) -> float:
+    return sum(sum(each.cpu_times()[:4]) for each in (server, *server.children(recursive=True)))
+
+
+def beside(browser: Browser, corpus: Path, other: Path) -> None:
+    """The same steps in this checkout and in another, in turns."""
+    with contextlib.ExitStack() as stack:
+        pages = []
+        for checkout in (ROOT, other):
+            started = serve(checkout / "app.py", corpus / "piper.onnx", checkout=checkout)
+            pages.append(stack.enter_context(visit(browser, stack.enter_context(started)[0])))
+        for what, by, in_a_row in (("Next", 1, 1), ("Next, ten in a row", 1, 10), ("Back", -1, 1)):
+            times: tuple[list[float], list[float]] = [], []
+            for _ in range(CLICKS):
+                for page, own in zip(pages, times, strict=True):
+                    rest(page)
+                    own.append(statistics.mean(page.evaluate("press", by) for _ in range(in_a_row)))
+                    rest(page)
+            ours, theirs = map(statistics.median, times)
+            report(f"piper: {what}, beside {other.name}", ours, theirs, 1.1)
+
+
 def slow_end(times: Sequence[float]) -> float:
     return sorted(times)[int(0.95 * len(times))]
 
 
 def main() -> None:
-    measures = {each.__name__: each for each in (steps, upload, tabs)}
+    measures = {each.__name__: each for each in (steps, upload, tabs, keeping)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--only", nargs="+", choices=measures, default=measures)
+    parser.add_argument("--beside", type=Path, help="time only steps, against this checkout")
     given = parser.parse_args()
     with sync_playwright() as playwright:
         browser = launch(playwright)
-        for name in given.only:
+        if given.beside:
+            beside(browser, given.corpus.absolute(), given.beside.absolute())
+        for name in () if given.beside else given.only:
             measures[name](browser, given.corpus.absolute())
 
 

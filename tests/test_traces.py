@@ -13,7 +13,7 @@ from engine import BadInput, InputSettings, Stepper, Verdict, limits, load, op, 
 from engine.equation import parse_equations
 from engine.files.load import from_proto
 from engine.files.save import to_bytes
-from engine.trace import identify, parse_trace, read_trace, record, replay, trace_bytes
+from engine.trace import Settings, identify, parse_trace, read_trace, record, replay, trace_bytes
 from engine.trace.inputs import record_inputs
 from onnxstep.samples import SAMPLES
 from rules import select
@@ -99,7 +99,9 @@ def test_each_step_keeps_its_equation_although_that_was_edited_since():
     text = "Abs(x) => Sqrt(Mul(x, x))"
     stepper.set_rules(parse_equations(text))
     stepper.apply(stepper.next_match())
-    replayed = replay(load(TRANSPOSES), saved(stepper, TRANSPOSES, editor=text), RULES)
+    replayed = replay(
+        load(TRANSPOSES), saved(stepper, TRANSPOSES, settings=Settings(editor=text)), RULES
+    )
     assert replayed.same_bytes
     assert list(replayed.stepper.rules) == replayed.editor_rules
 

@@ -20,7 +20,7 @@ _ONE_ITEM_A_LINE = ("steps", "other_steps", "tensors")
 
 def trace_bytes(trace: Trace) -> bytes:
     """One step a line, so that traces can be read, searched and compared as text."""
-    entries = msgspec.to_builtins(trace, enc_hook=_encode)
+    entries = msgspec.to_builtins(trace, enc_hook=encode)
     for key in ("breakpoints", "target"):  # sets, whose order changes from run to run
         entries[key] = {kind: sorted(names) for kind, names in entries[key].items()}
     body = ",\n".join(f'  "{key}": {_text(key, value)}' for key, value in entries.items())
@@ -34,13 +34,13 @@ def _text(key: str, value: Any) -> str:
     return dump(value)
 
 
-def _encode(value: Any) -> Any:
+def encode(value: Any) -> Any:
     if isinstance(value, Tensor):
         return value.to_proto().SerializeToString()
     return record_array(value)
 
 
-def _decode(kind: type, value: Any) -> Any:
+def decode(kind: type, value: Any) -> Any:
     if kind is Tensor:
         return read_tensor(msgspec.convert(value, bytes))
     return read_array(msgspec.convert(value, RecordedArray))
@@ -71,7 +71,7 @@ def parse_trace(data: bytes, name: str = "The file") -> Trace:
                 f"{name} is in a newer format, version {version}, and this onnxstep reads up to "
                 f"version {VERSION}. Upgrade onnxstep to open it."
             )
-        trace = msgspec.convert(parsed, Trace, dec_hook=_decode)
+        trace = msgspec.convert(parsed, Trace, dec_hook=decode)
         _check_tree(trace)
     except ValueError as error:  # Damaged, or msgspec's, which names the field
         raise BadInput(f"{name} is a damaged trace: {brief(error)}.") from error

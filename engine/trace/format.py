@@ -12,6 +12,7 @@ from msgspec import Meta, Struct, field
 from engine.check import Verdict
 from engine.model import Array, Tensor
 from engine.pattern import Status
+from engine.rewrite import Place
 from engine.stepping import Breakpoints, Target
 
 FORMAT = "onnxstep trace"
@@ -123,6 +124,13 @@ class RecordedInputs(Struct, frozen=True):
     more_arrays: dict[str, dict[str, Array]] = field(default_factory=dict)  # from "0" on
 
 
+class Choice(Struct, frozen=True):
+    """The rules as the user chose them in the app, so that a set stays a set."""
+
+    names: tuple[str, ...] = ()  # of sets and of single rules
+    off: tuple[str, ...] = ()
+
+
 class Versioned(Struct, frozen=True, kw_only=True):
     """What every version starts with."""
 
@@ -136,7 +144,10 @@ class Trace(Versioned, frozen=True, kw_only=True):
     rules: tuple[str, ...] = ()  # those that are switched on
     equations: dict[str, str] = field(default_factory=dict)  # those among `rules`, by name
     editor: str = ""  # the text in the app's editor
-    result: str  # a digest of the bytes that the applied steps give
+    draft: str | None = None  # what its box holds, if that has a mistake or is still being typed
+    choice: Choice | None = None
+    left_out: tuple[Place, ...] = ()  # matches that are no longer offered
+    result: str  # a digest of the bytes that the applied steps give; empty in kept work
     last_step: int = 0  # where going forward from the result ends
     breakpoints: Breakpoints = field(default_factory=Breakpoints)
     target: Target = field(default_factory=Target)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,7 +16,7 @@ from engine.rewrite import Patch, Rule
 from engine.stepping import Breakpoints, Step, Stepper
 from engine.trace.digests import result_digest
 from engine.trace.file import trace_bytes
-from engine.trace.format import VERSION, ModelIdentity, RecordedStep, Trace
+from engine.trace.format import VERSION, Choice, ModelIdentity, RecordedStep, Trace
 from engine.trace.inputs import record_inputs
 from engine.trace.numbering import numbering
 from engine.trace.origins import record_origin
@@ -25,18 +26,36 @@ TOO_HEAVY = f"its steps bring over {limits.MAX_TRACE_WEIGHT_BYTES >> 20} MB of n
 NO_PATCHES = f"The trace holds no patches, as {TOO_HEAVY}. It opens only while its rules match."
 
 
+class Settings(NamedTuple):
+    """What a user of the app has set, beyond what the stepper knows."""
+
+    choice: Choice | None = None
+    editor: str = ""
+    draft: str | None = None
+    breakpoints: Breakpoints = Breakpoints()
+
+
+_NO_SETTINGS = Settings()
+
+
 def record(
     stepper: Stepper,
     model: ModelIdentity,
     built_in: Mapping[str, Rule],
     opset: int | None = None,
-    editor: str = "",
-    breakpoints: Breakpoints | None = None,
+    settings: Settings = _NO_SETTINGS,
 ) -> Trace:
     """The whole history; the current step is its result."""
     writer, applied = PatchWriter(), set(stepper.current.path())
     writer.learn_bodies(list(stepper.original.nodes.values()))
-    steps = [_step(stepper, each, each in applied, built_in, writer) for each in stepper.steps[1:]]
+    steps = [
+        replace(
+            record_step(each, built_in, writer),
+            applied=each in applied,
+            left_out=each not in applied and each.origin.place in stepper.agenda.left_out,
+        )
+        for each in stepper.steps[1:]
+    ]
     tensors = tuple(writer.tensors)
     if sum(each.array.nbytes for each in tensors) > limits.MAX_TRACE_WEIGHT_BYTES:
         foreign = PatchWriter()  # a rule makes its patch again; nothing does for another tool
@@ -47,22 +66,31 @@ def record(
         if sum(each.array.nbytes for each in tensors) > limits.MAX_TRACE_WEIGHT_BYTES:
             raise BadInput(f"No trace can be written: {TOO_HEAVY}, and no rule makes them again.")
         steps = [replace(step, patch=patches.get(step.id)) for step in steps]
-    return Trace(
-        version=VERSION,
-        model=model,
+    return replace(
+        outline(stepper, model, opset, settings),
         result=result_digest(stepper.graph),
         steps=tuple(filter(_is_main, steps)),
         other_steps=tuple(step for step in steps if not _is_main(step)),
+        inputs=record_inputs(stepper.inputs),
+        numbering=numbering(stepper.original),
+        tensors=tensors,
+    )
+
+
+def outline(stepper: Stepper, model: ModelIdentity, opset: int | None, settings: Settings) -> Trace:
+    """All of a trace that is small and quick to make."""
+    return Trace(
+        version=VERSION,
+        model=model,
+        result="",
+        steps=(),
         last_step=stepper.timeline()[-1].id,
         opset=opset,
         rules=tuple(rule.name for rule in stepper.rules),
         equations={rule.name: text for rule in stepper.rules if (text := equation_of(rule))},
-        editor=editor,
-        inputs=record_inputs(stepper.inputs),
-        breakpoints=breakpoints or Breakpoints(),
+        left_out=tuple(sorted(stepper.agenda.left_out)),
         target=stepper.target,
-        numbering=numbering(stepper.original),
-        tensors=tensors,
+        **settings._asdict(),
     )
 
 
@@ -93,9 +121,8 @@ def _is_main(step: RecordedStep) -> bool:
     return step.applied or step.verdict is Verdict.DIFFERS
 
 
-def _step(
-    stepper: Stepper, step: Step, applied: bool, built_in: Mapping[str, Rule], writer: PatchWriter
-) -> RecordedStep:
+def record_step(step: Step, built_in: Mapping[str, Rule], writer: PatchWriter) -> RecordedStep:
+    """As neither applied nor left out, which depends on where the stepper is."""
     assert step.parent
     origin, rule, differs = step.origin, step.origin.rule, step.verdict is Verdict.DIFFERS
     rule_file = ""
@@ -107,10 +134,10 @@ def _step(
         origin.name,
         next(filter(None, origin.node.outputs), ""),
         step.verdict,
-        applied,
+        False,
         values_made(step.patch),
         step.outcome.reason if differs or step.verdict is Verdict.UNCHECKED else "",
-        not applied and origin.place in stepper.agenda.left_out,
+        False,
         equation_of(rule) if rule else "",
         rule_file,
         record_origin(origin),

@@ -30,6 +30,7 @@ class Replayed:
     same_bytes: bool | None  # None unless the stepper is at the trace's result
     problems: list[str]
     editor_rules: list[Rule]
+    missing_rules: list[str]  # that were switched on, and are not at hand
 
 
 def replay(
@@ -69,16 +70,23 @@ def replay(
             on_step(done, len(wanted))
 
     taken = player.taken
+    stepper.agenda.left_out.update(trace.left_out)
+    stepper.agenda.reset()
     stepper.goto(taken.get(trace.last_step, stepper.current))
+    stepper.current.ahead = None
     stepper.goto(next((taken[s.id] for s in reversed(path) if s.id in taken), taken[0]))
-    at_result = goal in taken and goal == trace.result_step
+    for ahead in stepper.timeline()[stepper.current.number + 1 :]:
+        if ahead.parent and ahead.origin.place in stepper.agenda.left_out:
+            ahead.parent.ahead = None
+    at_result = goal in taken and goal == trace.result_step and trace.result
     same_bytes = result_digest(graph) == trace.result if at_result else None
     if same_bytes is False:
         player.problems.append(
             "The result is not the same bytes as when the trace was saved. A rule has changed "
             "since, or another onnxstep, onnxruntime or processor gives other bits."
         )
-    return Replayed(stepper, goal in taken, same_bytes, player.problems, rules.editor_rules)
+    arrived, problems = goal in taken, player.problems
+    return Replayed(stepper, arrived, same_bytes, problems, rules.editor_rules, rules.missing())
 
 
 def _path_to(trace: Trace, id: int) -> list[RecordedStep]:

@@ -27,6 +27,10 @@ class Rulebook:
         known = {**self.built_in, **equations, **self.from_files}
         return [known[name] for name in dict.fromkeys(self.trace.rules) if name in known]
 
+    def missing(self) -> list[str]:
+        at_hand = {rule.name for rule in self.switched_on()}
+        return [name for name in self.trace.rules if name not in at_hand]
+
     def rule_named_by(self, step: RecordedStep) -> Rule | None:
         """One of the same name from elsewhere will not do."""
         if step.equation:  # its own text, as the equation may have been edited since

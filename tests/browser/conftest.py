@@ -51,17 +51,18 @@ class Server:
 
 
 @contextmanager
-def _serve(log, arguments=(), command=None, cwd=ROOT, env=None, base=""):
+def _serve(log, arguments=(), command=None, cwd=ROOT, env=None, base="", port=None):
+    env = {"ONNXSTEP_DATA_DIR": str(log.parent / "data"), **(env or {})}
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = str(probe.getsockname()[1])
+        port = port or str(probe.getsockname()[1])
     streamlit = [sys.executable, "-m", "streamlit", "run", "app.py", "--server.port", port, "--"]
     start = [*command, "--port", port] if command else streamlit
     with log.open("w") as output:
         process = subprocess.Popen(
             [*start, *map(str, arguments)],
             cwd=cwd,
-            env={**os.environ, **_SERVER_SETTINGS, **(env or {})},
+            env={**os.environ, **_SERVER_SETTINGS, **env},
             stdout=output,
             stderr=subprocess.STDOUT,
         )
@@ -170,7 +171,7 @@ _QUIET_FOR_A_WHILE = """(call) => {
     const unmounted = (each) => !(each.shadowRoot ?? each).querySelector(
         ".controls, .picker, .graph-view, .upload, .download, .linked");
     const components = `[data-testid^=stBidiComponent]:not([data-testid=stBidiComponent],
-        .st-key-theme *, .st-key-navigate *, .st-key-redirect *)`;
+        .st-key-theme *, .st-key-navigate *, .st-key-drafts *, .st-key-redirect *)`;
     const busy = window.awaitsAnswer() || [...document.querySelectorAll(components)].some(unmounted)
         || !document.querySelector(drawn) || document.getAnimations().some(moving)
         || document.querySelector(`.awaiting, .upload[aria-busy=true],

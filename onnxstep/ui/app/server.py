@@ -26,10 +26,12 @@ from engine.workers import NO_TELEMETRY
 from onnxstep.ui.app import transfers
 from onnxstep.ui.app.browsers import recognise_browsers
 from onnxstep.ui.state.registry import REGISTRY
+from onnxstep.ui.state.store import data_folder, disk_budget
 from onnxstep.ui.views import channel, parts
 
 _TURN_SECONDS = 0.001  # how long background work may keep a click waiting for the interpreter
 _TIDY_SECONDS = 3
+_KEEP_SECONDS = 0.25
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 # Streamlit's socket lacks TCP_NODELAY, so a kept connection would hold each body back for 40 ms.
 _NO_DELAY = {"Connection": "close"}
@@ -41,6 +43,7 @@ def routes() -> list[Route]:
         "command/{token}/{kind}/{number:int}": (_command, "POST"),
         "upload/{token}/{index:int}/{count:int}": (transfers.receive, "PUT"),
         "download/{token}/{step:int}": (transfers.make, "POST"),
+        "draft/{token}": (transfers.hear, "PUT"),
         "file/{token}": (transfers.send, "GET"),
     }
     return [
@@ -59,9 +62,12 @@ async def lifespan(_: object) -> AsyncIterator[None]:
     _warm_up()
     if not st.get_option("server.headless"):  # Streamlit opens no browser for an app with routes
         typer.launch(_own_url())
-    tidying = asyncio.create_task(_keep_tidy())
+    REGISTRY.keep_on_disk(data_folder(), disk_budget())
+    tasks = [asyncio.create_task(each) for each in (_keep_tidy(), _keep_work())]
     yield
-    tidying.cancel()
+    for task in tasks:
+        task.cancel()
+    await asyncio.to_thread(REGISTRY.keep, at_once=True)
     await transfers.remove_files(older_than=0)
 
 
@@ -69,6 +75,12 @@ async def _command(request: Request) -> Response:
     work = partial(channel.answer, **request.path_params, address=dict(request.query_params))
     news = await asyncio.wrap_future(_THREADS.submit(work))
     return JSONResponse(news, headers=_NO_DELAY) if news else Response(status_code=410)
+
+
+async def _keep_work() -> None:
+    while True:
+        await asyncio.sleep(_KEEP_SECONDS)
+        await asyncio.to_thread(REGISTRY.keep)
 
 
 async def _keep_tidy() -> None:

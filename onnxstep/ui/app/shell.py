@@ -11,7 +11,7 @@ from onnxstep.markup import assets
 from onnxstep.ui.state import link
 from onnxstep.ui.state.options import options
 from onnxstep.ui.state.tab import Tab, this_tab
-from onnxstep.ui.views import parts
+from onnxstep.ui.views import parts, returning
 from onnxstep.ui.widgets import address, text
 from onnxstep.ui.widgets.components import mount
 
@@ -35,8 +35,14 @@ def main() -> None:
             if address.read(getattr(module, "ADDRESS_KEY", "")):
                 address.redirect(other.url_path, **st.query_params.to_dict())
                 return
-        link.follow(tab, st.query_params.to_dict())
-    tab.page, tab.is_drawing_page = page.title, True
+        if not returning.arrive(tab):
+            return
+    tab.page, module = page.title, next(each for each in modules if page.title == each.TITLE)
+    if wanted := getattr(module, "SHOWS", None):
+        returning.wake_the_last(tab, prefers_comparison=wanted == "comparison")
+        if not returning.is_ready(tab):
+            return
+    tab.is_drawing_page = True
     try:
         page.run()
     finally:

@@ -1,4 +1,4 @@
-"""The routes for uploads and downloads. Neither holds a file in memory."""
+"""The routes for uploads, downloads and drafts. None holds a file in memory."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, R
 
 from engine import BadInput
 from onnxstep.ui.widgets.download import OFFERS
+from onnxstep.ui.widgets.drafts import LISTENERS, MOST_BYTES
 from onnxstep.ui.widgets.upload import INBOXES, most_megabytes
 
 KEPT_SECONDS = 120  # a file that is being sent outlasts its name
@@ -50,6 +51,20 @@ async def receive(request: Request) -> Response:
     except OSError as error:
         return PlainTextResponse(f"The server cannot store {name}: {error.strerror}.", 507)
     inbox.put(name, content, place["index"], place["count"])
+    return Response(status_code=204)
+
+
+async def hear(request: Request) -> Response:
+    if (listener := LISTENERS.get(request.path_params["token"])) is None:
+        return PlainTextResponse(_GONE, 410)
+    typed = b""
+    try:
+        async for piece in request.stream():
+            if len(typed := typed + piece) > MOST_BYTES:
+                return Response(status_code=413)
+    except ClientDisconnect:
+        return Response(status_code=400)
+    listener.hear(typed.decode(errors="replace"))
     return Response(status_code=204)
 
 

@@ -11,6 +11,7 @@ from onnxstep.ui.widgets import address, text
 
 TITLE = "Compare"
 ORDER = 5
+SHOWS = "comparison"
 ADDRESS_KEY = "pair"
 
 _LOOK_SECONDS = 0.3

@@ -12,6 +12,7 @@ from onnxstep.wording.rule_names import hidden_built_ins
 
 TITLE = "Stepper"
 ORDER = 0
+SHOWS = "model"
 
 _WATCH_SECONDS = 1
 

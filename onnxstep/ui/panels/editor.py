@@ -18,6 +18,7 @@ from onnxstep.ui.views.debugging import widgets
 from onnxstep.ui.views.debugging.finding import show_finding
 from onnxstep.ui.widgets import text
 from onnxstep.ui.widgets.changes import when_changed
+from onnxstep.ui.widgets.drafts import listen_to
 from onnxstep.ui.widgets.graph_view import show_picture
 from onnxstep.wording import explaining
 from onnxstep.wording.checking import check_rule
@@ -79,7 +80,10 @@ def _editor_of(model: OpenModel) -> _Editor:
 
 
 def _inputs(model: OpenModel, editor: _Editor) -> Rule | None:
-    key = f"editor_text {model.id}"
+    key = f"editor_text_{model.id}"
+    if key not in st.session_state and model.draft not in (None, editor.draft):
+        _take_text(model, editor, model.draft or "")  # it was being typed, or came with a trace
+    listen_to(key, partial(setattr, model, "draft"))
     st.session_state[key] = editor.draft
     st.text_area(
         "Equations",
@@ -123,7 +127,7 @@ def _to_check(model: OpenModel, chosen: Rule) -> list[Rule]:
 
 
 def _take_text(model: OpenModel, editor: _Editor, draft: str) -> None:
-    editor.draft = draft
+    editor.draft = model.draft = draft
     try:
         parsed = parse_equations(editor.draft)
     except EquationError as mistake:

@@ -58,18 +58,22 @@ class RuleChoice:
         return replace(self, from_files=rules)._without_lost_names()
 
     def selecting(self, rules: Sequence[Rule]) -> RuleChoice:
-        """Just `rules`, with a set's name in place of all its members."""
+        """Just `rules`, with a set's name in place of most of its members."""
         known = self.known.values()
         given = [rule for rule in rules if not any(map(rule.is_same_as, known))]
         choice = replace(self, given=tuple(given))
         implied = for_target([], Target(self.target.forbidden))
+        wanted = {rule.name for rule in rules}
+        off: list[str] = []
         left, names = dict.fromkeys(rule.name for rule in rules if rule not in implied), []
         for name, members in {**SETS, "user": choice.user_rules}.items():
-            if all(rule.name in left for rule in members) and (members or name == "user"):
+            chosen = sum(rule.name in left for rule in members)
+            if 2 * chosen > len(members) or (name == "user" and not members):
                 names.append(name)
+                off += [rule.name for rule in members if rule.name not in wanted]
                 for rule in members:
                     left.pop(rule.name, None)
-        return choice.with_names([*names, *left], off=())
+        return choice.with_names([*names, *left], off)
 
     def _without_lost_names(self) -> RuleChoice:
         known = {*SETS, "user", *self.known}

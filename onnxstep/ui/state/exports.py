@@ -12,11 +12,12 @@ from engine import BadInput, Stepper, save
 from engine.model import Graph
 from engine.reproduction import reproduction
 from engine.stepping import Step
-from engine.trace import NO_PATCHES, identify, record, trace_bytes
+from engine.trace import NO_PATCHES, record, trace_bytes
 from onnxstep import report
 from onnxstep.ui.state.notice import Notice
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.shown import picture_at
+from onnxstep.ui.state.traces import settings_of, start_of
 from onnxstep.ui.widgets.download import written
 from rules.catalogue import RULES
 
@@ -75,12 +76,9 @@ def write_reproduction(model: OpenModel, step: Step, folder: Path) -> Path:
 
 
 def write_trace(model: OpenModel, folder: Path) -> Path:
-    source = model.source
-    opset = source.opset if model.stepper.original.converted_from else None  # else it is in steps
-    original = model.stepper.original if opset is None else source.load()
-    identity = model.keep("identity", lambda: identify(original, source.name))
+    identity, opset = start_of(model)
     with _turn(model) as stepper:
-        trace = record(stepper, identity, RULES, opset, model.choice.equations, model.breakpoints)
+        trace = record(stepper, identity, RULES, opset, settings_of(model))
     if not trace.holds_patches:
         model.tell(Notice("warning", NO_PATCHES))
     return written(folder / f"{stem(model)}.trace.json", trace_bytes(trace))

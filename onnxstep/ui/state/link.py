@@ -18,6 +18,7 @@ from engine.trace import equation_of
 from onnxstep.catalogue.examples import near_miss
 from onnxstep.ui.state import source as sources
 from onnxstep.ui.state.choice import RuleChoice
+from onnxstep.ui.state.kept_model import KeptModel
 from onnxstep.ui.state.notice import Notice
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.options import options
@@ -43,7 +44,9 @@ def address_of(tab: Tab, model: OpenModel) -> str:
     """The query for the current step. Call this in the model's turn."""
     words = _words(model, model.stepper.current)
     others = (each for each in tab.workspace.models if each is not model)
-    if not _is_linked(model.source) or any(each.source == model.source for each in others):
+    has_namesake = any(each.source == model.source for each in others)
+    has_namesake |= any(each.entry.link == model.source.link for each in tab.workspace.asleep)
+    if has_namesake or not model.source.link:
         words["model"] = model.id
     return urlencode(words)
 
@@ -60,10 +63,12 @@ def follow(tab: Tab, address: Address) -> None:
         explain_near_miss(tab)
         return
     try:
+        if kept := _on_disk(tab, address):
+            tab.wake(kept, address)
+            return
         _open(tab, address, number)
         explain_near_miss(tab)
     except BadInput as error:
-        _ = tab.model  # the first model is opened now, or it would clear the notice
         tab.tell(Notice("error", str(error)))
 
 
@@ -134,6 +139,15 @@ def _in_the_list(tab: Tab, address: Address, number: int) -> OpenModel | None:
             if any(_words(model, step) == wanted for step in stepper.timeline()[number:][:1]):
                 return model
     return None
+
+
+def _on_disk(tab: Tab, address: Address) -> KeptModel | None:
+    """The kept model that `address` names, or else the last one of the same sample or example."""
+    asleep = tab.workspace.asleep
+    if "model" in address:
+        return next((each for each in asleep if each.id == address["model"]), None)
+    linked = (each for each in asleep if each.entry.link)
+    return next((each for each in linked if set(each.entry.link) <= address.items()), None)
 
 
 def _open(tab: Tab, address: Address, number: int) -> None:

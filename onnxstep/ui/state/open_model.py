@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import wraps
@@ -56,6 +57,9 @@ class OpenModel:
         self.choice = choice or RuleChoice(target=stepper.target).selecting(stepper.rules)
         self.is_example = False  # if so, its rules are not the user's own choice
         self.comparison: Comparison | None = None  # if its history is another tool's work
+        self.opened_at, self.shown_at = time.time(), 0.0
+        self.draft: str | None = None  # the editor's box, which may be ahead of `choice.equations`
+        self.not_kept = ""  # why it is not on disk as it is now
         self.commands = CommandQueue()
         self.breakpoints = Breakpoints()
         self.selected_node: int | None = None
@@ -71,7 +75,7 @@ class OpenModel:
 
     @property
     def is_untouched(self) -> bool:
-        has_settings = self.choice.equations or self.breakpoints != Breakpoints()
+        has_settings = self.choice.equations or self.draft or self.breakpoints != Breakpoints()
         made_on_opening = self.source.opset and not self.source.remark  # a conversion's steps
         has_steps = any(not (made_on_opening and s.origin.tool) for s in self.stepper.steps[1:])
         return not (has_steps or has_settings or self.has_own_inputs)

@@ -18,6 +18,7 @@ class Options:
     rules: tuple[str, ...]  # names of sets and rules
     inputs: InputSettings  # for `model`
     lessons: Path | None  # a teacher's own folder
+    settings: tuple[str, ...]  # what was given for --rules and --inputs
 
 
 class _Parser(argparse.ArgumentParser):
@@ -36,4 +37,6 @@ def options() -> Options:
     given = parser.parse_args()
     rules = tuple(given.rules.replace(",", " ").split())
     inputs = InputSettings().with_files(given.inputs)
-    return Options(given.model, WatchedRuleFiles(given.rule_file), rules, inputs, given.lessons)
+    model, files = given.model and given.model.absolute(), WatchedRuleFiles(given.rule_file)
+    settings = (*rules, *(str(path.absolute()) for path in given.inputs))
+    return Options(model, files, rules, inputs, given.lessons, settings)

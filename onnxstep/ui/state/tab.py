@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
 import streamlit as st
@@ -12,11 +12,13 @@ from engine import BadInput, InputSettings, Stepper
 from engine.stepping import Target
 from onnxstep.ui.state import source as sources
 from onnxstep.ui.state.choice import RuleChoice
+from onnxstep.ui.state.kept_model import KeptModel
 from onnxstep.ui.state.notice import Notice, trouble
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.options import options
 from onnxstep.ui.state.registry import COOKIE, REGISTRY
 from onnxstep.ui.state.source import Source
+from onnxstep.ui.state.waking import Waking
 from onnxstep.ui.state.workspace import Workspace
 
 FIRST_SAMPLE = "resnet_block"
@@ -30,6 +32,8 @@ class Tab:
         self.page = ""  # the title of the one that was drawn last
         self.trip: str | None = None  # to the stepper page, until it has arrived
         self.notice: Notice | None = None  # on what could not be opened, and so has no model
+        self.waking: Waking | None = None  # the kept model that the page waits for
+        self.after_waking: Mapping[str, str] = {}  # the address that it then follows
         self.is_drawing_page = False  # as against some of its fragments alone
         self.unfolded: dict[str, bool] = {}  # by section of the sidebar
         self.panel: str | None = None  # the open one
@@ -45,7 +49,10 @@ class Tab:
     def model(self) -> OpenModel:
         """If it was closed, here or in another tab, the one that was shown before it."""
         if self._model is None or self._model.is_closed:
-            return self._turn_to(next(iter(self.workspace.recent), None) or self._first_model())
+            notice = self.notice  # it may say why there is no model yet
+            model = self._turn_to(next(iter(self.workspace.recent), None) or self._first_model())
+            self.notice = notice or self.notice
+            return model
         return self._model
 
     def show(self, model: OpenModel) -> None:
@@ -65,6 +72,13 @@ class Tab:
         self.workspace.add(model)
         self.show(model)
         return model
+
+    def wake(self, kept: KeptModel, address: Mapping[str, str] | None = None) -> None:
+        """Show a model that is on disk, once it is back. Raises BadInput."""
+        if self.workspace.models:
+            REGISTRY.make_room(kept.size)
+        self.waking, self.after_waking = self.workspace.wake(kept), address or {}
+        self._revision += 1
 
     def close(self, model: OpenModel) -> None:
         self.workspace.close(model)

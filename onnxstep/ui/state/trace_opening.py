@@ -5,16 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from engine import BadInput
-from engine.trace import Replayed, parse_trace, replay
+from engine.trace import Replayed, parse_trace
 from onnxstep.markup.elements import count
-from onnxstep.ui.state.choice import RuleChoice
 from onnxstep.ui.state.notice import Notice
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.registry import REGISTRY
 from onnxstep.ui.state.tab import Tab
-from rules.catalogue import RULES
-
-_PROBLEMS_SHOWN = 3
+from onnxstep.ui.state.traces import problems_of, reopened
 
 
 class _Cancelled(Exception):
@@ -49,19 +46,11 @@ class TraceOpening:
             tab.show(opened)
 
     def _open(self, model: OpenModel, content: bytes) -> OpenModel:
-        trace, source, choice = parse_trace(content, self.name), model.source, model.choice
+        trace = parse_trace(content, self.name)
         REGISTRY.make_room(model.stepper.original.loaded_bytes + len(content))
-        at_hand = [*choice.given, *choice.from_files]
-        replayed = replay(source.load(), trace, RULES, at_hand, on_step=self._note)
-        typed = RuleChoice(from_files=choice.from_files, target=trace.target).with_equations(
-            trace.editor, replayed.editor_rules
-        )
-        opened = OpenModel(
-            replayed.stepper,
-            replace(source, opset=trace.opset, link=(), remark=f"from {self.name}"),
-            typed.selecting(replayed.stepper.rules),
-        )
-        opened.breakpoints, opened.notice = trace.breakpoints, self._notice(replayed)
+        source = replace(model.source, opset=trace.opset, link=(), remark=f"from {self.name}")
+        opened, replayed = reopened(trace, source, model.choice.given, self._note)
+        opened.notice = self._notice(replayed, problems_of(trace, replayed))
         return opened
 
     def _note(self, done: int, total: int) -> None:
@@ -69,10 +58,9 @@ class TraceOpening:
             raise _Cancelled
         self.total, self.done = total, done
 
-    def _notice(self, replayed: Replayed) -> Notice:
+    def _notice(self, replayed: Replayed, problems: list[str]) -> Notice:
         steps = count(len(replayed.stepper.steps) - 1, "step")
         words = [f"Opened {self.name}: {steps}, checked again."]
         if replayed.same_bytes:
             words.append("The result is the same bytes as when it was saved.")
-        problems = replayed.problems[-_PROBLEMS_SHOWN:]
         return Notice("warning" if problems else "success", " ".join([*words, *problems]))

@@ -2,33 +2,39 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import streamlit as st
 
 from engine import BadInput
 from engine.draw import pattern_picture
 from engine.equation import EquationError, parse_equations
+from onnxstep.ui.state.tab import this_tab
 from onnxstep.ui.teaching.exercise import Judgement, judge_repair
 from onnxstep.ui.teaching.lesson import Repair
 from onnxstep.ui.views.counterexample_view import open_in_stepper, show_findings
 from onnxstep.ui.widgets import text
+from onnxstep.ui.widgets.drafts import listen_to
 from onnxstep.ui.widgets.graph_view import show_picture
 
 
 def show_editor(repair: Repair) -> None:
-    tried = _tried()
+    tried, typed, key = _tried(), this_tab().workspace.repairs, f"equation_{repair.rule}"
+    st.session_state.setdefault(key, typed.get(repair.rule, repair.equation))
+    listen_to(key, partial(typed.__setitem__, repair.rule))
     with st.form(f"repair {repair.rule}", border=False):
         equation = st.text_area(
             "Ctrl+Enter checks it; Tab leaves the box.",
-            tried.get(repair, (repair.equation,))[0],
             height="content",
-            key=f"equation_{repair.rule}",
+            key=key,
         )
         if st.form_submit_button("Check my repair", type="primary"):
+            typed[repair.rule] = equation
             with st.spinner("Searching for a counterexample…"):
                 try:
-                    tried[repair] = equation, judge_repair(repair, equation)
+                    tried[repair] = judge_repair(repair, equation)
                 except BadInput as error:
-                    tried[repair] = equation, error
+                    tried[repair] = error
     with st.expander("A hint"):
         st.markdown(repair.hint)
     with st.expander("One solution"):
@@ -36,7 +42,7 @@ def show_editor(repair: Repair) -> None:
 
 
 def show_judgement(repair: Repair) -> None:
-    _, judgement = _tried().get(repair, ("", None))
+    judgement = _tried().get(repair)
     if judgement is None:
         text.info("Nothing is checked yet. To see the search at work, check the rule as it is.")
         picture = pattern_picture(parse_equations(repair.equation)[0].pattern)
@@ -61,6 +67,6 @@ def _show_outcome(judgement: Judgement) -> None:
         open_in_stepper(found)
 
 
-def _tried() -> dict[Repair, tuple[str, Judgement | BadInput]]:
-    """The last equation that was checked for each exercise, and what came of it."""
+def _tried() -> dict[Repair, Judgement | BadInput]:
+    """What came of the last equation that was checked for each exercise."""
     return st.session_state.setdefault("repairs", {})

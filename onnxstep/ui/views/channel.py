@@ -45,7 +45,8 @@ class Channel:
 
     @property
     def is_on_screen(self) -> bool:
-        return not self.model.is_closed and (self.tab.model is self.model or not self.is_main)
+        tab, model = self.tab, self.model
+        return not model.is_closed and (not self.is_main or (tab.model is model and not tab.waking))
 
     def obey(self, kind: str, number: int, address: link.Address) -> None:
         """`number` is the step to go to or run from, or a node to "select". A "poll" only asks."""
@@ -92,7 +93,7 @@ class Channel:
                 step, frame = stepper.current, frames.current_frame(model, self.pane)
                 neighbours = frames.neighbouring_frames(model, self.pane)
                 address = link.address_of(tab, model) if self.is_main else None
-        notice = tab.notice or model.notice or _why_unchecked(model)
+        notice = tab.notice or model.notice or _why_unchecked(model) or _why_not_kept(model)
         return {
             "token": self.token,
             "serial": serial,
@@ -136,3 +137,10 @@ def _why_unchecked(model: OpenModel) -> Notice | None:
     if baseline and baseline.problem:
         return Notice("warning", f"{baseline.problem.rstrip('.')}. Stepping works all the same.")
     return None
+
+
+def _why_not_kept(model: OpenModel) -> Notice | None:
+    if not model.not_kept:
+        return None
+    advice = "Nothing is lost while the server runs. Make room, or save a trace."
+    return Notice("warning", f"Your latest work is not kept on disk. {model.not_kept} {advice}")

@@ -2,7 +2,8 @@
 
 A file defines `TITLE`, `ORDER` and `render`, which gets the `Tab` for a page and else the
 `OpenModel`. A sidebar section may also set `OPEN = True` to start unfolded, and
-`FOLLOWS_STEP = False` if it looks the same at every step.
+`FOLLOWS_STEP = False` if it looks the same at every step. A page that `SHOWS` a "model" or a
+"comparison" waits until the last one is back from disk.
 """
 
 import importlib
