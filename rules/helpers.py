@@ -7,7 +7,8 @@ import ml_dtypes
 import numpy as np
 
 from engine import Array, Draft, Shape, Value, fits_into, is_float, need, op, same
-from engine.model import DType, is_positive
+from engine.errors import Remedy
+from engine.model import DType, Size, divide
 from engine.rewrite import growth_limit
 
 PACKED_TYPES = ("int2", "int4", "uint2", "uint4", "float4_", "float6_")  # as their names begin
@@ -171,6 +172,12 @@ def per_channel(k: Array, channels: int, rank: int, axis: int = 1) -> Array:
     return np.broadcast_to(k.ravel(), channels)
 
 
+def means_itself(size: Size, axis: int, x: Value) -> bool:
+    """Whether a Reshape of `x` takes this entry of its target as a size, even if it is 0."""
+    copied = (x.fact.shape or ())[axis : axis + 1]
+    return x.site.graph.is_positive(size) or any(divide(n, size) is not None for n in copied)
+
+
 def reshape_target(x: Value, shape: Shape) -> list[int]:
     """A constant that makes Reshape give `x` this shape: 0 copies a dim, -1 takes the rest."""
     known = x.fact.shape or Shape()
@@ -188,9 +195,11 @@ def reshape_target(x: Value, shape: Shape) -> list[int]:
     if -1 in target:
         copies = [size for size, entry in zip(shape, target, strict=True) if entry == 0]
         need(
-            all(map(is_positive, copies)),
+            all(map(x.site.graph.is_positive, copies)),
             "-1 is ambiguous beside a dim that may be 0",
             says="no dim beside the -1 can be 0",
             routine=True,
+            preference=True,  # traces of the first release hold such steps
+            remedy=Remedy.FIX_DIMS,
         )
     return target

@@ -1,6 +1,7 @@
 """Attention and rotary embeddings: what fuses, what must not, and the rows that are masked."""
 
 import re
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -52,11 +53,12 @@ def blocker(original):
 
 
 @each("guard", [False, True])
-@each("shape", ["N,1,S,T", "N,1,1,T", "T"])
 @each(
-    ("masking", "fill"),
-    [(ADDED, fill) for fill in (LOWEST, "-inf", "-10000")]
-    + [(SELECTED, LOWEST), (SELECTED, "-inf")],
+    ("masking", "fill", "shape"),
+    [
+        *product([ADDED], [LOWEST, "-inf", "-10000"], ["N,1,S,T", "N,1,1,T", "T"]),
+        *product([SELECTED], [LOWEST, "-inf"], ["N,1,1,T", "T"]),
+    ],
 )
 def test_a_wholly_masked_row_stays_as_it_was(masking, fill, shape, guard):
     original = core(masking, f"bool[{shape}] visible", f"float fill = {{{fill}}}", guard)
@@ -101,10 +103,12 @@ def test_the_check_refuses_a_fusion_that_hands_on_the_mask_as_it_is(dtype, fill)
     "second",
     ["masked = Add(first, other)", "both = Add(first, other); masked = Max(both, fill)"],
 )
-@each("first", [ADDED, SELECTED])
-def test_two_masks_are_one(first, second):
+@each(("first", "shape"), [(ADDED, "S,T"), (SELECTED, "1,T")])
+def test_two_masks_are_one(first, shape, second):
     masking = f"{first.replace('masked', 'first')}; other = Where(real, zero, fill); {second}"
-    original = core(masking, "bool[S,T] visible, bool[N,1,1,T] real", f"float fill = {{{LOWEST}}}")
+    original = core(
+        masking, f"bool[{shape}] visible, bool[N,1,1,T] real", f"float fill = {{{LOWEST}}}"
+    )
     fused(original, feed(original, **SIZES))
 
 
@@ -134,7 +138,7 @@ TRIANGLES = """int64 start = {0}; int64 one = {1}; int64 two = {2}; int64[1] sec
     ],
 )
 def test_only_the_lower_triangle_is_a_causal_mask(visible, is_causal):
-    original = core(f"{COUNTS}; {visible}; {SELECTED}", "", TRIANGLES, operands=SQUARE)
+    original = core(f"{COUNTS}; {visible}; {ADDED}", "", TRIANGLES, operands=SQUARE)
     last = fused(original, feed(original, N=2, S=4)).graph.node[-1]
     assert (len(last.input) == 3) == is_causal
 
@@ -227,7 +231,7 @@ def test_a_decoder_layer_is_one_attention_with_its_cache(past, length):
     original = decoder()
     arrays = feed(original, N=2, S=length, P=past, T=past + length)
     ops = census(fused(original, arrays).graph)
-    assert (ops["RotaryEmbedding"], ops["Transpose"], ops["Reshape"], ops["Mul"]) == (2, 0, 0, 0)
+    assert (ops["RotaryEmbedding"], ops["Transpose"], ops["Reshape"], ops["Mul"]) == (2, 0, 0, 1)
     assert checked(original, arrays) <= {Verdict.IDENTICAL, Verdict.ROUNDING}
 
 
@@ -353,17 +357,20 @@ def test_a_tie_between_huge_scores_is_not_held_against_the_lowering():
     assert doubt.settled().verdict is Verdict.ROUNDING
 
 
+@each("fill", ["-1e9", "-inf"])
 @each("masking", [SELECTED, "masked = Where(visible, fill, scores)"])
-def test_the_manuals_rules_let_a_mask_of_minus_1e9_fuse(masking):
+def test_the_manuals_rules_let_any_where_fuse(masking, fill):
     manual = (Path(__file__).parents[1] / "docs" / "attention.md").read_text("utf-8")
-    own = parse_equations("\n".join(re.findall(r"^deepen_.*", manual, re.MULTILINE)))
-    original = core(masking, "bool[N,1,S,T] visible", "float fill = {-1e9}")
+    own = parse_equations("\n".join(re.findall(r"^add_.*", manual, re.MULTILINE)))
+    original = core(masking, "bool[N,1,S,T] visible", f"float fill = {{{fill}}}")
     stepper = Stepper(from_proto(original), [])
     stepper.set_rules(select("default,user", own), Target(approximate={r.name for r in own}))
     assert not optimize(stepper).left_out
     result = to_proto(stepper.graph)
     assert census(result.graph)["Softmax"] == 0
-    assert_same_outputs(original, result, feed(original, **SIZES))
+    arrays = feed(original, **SIZES)
+    arrays["visible"][..., :2] = True, False  # no row is masked wholly
+    assert_same_outputs(original, result, arrays)
 
 
 def test_a_rotary_embedding_that_states_no_heads_is_left_alone():

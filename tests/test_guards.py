@@ -236,7 +236,7 @@ MUST_FIRE = {
     "zeros around a Relu before a max pool": (
         "fuse_pad_into_pool",
         (
-            "float[N,1,4] x",
+            "int8[N,1,4] x",
             "a = Relu(x); p = Pad(a, pads); y = MaxPool<kernel_shape = [2]>(p)",
             "int64[6] pads = {0, 0, 1, 0, 0, 1}",
         ),

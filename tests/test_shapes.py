@@ -30,9 +30,12 @@ def test_division_is_exact_or_rounds_down():
     assert (N // 2 * 2 == N) is UNKNOWN
 
 
-def test_only_sizes_that_no_input_can_empty_are_positive():
-    assert all(map(dims.is_positive, [N, 2 * N - 1, (N + 1) // 2, dims.minimum(N, 512)]))
-    assert not any(map(dims.is_positive, [0, N - 1, N // 2, N - M + 1, dims.opaque("NonZero")]))
+def test_a_size_may_be_0_unless_it_is_known_not_to_be():
+    sizes = [N, 2 * N - 1, (N + 1) // 2, dims.minimum(N, 512)]
+    assert [dims.lower_bound(size) for size in sizes] == [0, -1, 0, 0]
+    assert [dims.lower_bound(size, {N}) for size in sizes] == [1, 1, 1, 1]
+    others = [N - 1, N // 2, N * M, dims.opaque("NonZero")]
+    assert [dims.lower_bound(size, {N}) for size in others] == [0, 0, 0, 0]
 
 
 def test_either_of_two_dynamic_dims_may_be_the_1():

@@ -73,6 +73,8 @@ def convert_opset(graph: Graph, opset: int, refuse_known_faults: bool = True) ->
         if change := _converters_fault(graph, node, opset):
             raise BadInput(f"{failure}: at node {node.label}, onnx's converter {change}.")
     _restore_interface(converted.graph, model.graph)
+    if not converted.graph.quantization_annotation:  # the converter drops them
+        converted.graph.quantization_annotation.extend(model.graph.quantization_annotation)
     needed = onnx.helper.find_min_ir_version_for([onnx.helper.make_opsetid("", opset)])
     if model.ir_version < 4 <= needed:  # from IR 4 on, these inputs could be overridden
         fixed = {each.name for each in converted.graph.initializer}
@@ -82,6 +84,7 @@ def convert_opset(graph: Graph, opset: int, refuse_known_faults: bool = True) ->
     converted.ir_version = max(model.ir_version, needed)
     result = from_proto(converted, weights)
     result.converted_from, result.stated_dims = given, given.stated_dims
+    result.doc_strings = given.doc_strings
     for node in result.walk():
         if is_random(result, node) and (earlier := given.producer(node.outputs[0])):
             result.seeds[node.id] = earlier.id

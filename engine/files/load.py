@@ -125,6 +125,7 @@ def from_proto(
         check_node(node, graph.opsets)
     graph.next_id, graph.loaded_names = importer.next_id, importer.names
     graph.declared, graph.file_names = importer.declared, importer.file_names
+    graph.annotated, graph.doc_strings = frozenset(importer.annotated), importer.doc_strings
     graph.stated_dims = _stated_dims(model.graph)
     graph.dangling = importer.dangling or []
     graph.loaded_bytes = sum(node.tensor.array.nbytes for node in importer.nodes if node.tensor)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 
@@ -30,7 +30,6 @@ class Symbol(str):
 
     kind: str
     args: tuple[Size, ...]
-    least: float  # the least that it can be when none of the model's inputs is empty
 
 
 Terms = dict[tuple[Symbol, ...], int]
@@ -132,17 +131,8 @@ Size = int | Dim
 def symbol(name: str, kind: str = "input", args: tuple[Size, ...] = ()) -> Dim:
     """Kinds: "input" and "opaque" sizes are never negative; a "value" may be."""
     made = Symbol(name)
-    made.kind, made.args, made.least = kind, args, _least_of(kind, args)
+    made.kind, made.args = kind, args
     return Dim({(made,): 1})
-
-
-def _least_of(kind: str, args: tuple[Size, ...]) -> float:
-    bounds = [max(lower_bound(each, nonempty=True), 0) for each in args]
-    if kind == "floor":
-        return bounds[0] // bounds[1]
-    if kind in ("min", "max", "either"):
-        return max(bounds) if kind == "max" else min(bounds)
-    return 1 if kind == "input" else 0
 
 
 def opaque(*identity: object, kind: str = "opaque") -> Dim:
@@ -158,25 +148,31 @@ def same(a: object, b: object) -> bool:
     return not isinstance(b, Dim) and a == b
 
 
-def lower_bound(size: Size, nonempty: bool = False) -> float:
-    """The least that `size` can be; with `nonempty`, when none of the model's inputs is empty."""
+def lower_bound(size: Size, nonzero: Collection[Size] = ()) -> float:
+    """The least that `size` can be, if the sizes in `nonzero` are at least 1."""
     if isinstance(size, int):
         return size
     total: float = 0
     for symbols, factor in size.terms.items():
         if symbols and (factor < 0 or any(each.kind == "value" for each in symbols)):
             return -math.inf
-        if nonempty or not symbols:
-            total += factor * math.prod(each.least for each in symbols)
-    return total
+        if nonzero or not symbols:
+            total += factor * math.prod(_least(each, nonzero) for each in symbols)
+    return max(total, 1) if size in nonzero else total
 
 
-def is_positive(size: Size) -> bool:
-    """Whether `size` is over 0, given that none of the model's inputs is empty.
+def _least(symbol: Symbol, nonzero: Collection[Size]) -> float:
+    bounds = [max(lower_bound(each, nonzero), 0) for each in symbol.args] or [0]
+    pick = max if symbol.kind == "max" else min
+    least = bounds[0] // bounds[1] if symbol.kind == "floor" else pick(bounds)
+    return max(least, Dim({(symbol,): 1}) in nonzero)
 
-    That is assumed for Reshape alone, whose 0 and -1 change their meaning on an empty tensor.
-    """
-    return lower_bound(size, nonempty=True) > 0
+
+def factors(size: Size) -> list[Size]:
+    """The dynamic sizes of which `size` is a product. If it is not 0, none of them is."""
+    if isinstance(size, int) or lower_bound(size) != 0:
+        return []
+    return [Dim({(each,): 1}) for each in size.symbols] if len(size.terms) == 1 else [size]
 
 
 def product(sizes: Iterable[Size]) -> Size:

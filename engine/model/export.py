@@ -49,7 +49,8 @@ def to_proto(
     """The model as it is now. The same graph always gives the same bytes.
 
     With `inferred`, its value_info holds the type and shape of each node's results. Runtimes infer
-    fewer by themselves, and fuse less without them.
+    fewer by themselves, and fuse less without them. Outputs get the types that the file left out,
+    and tensors and attributes their doc strings.
     """
     if graph.is_between_opsets:
         raise BadInput("At this step the model is between two opsets. Go to the first or the last.")
@@ -58,6 +59,8 @@ def to_proto(
     _Exporter(graph, write_tensor, inferred).fill(model.graph, graph.main)
     if graph.pinned:
         _state_fixed_sizes(graph, model.graph)
+    if inferred:
+        _state_output_types(graph, model.graph)
     del model.functions[:]
     model.functions.extend(called_functions(graph, model.graph.node))
     imported = {plain_domain(each.domain) for each in model.opset_import}
@@ -80,12 +83,27 @@ def _state_fixed_sizes(graph: Graph, proto: onnx.GraphProto) -> None:
                 dim.dim_value = size if isinstance(size, int) else graph.pinned[dim.dim_param]
 
 
+def _state_output_types(graph: Graph, proto: onnx.GraphProto) -> None:
+    """onnx's checker wants a type and a rank for each."""
+    for info in proto.output:
+        fact = graph.fact(info.name)
+        if fact.container and not info.type.WhichOneof("value"):
+            info.type.CopyFrom(type_proto(fact))
+        elif fact.dtype is not None:
+            stated = info.type.tensor_type
+            stated.elem_type = stated.elem_type or onnx_type(fact.dtype)
+            if fact.shape is not None and not stated.HasField("shape"):
+                sizes = [{"dim_value": n} if isinstance(n, int) else {} for n in fact.shape]
+                stated.shape.CopyFrom(onnx.TensorShapeProto(dim=sizes))
+
+
 def write_node(
     node: Node, proto: onnx.NodeProto, rename: Callable[[str], str] = str, metadata: bool = True
 ) -> None:
     """Fill `proto` with all of `node` but its name and bodies."""
     if node.extras and (metadata or node.domain):  # a call may name an overload there
         proto.MergeFromString(node.extras)
+        del proto.attribute[:]  # they hold only doc strings
     proto.op_type = node.op_type
     if node.domain:
         proto.domain = node.domain
@@ -137,7 +155,7 @@ class _Exporter:
         """The innermost scope that every reader can see."""
         graph, name = self.graph, constant.outputs[0]
         scopes = {reader.scope for reader in graph.readers(name).values()} | self.leaving[name]
-        if graph.header.ir_version < 4 or not scopes:
+        if graph.header.ir_version < 4 or not scopes or name in graph.annotated:
             return graph.main
         levels = zip(*(scope.lineage() for scope in scopes), strict=False)
         return [level[0] for level in levels if len(set(level)) == 1][-1]
@@ -155,6 +173,10 @@ class _Exporter:
                 self._state_types(node, proto)
             elif self.inferred:
                 self._state_facts(node, proto)
+        if self.inferred and self.graph.doc_strings:
+            for each in (*proto.initializer, *proto.value_info):
+                if each.name in self.graph.doc_strings:
+                    each.doc_string = self.graph.doc_strings[each.name]
         if scope.parent:
             made = {name for node in members + self.constants[scope] for name in node.outputs}
             pass_outer_values_through(proto, made)
@@ -219,6 +241,10 @@ class _Exporter:
             inner = proto.attribute.add(name=name, type=AttributeProto.GRAPH).g
             self.fill(inner, body)
             state_ranks(inner, scan_output_types(self.graph, node))
+        if self.inferred and node.extras:
+            for described in onnx.NodeProto.FromString(node.extras).attribute:
+                for each in (a for a in proto.attribute if a.name == described.name):
+                    each.doc_string = described.doc_string
 
 
 def scan_output_types(graph: Graph, node: Node) -> dict[int, onnx.TypeProto]:

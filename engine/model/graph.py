@@ -13,6 +13,7 @@ from typing import Any
 
 import onnx
 
+from engine.model.dims import Size, lower_bound
 from engine.model.fact import NOTHING_KNOWN, Fact
 from engine.model.groups import Groups
 from engine.model.node import Node, Position, Scope
@@ -46,6 +47,13 @@ class Graph:
         self.converted_from: Graph | None = None  # the model as it was given, at another opset
         self.seeds: dict[int, int] = {}  # by id: a random node's id in that model
         self.pinned: Mapping[str, int] = {}  # the input dims that steps have given a fixed size
+        self.nonzero: frozenset[Size] = (
+            frozenset()
+        )  # the model as loaded fails if one of these is 0
+        self.annotated: frozenset[str] = (
+            frozenset()
+        )  # the values that quantisation annotations name
+        self.doc_strings: Mapping[str, str] = {}  # of weights and other values, by name
         self.next_id = 0
         self._make_tables()
 
@@ -116,6 +124,14 @@ class Graph:
     def is_output(self, value: str) -> bool:
         """Whether `value` leaves the main graph or a body."""
         return self._outputs.get(value, 0) > 0
+
+    def keeps_name(self, value: str) -> bool:
+        """Whether the file refers to `value` outside its nodes, so that no step may take it."""
+        return self.is_output(value) or value in self.annotated
+
+    def is_positive(self, size: Size) -> bool:
+        """Whether `size` is over 0 in every run that does not fail."""
+        return lower_bound(size, self.nonzero) > 0
 
     def output_count(self, value: str) -> int:
         return self._outputs.get(value, 0)

@@ -43,6 +43,8 @@ class Importer:
         self.names: set[str] = set()
         self.declared: dict[str, Fact] = {}
         self.file_names: dict[str, str] = {}
+        self.annotated: set[str] = set()
+        self.doc_strings: dict[str, str] = {}
         self.dangling: list[str] | None = None  # a list lets nodes read what nothing makes
 
     def new_id(self) -> int:
@@ -104,6 +106,15 @@ class Importer:
         for info in (*proto.value_info, *proto.output):
             if info.name in names:
                 self.declared[names[info.name]] = declared_fact(info.type, None)
+        for each in (*proto.value_info, *proto.initializer):
+            if each.doc_string and each.name in names:
+                self.doc_strings[names[each.name]] = each.doc_string
+        for annotation in scope.header.quantization_annotation:
+            annotation.tensor_name = names.get(annotation.tensor_name, annotation.tensor_name)
+            self.annotated.add(annotation.tensor_name)
+            for entry in annotation.quant_parameter_tensor_names:
+                entry.value = names.get(entry.value, entry.value)
+                self.annotated.add(entry.value)
 
     def add(self, protos: Sequence[onnx.NodeProto], scope: Scope, names: Names) -> None:
         """Import nodes into `scope`. `names` resolves what they read and learns what they make."""
@@ -121,6 +132,8 @@ class Importer:
         outputs = tuple(name and names[name] for name in proto.output)
         if proto.op_type == "Constant" and not domain and len(proto.attribute) == len(outputs) == 1:
             self.constant(outputs[0], self._constant_value(proto.attribute[0]))
+            if text := proto.attribute[0].t.doc_string or proto.doc_string:
+                self.doc_strings[outputs[0]] = text
             return
         reader = f"the input of node {proto.name or proto.op_type}"
         inputs = tuple(name and self._look_up(name, names, reader) for name in proto.input)
@@ -175,12 +188,13 @@ def _weights(proto: onnx.GraphProto) -> dict[str, Weight]:
 
 
 def _extras(proto: onnx.NodeProto) -> bytes:
-    if not (
-        proto.doc_string or proto.metadata_props or proto.overload or proto.device_configurations
-    ):
+    described = [each for each in proto.attribute if each.doc_string]
+    notes = proto.doc_string, proto.metadata_props, proto.overload, proto.device_configurations
+    if not (described or any(notes)):
         return b""
     return onnx.NodeProto(
         doc_string=proto.doc_string or None,
+        attribute=[AttributeProto(name=a.name, doc_string=a.doc_string) for a in described],
         metadata_props=proto.metadata_props,
         overload=proto.overload or None,
         device_configurations=proto.device_configurations,

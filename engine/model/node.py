@@ -51,7 +51,7 @@ class Node:
     domain: str = ""
     bodies: Mapping[str, Scope] = field(default_factory=dict)
     tensor: Tensor | None = None
-    extras: bytes = b""  # a NodeProto with the doc string, metadata, overload and devices
+    extras: bytes = b""  # a NodeProto with the doc strings, metadata, overload and devices
     opset: int = 0  # set while a model moves to another opset, on the nodes that are there already
     kind: str = field(init=False)  # the op type, with its domain unless that is ONNX's own
 

@@ -68,6 +68,9 @@ class PatchMaker:
     def _connect(self, results: Sequence[Any]) -> list[tuple[str, str]]:
         """Give each root's readers the value that replaces it."""
         plan, graph = self.plan, self.graph
+        dropped = (root for root, new in zip(self.roots, results, strict=True) if new is None)
+        if kept := graph.annotated.intersection(dropped):
+            raise Decline(f"a quantisation annotation names {min(kept)}", "an annotation names it")
         pairs = [
             (root, plan.add(result, graph.fact(root).dtype))
             for root, result in zip(self.roots, results, strict=True)
@@ -90,7 +93,7 @@ class PatchMaker:
             self.site.depends_on.update([("readers", root), ("readers", name)])
             if name in made and name not in taken_over and name not in passed_on:
                 taken_over[name] = root
-            elif not graph.is_output(root):
+            elif not graph.keeps_name(root):
                 self.renames[root] = name
             elif self._can_rename(name):
                 self.renames[name] = root
@@ -111,11 +114,16 @@ class PatchMaker:
         return (
             producer is not None
             and producer.scope is self.plan.scope
-            and not (producer.tensor or self.graph.is_output(name) or name in self.renames)
+            and not (producer.tensor or self.graph.keeps_name(name) or name in self.renames)
         )
 
     def _identity(self, root: str, name: str) -> str:
         producer = self.graph.producer(root)
+        if producer and producer.tensor and root in self.graph.annotated:
+            raise Decline(
+                f"{root} must stay a weight: a quantisation annotation names it",
+                "an annotated weight must stay",
+            )
         if producer and producer.kind == "Identity" and producer.inputs == (name,):
             raise Decline(
                 f'{producer.label} cannot be removed: it gives the output "{root}" its name',
@@ -137,6 +145,8 @@ class PatchMaker:
         """What keeps a value alive, apart from the replacement."""
         self.site.depends_on.add(("readers", name))
         graph = self.graph
+        if name in graph.annotated:
+            return "named by a quantisation annotation"
         if graph.is_output(name):
             if name in graph.main.outputs:
                 return f'also the graph output "{name}"'

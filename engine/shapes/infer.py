@@ -11,17 +11,35 @@ from collections.abc import Iterable
 
 from engine.model import Fact, Graph, Node, Scope, Shape, declared_fact, dim_name, fact_of_array
 from engine.shapes import bodies
+from engine.shapes.layout import sizes_that_fail_at_zero
 from engine.shapes.node_facts import node_facts
+from engine.shapes.operands import Operands
 from engine.shapes.wide import are_alike, ignores_content
 
 Changes = dict[str, Fact | None]  # None: the value does not exist
+_MIND_ZEROS = ("Reshape", "AveragePool", "LpPool", "MaxPool")
 
 
 def infer_all(graph: Graph) -> None:
     for info in graph.main.header.input:
         graph.facts[info.name] = declared_fact(info.type, info.name)
     _Inference(graph).scope(graph.main)
+    _learn_nonzero(graph)
     graph.index_sizes(graph.facts)
+
+
+def _learn_nonzero(graph: Graph) -> None:
+    """Any dim may be 0, unless a Reshape then fails. Each such dim may make more shapes known."""
+    nodes = [node for node in graph.members(graph.main) if node.kind == "Reshape"]
+    while True:
+        known = graph.nonzero
+        for node in (each for each in nodes if len(each.inputs) == 2):
+            operands = Operands(node, graph.opsets, graph.fact, graph.constant, known)
+            found = sizes_that_fail_at_zero(operands, graph.fact(node.outputs[0]).shape)
+            graph.nonzero = graph.nonzero.union(found)
+        if graph.nonzero == known:
+            return
+        infer_changes(graph, (), (n for n in graph.nodes.values() if n.kind in _MIND_ZEROS))
 
 
 def infer_pinned(graph: Graph) -> Changes:

@@ -39,10 +39,15 @@ def _windows(node: Operands, kernel: Sequence[Size]) -> list[Size]:
         dilated_pool = same_padding and is_pool and reach != kernel[axis]
         if not starts_inside or dilated_pool or (not same_padding and room < 0):
             count = node.unknown_size(2 + axis)
-        elif is_pool and not same_padding and dims.lower_bound(room, nonempty=True) < 0:
+        elif is_pool and not same_padding and _may_jut_out(room, size, node):
             count = dims.opaque("windows", room, stride, node.setting("ceil_mode"))
         counts.append(count)
     return counts
+
+
+def _may_jut_out(room: Size, size: Size, pool: Operands) -> bool:
+    """Whether the kernel may be larger than its input. Runtimes refuse to pool an empty axis."""
+    return dims.lower_bound(room, pool.nonzero.union(dims.factors(size))) < 0
 
 
 def conv_transpose(node: Operands) -> Fact:

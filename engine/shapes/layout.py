@@ -39,11 +39,12 @@ def reshape(node: Operands) -> Fact:
             if shape is not None and axis >= len(shape):
                 raise ValueError(f"the 0 at axis {axis} copies a dim that {shape} does not have")
             target[axis] = node.unknown_size(axis) if shape is None else shape[axis]
-        elif not _stands_for_itself(size, axis, shape, copies):
+        elif not _stands_for_itself(node, size, axis, copies):
             unsure.append(axis)
     rest = dims.product(size for axis, size in enumerate(target) if axis not in unsure)
     # Beside an empty axis any size fits, but for a -1, which fails there.
-    is_implied = len(unsure) == 1 and (same(target[unsure[0]], -1) or dims.is_positive(rest))
+    is_filled = dims.lower_bound(rest, node.nonzero) > 0
+    is_implied = len(unsure) == 1 and (same(target[unsure[0]], -1) or is_filled)
     if is_implied and shape is not None:
         total = dims.product(shape)
         exact = dims.divide(total, rest)
@@ -55,14 +56,29 @@ def reshape(node: Operands) -> Fact:
     return _with_same_elements(node, target)
 
 
-def _stands_for_itself(size: Size, axis: int, shape: Shape | None, copies: bool) -> bool:
+def _stands_for_itself(node: Operands, size: Size, axis: int, copies: bool) -> bool:
     """Whether this entry of a Reshape's target is the size of the result's axis."""
-    if dims.is_positive(size):
+    shape = node[0].shape
+    if dims.lower_bound(size, node.nonzero) > 0:
         return True
     if dims.lower_bound(size) < 0 and not any(same(size, each) for each in shape or ()):
         return False
-    # A 0 is harmless if it copies nothing, has nothing to copy, or copies itself.
-    return not copies or (shape is not None and (axis >= len(shape) or same(size, shape[axis])))
+    # A 0 is harmless if it copies nothing, has nothing to copy, or copies another 0.
+    if not copies or shape is None:
+        return not copies
+    return axis >= len(shape) or dims.divide(shape[axis], size) is not None
+
+
+def sizes_that_fail_at_zero(node: Operands, result: Shape | None) -> list[Size]:
+    """A Reshape fails on a 0 that has no dim to copy, and on a -1 beside an empty axis."""
+    shape, target = node[0].shape, node.elements(1)
+    if shape is None or target is None or result is None or node.setting("allowzero"):
+        return []
+    entries = list(target.flat)
+    sizes = entries[len(shape) :]
+    if any(same(entry, -1) for entry in entries):
+        sizes += [size for size, entry in zip(result, entries, strict=True) if not same(entry, -1)]
+    return [factor for size in sizes for factor in dims.factors(size)]
 
 
 def flatten(node: Operands) -> Fact:

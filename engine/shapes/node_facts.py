@@ -42,7 +42,7 @@ def node_facts(
     if schema is None:
         return _declared(graph, node)
     try:
-        facts = _infer(graph, schema, Operands(node, graph.opsets, fact, constant))
+        facts = _infer(graph, schema, Operands(node, graph.opsets, fact, constant, graph.nonzero))
     except (ValueError, IndexError, TypeError, ArithmeticError, *_ONNX_ERRORS) as error:
         if strict:
             raise ValueError(str(error)) from error

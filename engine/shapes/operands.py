@@ -21,6 +21,7 @@ class Operands:
     opsets: Mapping[str, int]
     fact: Callable[[str], Fact]
     constant: Callable[[str], Tensor | None]
+    nonzero: frozenset[Size]
 
     def __getitem__(self, index: int) -> Fact:
         return self.fact(self.node.inputs[index])

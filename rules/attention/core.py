@@ -9,6 +9,7 @@ from engine import Draft, Shape, Value, op, rule
 from engine.model import DType
 from rules.attention import guards
 from rules.attention.masks import Bias, for_masked_rows, with_mask
+from rules.attention.not_finite import with_nan_guard, without_hidden
 from rules.attention.products import key_order
 from rules.attention.sizes import spans, spread
 from rules.attention.stacks import heads_in_stack, stacked, unstacked, unstacked_bias, with_heads
@@ -97,8 +98,12 @@ def fuse_attention(
     bias = with_mask(with_mask(bias, parted, masked), masked, remasked)
     one_head = 1 if q.rank == 3 and not heads else None
     work = logits.dtype  # float32, if the model widens the queries or the scores for its masks
+    queries, keys = (
+        unstacked(each, heads) if heads else each for each in (q, transposed(k, order))
+    )
+    stages = [(scores, biased), (parted, masked), (masked, remasked)]
     operands = (
-        *(unstacked(each, heads) if heads else each for each in (q, transposed(k, order))),
+        *without_hidden(queries, keys, with_heads(k_shape, heads), q.dtype, stages),
         unstacked(v, heads) if heads and v.rank == 3 else v,
     )
     bias, zeroes_nan = unstacked_bias(bias, one_head), guarded.op_type == "Where"
@@ -110,4 +115,5 @@ def fuse_attention(
         kv_num_heads=one_head,
         softmax_precision=None if softmax.dtype == work else TensorProto.FLOAT,
     )
-    return back_to(y.dtype, stacked(result) if heads and v.rank == 3 else result, work)
+    result = back_to(y.dtype, stacked(result, [heads]) if heads and v.rank == 3 else result, work)
+    return with_nan_guard(result, v) if zeroes_nan else result

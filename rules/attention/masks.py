@@ -17,6 +17,7 @@ from rules.positions import DEEPEST
 
 HIDING = -1e30  # no score is left in a sum with this, and its weight is 0
 _COARSE_IN_FLOAT16 = -16  # below this, float16 rounds a sum with a score by 1% of its weight
+_SMALL_SCORE = 2**-7
 _WIDENING = (np.float16, np.float32)
 _PICKING = RESHAPING | {"Expand", "Gather", "Slice", "Tile", "Transpose", "Trilu"}
 
@@ -30,6 +31,7 @@ class Floor(NamedTuple):
 
     finite: float  # none but -inf is lower
     infinite: bool  # whether any may be -inf
+    is_bound: bool = False  # nothing is known of the numbers, so `finite` is the type's lowest
 
 
 def floor_of_array(array: Any) -> Floor:
@@ -39,12 +41,13 @@ def floor_of_array(array: Any) -> Floor:
 
 
 def floor_of_either(a: Floor, b: Floor) -> Floor:
-    return Floor(min(a.finite, b.finite), a.infinite or b.infinite)
+    return Floor(min(a.finite, b.finite), a.infinite or b.infinite, a.is_bound or b.is_bound)
 
 
 def floor_of_sum(a: Floor, b: Floor, dtype: DType) -> Floor:
     total = a.finite + b.finite
-    return Floor(max(total, lowest(dtype)), a.infinite or b.infinite or total < lowest(dtype))
+    infinite = a.infinite or b.infinite or total < lowest(dtype)
+    return Floor(max(total, lowest(dtype)), infinite, a.is_bound or b.is_bound)
 
 
 def floor_of(mask: Value, depth: int = DEEPEST) -> Floor:
@@ -57,7 +60,7 @@ def floor_of(mask: Value, depth: int = DEEPEST) -> Floor:
         a, b = (floor_of(each, depth // 2) for each in mask.look_through()[-2:])
         return floor_of_either(a, b) if mask.op_type == "Where" else floor_of_sum(a, b, mask.dtype)
     fill = mask.fill()[0] if mask.op_type == "ConstantOfShape" else None
-    return Floor(lowest(mask.dtype), True) if fill is None else floor_of_array(fill)
+    return Floor(lowest(mask.dtype), True, True) if fill is None else floor_of_array(fill)
 
 
 class Bias(NamedTuple):
@@ -107,7 +110,7 @@ def _added(bias: Bias | None, scores: Value, masked: Value) -> Bias:
     added = Bias(mask, mask.shape, floor_of(mask), triangle_of(mask))
     if bias is None:
         return added
-    terms = (_lifted(b, dtype) if _is_coarse(b, dtype) else b.value for b in (bias, added))
+    terms = (_lifted(b, dtype) if is_coarse(b.floor, dtype) else b.value for b in (bias, added))
     shape = broadcast_shapes(bias.shape, added.shape)
     return Bias(op.Add(*terms), shape, floor_of_sum(bias.floor, added.floor, dtype))
 
@@ -119,25 +122,32 @@ def _selected(bias: Bias | None, scores: Value, masked: Value) -> Bias:
     kept = bias or Bias(np.zeros((), masked.dtype), Shape(), Floor(0, False))
     value = op.Where(condition, *[kept.value, np.array(fill, masked.dtype)][::order])
     floor = floor_of_either(kept.floor, floor_of_array(fill))
-    flags = None if bias else triangle_of(condition)
-    triangle = flags and Triangle(*(np.where(flag, *[0, fill][::order]) for flag in flags))
-    return Bias(value, broadcast_shapes(kept.shape, condition.shape), floor, triangle)
+    return Bias(value, broadcast_shapes(kept.shape, condition.shape), floor)
 
 
-def _is_coarse(bias: Bias, dtype: DType) -> bool:
-    return bool(dtype == np.float16 and bias.floor.finite < _COARSE_IN_FLOAT16)
+def is_coarse(floor: Floor, dtype: DType) -> bool:
+    return bool(dtype == np.float16 and floor.finite < _COARSE_IN_FLOAT16)
 
 
 def _lifted(bias: Bias, dtype: DType, keeps_inf: bool = True) -> Draft:
     """Softmax ignores a shift of a whole row. This one lifts a row off the lowest float.
 
-    In float16 it lifts the row to 0, where a score that is added keeps its digits. Unless it
-    `keeps_inf`, it makes NaN of a row of -inf.
+    Unless it `keeps_inf`, it makes NaN of a row of -inf.
     """
     top = op.ReduceMax(bias.value, axes=[-1] if bias.shape else None)
     if keeps_inf and bias.floor.infinite:
         top = op.Max(top, lowest(dtype))
-    return op.Sub(bias.value, top if dtype == np.float16 else op.Mul(top, _ulp(dtype)))
+    share = op.Max(_keeps_digits(top), _ulp(dtype)) if dtype == np.float16 else _ulp(dtype)
+    return op.Sub(bias.value, op.Mul(top, share))
+
+
+def _keeps_digits(top: Draft) -> Draft:
+    """1 if a small score outlasts a float16 sum with `top`, else 0.
+
+    By ONNX's definition it is lost, while onnxruntime adds in float32. Its Attention rounds the
+    sum all the same, so there the row must be lifted to 0.
+    """
+    return op.Div(op.Sub(op.Add(top, _SMALL_SCORE), top), _SMALL_SCORE)
 
 
 def _ulp(dtype: DType) -> float:
@@ -146,7 +156,15 @@ def _ulp(dtype: DType) -> float:
 
 def for_masked_rows(bias: Bias, dtype: DType, zeroes_nan: bool) -> Any:
     """The bias, changed so that Attention treats a wholly masked row as the old nodes did."""
+    if isinstance(bias.value, Value) and (rows := bias.value.array) is not None:
+        tops = wide(rows).max(axis=-1, initial=-np.inf) if rows.ndim else wide(rows)
+        need(
+            dtype != np.float16 or not ((tops < _COARSE_IN_FLOAT16) & np.isfinite(tops)).any(),
+            "runtimes disagree on a float16 row that a constant masks wholly",
+            says="the constant masks no float16 row wholly",
+            routine=True,
+        )
     may_be_lowest = bias.floor.finite == lowest(dtype)
-    if _is_coarse(bias, dtype) or (bias.floor.infinite and (may_be_lowest or not zeroes_nan)):
+    if is_coarse(bias.floor, dtype) or (bias.floor.infinite and (may_be_lowest or not zeroes_nan)):
         return _lifted(bias, dtype, keeps_inf=zeroes_nan)
     return op.Max(bias.value, lowest(dtype) * (1 - _ulp(dtype))) if may_be_lowest else bias.value

@@ -4,7 +4,9 @@ import math
 from typing import Any
 
 from engine import Draft, Value, need, op, rule
+from engine.model import RESHAPING
 from rules.attention.guards import need_head_axis, need_one_type, need_positive_scale
+from rules.attention.sizes import measured
 from rules.attention.stacks import stacked
 from rules.helpers import factor_of, in_place_of, keeps_shape
 
@@ -78,7 +80,24 @@ def unstack_heads(q: Value, k: Value, v: Value, y: Value) -> Draft:
         "each Reshape may only join the batch and the heads",
         says="each Reshape only joins the batch and the heads, {q.shape[:2]}",
     )
-    return stacked(op.Attention(q, k, v, **y.attrs | {"q_num_heads": None, "kv_num_heads": None}))
+    result = op.Attention(q, k, v, **y.attrs | {"q_num_heads": None, "kv_num_heads": None})
+    return stacked(result, measured(q, q.shape[1]))
+
+
+@rule("y = (Transpose | reshaping)(Where(IsNaN(x), filler, x), *opt(rest))")
+def delay_nan_guard(x: Value, filler: Value, rest: list[Value], y: Value) -> Draft:
+    """NaN can be replaced after the elements are moved, which lets an Attention absorb the move."""
+    source = x
+    while source.op_type in (*RESHAPING, "Transpose"):
+        source = source.look_through()[0]
+    need(
+        source.op_type == "Attention",
+        "only after an Attention is there anything to gain",
+        says="{x} holds the result of an Attention",
+    )
+    need(filler.rank == 0, "one number must replace every NaN", says="{filler} replaces every NaN")
+    moved = y.op(x, *rest, **y.attrs)
+    return op.Where(op.IsNaN(moved), filler, moved)
 
 
 def repeated(name: str) -> str:

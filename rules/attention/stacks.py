@@ -30,13 +30,16 @@ def with_heads(shape: Shape, heads: int | None) -> Shape:
     return Shape((shape[0] // heads, heads, *shape[1:]))
 
 
+# These Reshapes compute their shape, since a -1 would fail beside a length of 0.
 def unstacked(stack: Any, heads: int) -> Draft:
-    """With a first axis of 1, a constant shape can copy the last two."""
-    return op.Reshape(op.Unsqueeze(stack, axes=[0]), [-1, heads, 0, 0])
+    batch = op.Div(op.Shape(stack, end=1), [heads])
+    shape = op.Concat(batch, [heads], op.Shape(stack, start=1), axis=0)
+    return op.Reshape(stack, shape, allowzero=1)
 
 
-def stacked(parted: Draft) -> Draft:
-    return op.Squeeze(op.Reshape(parted, [1, -1, 0, 0]), axes=[0])
+def stacked(parted: Draft, heads: Any) -> Draft:
+    count = op.Mul(op.Shape(parted, end=1), heads)
+    return op.Reshape(parted, op.Concat(count, op.Shape(parted, start=2), axis=0), allowzero=1)
 
 
 def unstacked_bias(bias: Bias | None, heads: int | None) -> Bias | None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from engine import Array, Draft, Value, need, op, rule
+from engine import Array, Draft, Value, is_float, need, op, rule
 from engine.model import lower_bound
 from rules.helpers import positive_axes
 
@@ -49,7 +49,7 @@ def may_pool_padding_alone(x: Value, pads: Array, y: Value) -> bool:
 
 @rule(f"x = Relu(_) | _; {ZERO_PAD}; y = (AveragePool | MaxPool)(padded, ceil_mode=0)")
 def fuse_pad_into_pool(x: Value, pads: Ints, axes: Ints, y: Value) -> Draft:
-    """An average can count its own padding as zeros, and a maximum after a Relu ignores them."""
+    """An average can count its own padding as zeros, and so can a maximum of a Relu's integers."""
     total = total_padding(pads, axes, y)
     need(
         (total < y.kernel_shape * 2).all(),
@@ -81,6 +81,12 @@ def fuse_pad_into_pool(x: Value, pads: Ints, axes: Ints, y: Value) -> Draft:
             never_negative,
             "without a Relu before them, zeros would beat negative data",
             says="{x} comes from a Relu, so no padded 0 is above the data",
+        )
+        need(
+            not is_float(y.dtype),
+            "floats may be NaN, and what a MaxPool makes of NaN depends on how it is padded",
+            says="{y.dtype} has no NaN",
+            preference=True,  # traces of the first release hold such steps
         )
         return op.MaxPool(x, **y.attrs | {"pads": total, "auto_pad": None})
     need(

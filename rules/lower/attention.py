@@ -6,8 +6,9 @@ import numpy as np
 
 from engine import Draft, Shape, Value, need, op, rule, same
 from engine.model import DType, numpy_type
+from rules.attention.causal import triangle_of
 from rules.attention.guards import need_one_type
-from rules.attention.masks import lowest
+from rules.attention.masks import floor_of, is_coarse, lowest
 from rules.attention.neighbours import HEADS_FIRST, need_no_window, scale_of
 from rules.helpers import back_to, widened
 from rules.lower.operands import working_type
@@ -17,16 +18,20 @@ def split_heads(x: Value, heads: int) -> Any:
     """`x` as [batch, heads, length, size]."""
     if x.rank == 4:
         return x
-    size = x.shape[2] // heads if isinstance(x.shape[2], int) else -1
-    return op.Transpose(op.Reshape(x, [0, 0, heads, size]), perm=HEADS_FIRST)
+    shape: Any = [0, 0, heads, x.shape[2] // heads]
+    if not isinstance(x.shape[2], int):  # a -1 would fail on an empty batch
+        shape = op.Concat(shape[:3], op.Div(op.Shape(x, start=2), [heads]), axis=0)
+    return op.Transpose(op.Reshape(x, shape), perm=HEADS_FIRST)
 
 
 def join_heads(parted: Draft, y: Value) -> Draft:
     """`parted` in the shape of `y`."""
     if y.rank == 4:
         return parted
-    size = y.shape[2] if isinstance(y.shape[2], int) else -1
-    return op.Reshape(op.Transpose(parted, perm=HEADS_FIRST), [0, 0, size])
+    turned, shape = op.Transpose(parted, perm=HEADS_FIRST), [0, 0, y.shape[2]]
+    if isinstance(y.shape[2], int):
+        return op.Reshape(turned, shape)
+    return op.Reshape(turned, op.Concat([0, 0], op.ReduceProd(op.Shape(turned, start=2)), axis=0))
 
 
 def for_each_query_head(x: Any, y: Value) -> Any:
@@ -67,6 +72,33 @@ def bias_of(y: Value, mask: Value | None, past: Value | None, keys: Any) -> Any:
     return bias
 
 
+def need_clear_rows(mask: Value) -> None:
+    floor, triangle = floor_of(mask), triangle_of(mask)
+    if mask.array is not None:
+        is_clear = (
+            np.atleast_1d(mask.array).max(axis=-1, initial=-np.inf) != lowest(mask.dtype)
+        ).all()
+    else:
+        is_clear = floor.is_bound or floor.finite > lowest(mask.dtype)
+    need(
+        is_clear or (triangle is not None and triangle.lower == 0),
+        "the mask may fill a row with the lowest float, of which onnxruntime makes zeros "
+        "and ONNX's definition the mean of the values",
+        says="the mask is not known to fill a row with the lowest float",
+        routine=True,
+    )
+
+
+def rounded_sum(scores: Draft, bias: Draft) -> Draft:
+    """In float32, their sum as float16 rounds it beside each row's largest bias.
+
+    The op rounds it, while onnxruntime would keep the result of a float16 Add in float32.
+    """
+    top = op.Max(op.ReduceMax(bias, axes=[-1]), lowest(np.dtype("float16")))
+    large = op.Mul(top, 2.0**13)  # float32 has 13 bits more
+    return op.Sub(op.Add(op.Add(scores, bias), large), large)
+
+
 @rule("[*ys] = Attention(q, k, v, opt(mask), opt(past_k), opt(past_v))", lowering=True)
 def lower_attention(
     q: Value, k: Value, v: Value, mask: Value | None, past_k: Value | None, past_v: Value | None,
@@ -91,7 +123,12 @@ def lower_attention(
     capped = op.Mul(op.Tanh(op.Div(product, y.softcap)), y.softcap) if y.softcap > 0 else product
     bias = bias_of(y, mask, past_k, keys)
     masked = back_to(q.dtype, capped, work)
-    masked = masked if bias is None else op.Add(masked, bias)
+    if mask and mask.dtype != bool:
+        need_clear_rows(mask)
+    if mask and mask.dtype != bool and is_coarse(floor_of(mask), q.dtype):
+        masked = back_to(q.dtype, rounded_sum(capped, widened(bias, q.dtype, work)), work)
+    elif bias is not None:
+        masked = op.Add(masked, bias)
     precision = numpy_type(y.softmax_precision) if y.softmax_precision else q.dtype
     weights = back_to(q.dtype, op.Softmax(widened(masked, q.dtype, precision), axis=-1), precision)
     if mask:  # as in onnxruntime, the lowest float masks as -inf does

@@ -1,8 +1,7 @@
 """Ops that change a tensor's shape and nothing else."""
 
 from engine import Array, Draft, Value, fits_into, need, op, rule, same
-from engine.model import is_positive
-from rules.helpers import positive_axes, reshape_target
+from rules.helpers import means_itself, positive_axes, reshape_target
 
 Axes = tuple[int, ...]
 
@@ -103,10 +102,14 @@ def drop_squeeze_reshape(x: Value) -> Value:
     return x
 
 
-def stands_alone(target: Value) -> bool:
-    """Whether a Reshape's target has no 0, which would copy a dim of that Reshape's input."""
+def stands_alone(target: Value, *sources: Value) -> bool:
+    """Whether a Reshape's target means the same for all `sources`: a 0 would copy their dims."""
     sizes = target.fact.content
-    return sizes is not None and all(same(size, -1) or is_positive(size) for size in sizes)
+    return sizes is not None and all(
+        same(size, -1) or means_itself(size, axis, each)
+        for axis, size in enumerate(sizes)
+        for each in sources
+    )
 
 
 @rule("middle = reshaping(x, *_); y = reshaping(middle, opt(target))", bypass=True)
@@ -114,7 +117,7 @@ def merge_reshapes(x: Value, middle: Value, target: Value, y: Value) -> Value | 
     """Of several Reshapes in a row, only the last shape matters."""
     if x.fact.shape is not None and x.shape == y.fact.shape:
         return x
-    if y.op_type == "Reshape" and (y.allowzero or stands_alone(target)):
+    if y.op_type == "Reshape" and (y.allowzero or stands_alone(target, x, middle)):
         return op.Reshape(x, target, **y.attrs)
     need(
         y.op_type == "Reshape" or not middle.is_shared,

@@ -1,9 +1,9 @@
 """Transposes that vanish."""
 
 from engine import Draft, Shape, Value, is_float, need, op, rule, same
-from engine.model import RESHAPING, Size, is_positive
+from engine.model import RESHAPING, Size
 from engine.rewrite import earlier_shape
-from rules.helpers import need_movable, reshape_target
+from rules.helpers import means_itself, need_movable, reshape_target
 from rules.kernels import prefer_matmul_of_floats
 from rules.transposes.perms import Perm, transposed
 
@@ -101,7 +101,9 @@ def merge_transposes_across_reshape(
     )
     sizes = list(y.shape) if y.shape.is_static else earlier_shape(y)
     need(
-        sizes is not None and all(map(is_positive, y.shape)),
+        sizes is not None
+        and all(map(y.site.graph.is_positive, y.shape[1:]))
+        and means_itself(y.shape[0], 0, stack),
         "a vector must hold the result's shape, with no 0 in it",
         says="{sizes} holds the result's shape",
     )
