@@ -25,3 +25,6 @@ TOOL_SECONDS = 600.0
 STEP_SECONDS = 20.0
 MODEL_SECONDS = 20.0
 SECONDS_PER_GIGABYTE = 120.0
+RULE_SECONDS = 10  # for a user's rule at one place
+RULE_SECONDS_PER_GB = 60  # of the model's weights
+RULE_FILE_SECONDS = 20

@@ -6,10 +6,11 @@ import onnx
 import pytest
 
 import onnxstep
+from engine import Stepper, optimize
 from engine.draw import FoldedGraph, what_it_does
 from engine.explain import search_removed
 from engine.files.load import from_proto
-from engine.overview import Modules, Remedy, groups, switched_off, where
+from engine.overview import Modules, Remedy, groups, leftovers, switched_off, where
 from onnxstep.report import write_report
 from onnxstep.samples import SAMPLES
 from onnxstep.wording.leftovers import what_is_left
@@ -139,3 +140,12 @@ def test_every_op_of_onnx_has_a_line_on_what_it_does():
             node.op_type = schema.name
             line = what_it_does(graph, node)
             assert 8 < len(line) < 200 and "http" not in line, schema.name
+
+
+def test_what_is_left_counts_a_pair_that_lies_within_a_larger_near_miss_too():
+    body = """a = MatMul(x, w); b = Add(a, bias); c = Div(b, two); d = Mul(c, b)
+        e = MatMul(d, w); y = Add(e, bias)"""
+    original = model("float[N,3,4] x", body, "float[4,4] w; float[4] bias; float two = {3}")
+    optimize(stepper := Stepper(from_proto(original), select("default"), check=False))
+    counts = {each.rule.name: len(each.nodes) for each in leftovers(stepper)}
+    assert (counts["fuse_scale_into_matmul"], counts["fuse_matmul_add"]) == (1, 2)

@@ -1,9 +1,10 @@
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from engine import BadInput, Stepper, Verdict
+from engine import BadInput, Stepper, Verdict, limits
 from engine.files.load import from_proto, parse
 from engine.files.save import to_bytes
 from engine.rewrite import RuleFault
@@ -20,7 +21,7 @@ def doubling(x, k):
     need(np.all(k == 2))
     return op.Add(x, x)
 '''
-IMPORTS = "import numpy as np\nfrom engine import rule, op, need\n"
+IMPORTS = "import numpy as np\nfrom engine import limits, rule, op, need\n"
 
 
 def saved(folder, name, text):
@@ -63,7 +64,7 @@ def test_a_file_may_import_its_neighbour(tmp_path):
         ("r.py", DOUBLING.replace("x, k)", "x, kk)"), "has no name kk"),
         ("r.py", "x = 1", "has no @rule function"),
         ("r.py", "a = 1\0", "r.py"),
-        ("r.txt", "# nothing", "has no equation"),
+        ("r.txt", "\n", "has no equation"),
         ("r.txt", "\nNeg(x) => Ngg(x)", "r.txt, line 2, column 11: there is no op"),
         ("r.txt", "Neg(x) => x".encode("utf-16"), "not UTF-8"),
         ("r.onnx", DOUBLING, "is no rule file"),
@@ -195,3 +196,42 @@ def test_a_rule_changes_with_all_that_its_source_depends_on(edited, tmp_path, mo
 def test_a_digest_is_the_same_in_every_version_of_python(tmp_path):
     (found,) = load_rule_files([saved(tmp_path, "r.py", DOUBLING)])
     assert found.digest == "ast-6df18e807bc395ef"
+
+
+@pytest.mark.parametrize("loop", ["while True: pass", "while True: __import__('time').sleep(0.01)"])
+def test_an_endless_rule_is_stopped_with_its_line_once_in_any_thread(loop, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "RULE_SECONDS", 0.1)
+    path = saved(tmp_path, "r.py", DOUBLING.replace("return op.Add(x, x)", loop))
+    stepper = Stepper(parse(MODEL), load_rule_files([path]), check=False)
+    with pytest.raises(RuleFault, match=r"stopped after over 0.1 s.*r.py, line 5: while True"):
+        ThreadPoolExecutor(1).submit(stepper.next_match).result(30)
+    monkeypatch.setattr(limits, "RULE_SECONDS", 1000)
+    assert stepper.rules[0].attempt(stepper.graph, stepper.graph.producer("y")).is_error
+
+
+def test_an_endless_rule_file_is_stopped_and_can_be_mended(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "RULE_FILE_SECONDS", 0.1)
+    files = WatchedRuleFiles([path := saved(tmp_path, "r.py", "\nwhile True: pass")])
+    assert "r.py, line 2: it was stopped after 0.1 s" in files.error
+    monkeypatch.undo()
+    path.write_text(DOUBLING)
+    files.refresh()
+    assert (files.error, len(files.rules)) == ("", 1)
+
+
+@pytest.mark.parametrize(("name", "broken"), [("raises", "1 / 0"), ("cut", "("), ("absent", None)])
+def test_a_helper_whose_first_import_fails_is_watched(name, broken, tmp_path):
+    if broken:
+        saved(tmp_path, f"helper_{name}.py", broken)
+    files = WatchedRuleFiles([saved(tmp_path, "r.py", f"import helper_{name}\n{DOUBLING}")])
+    assert files.error
+    saved(tmp_path, f"helper_{name}.py", "MENDED = True")
+    files.refresh()
+    assert (files.error, len(files.rules)) == ("", 1)
+
+
+def test_a_file_whose_only_equation_is_commented_out_has_no_rules(tmp_path):
+    files = WatchedRuleFiles([path := saved(tmp_path, "r.txt", "Neg(Neg(x)) => x")])
+    path.write_text("# Neg(Neg(x)) => x")
+    files.refresh()
+    assert (files.error, files.rules) == ("", [])

@@ -9,6 +9,7 @@ from typing import Any
 
 from engine.equation.body import Body
 from engine.equation.functions import DTYPES
+from engine.equation.spellings import check_spellings, names_in
 from engine.equation.text import Piece, Pieces, split_equations
 from engine.equation.validate import Validator
 from engine.model import Graph, Node, onnx_type
@@ -69,14 +70,32 @@ class Equation(Rule):
         return body.value(self.replacement)
 
 
-def parse_equations(text: str, file: str = TYPED, stem: str = "equation") -> list[Rule]:
-    """Raises EquationError. Equations with no name are called `stem`_1, `stem`_2 and so on."""
+def parse_equations(
+    text: str, file: str = TYPED, stem: str = "equation", as_stored: bool = False
+) -> list[Rule]:
+    """Raises EquationError. Equations with no name are called `stem`_1, `stem`_2 and so on.
+
+    `as_stored`: a trace's equations are read as they were when it was saved, slips included.
+    """
     rules: dict[str, Rule] = {}
     for number, pieces in enumerate(split_equations(text), 1):
+        if not as_stored:
+            _check_spellings(pieces)
         equation = Equation(pieces, f"{stem}_{number}", file)
         if rules.setdefault(equation.name, equation) is not equation:
             raise pieces.all.error(f"there is an equation {equation.name} already")
     return list(rules.values())
+
+
+def _check_spellings(pieces: Pieces) -> None:
+    trees = []
+    for piece in filter(None, (pieces.pattern, pieces.replacement, pieces.condition)):
+        with piece.placing_errors():
+            trees.append((piece, parse_syntax(piece.text)))
+    matched, *used = (names_in(tree) for _, tree in trees)
+    for piece, each in trees:
+        with piece.placing_errors():
+            check_spellings(each, matched & set().union(*used), piece is pieces.pattern)
 
 
 def _line(piece: Piece, file: str) -> Line:

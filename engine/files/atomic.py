@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -26,9 +25,10 @@ def require_writable(path: Path) -> None:
         folder = real(path).parent
         if not folder.is_dir():
             raise BadInput(f"Cannot write {path}: its folder does not exist.")
-        if not folder.stat().st_mode & 0o222:
+        if os.name == "posix" and not folder.stat().st_mode & 0o222:  # Windows ignores this flag
             raise BadInput(f"Cannot write {path}: its folder is read-only.")
-        tempfile.TemporaryFile(dir=folder).close()
+        with draft_beside(real(path)):  # on Windows, tempfile retries a refusal almost for ever
+            pass
 
 
 def require_apart(outputs: Iterable[Path], kept: Mapping[Path, str]) -> None:

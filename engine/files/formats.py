@@ -39,7 +39,7 @@ def parse_text(data: bytes, name: str, form: str = ONNX_TEXT) -> onnx.ModelProto
     try:
         text = data.decode("utf-8-sig")
         if form == ONNX_TEXT:  # what `onnx.load` calls, without its warning
-            return onnx.parser.parse_model(text)
+            return onnx.parser.parse_model(text if "\n" in text else text.replace("\r", "\n"))
         return onnx.load_model_from_string(text, form)
     except UnicodeDecodeError as error:
         raise BadInput(f"{name} is not UTF-8 text. Save it as UTF-8.") from error

@@ -7,6 +7,7 @@ import hashlib
 import mmap
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path
 from typing import BinaryIO
@@ -107,11 +108,13 @@ def _save_with_data(graph: Graph, path: Path, form: str) -> None:
                 if entry.key == "location":
                     entry.value = data.name
             file.write(formats.serialize(model, form))
-            put_in_place(draft, data, is_precious=target.exists())
+            if not data.exists():  # else it has these bytes, and Windows keeps a mapped file
+                put_in_place(draft, data, is_precious=target.exists())
         for each in earlier:
             others = (other for other in target.parent.iterdir() if other.suffix != ".data")
             if not any(_mentions(other, each.name) for other in others):
-                each.unlink()
+                with suppress(PermissionError):  # it is mapped, on Windows; the next save takes it
+                    each.unlink()
 
 
 def _write_weights(graph: Graph, file: BinaryIO) -> tuple[onnx.ModelProto, list[onnx.TensorProto]]:

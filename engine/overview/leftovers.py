@@ -62,11 +62,17 @@ def _misses(stepper: Stepper) -> Iterator[NearMiss]:
             yield NearMiss(rule, node, (node,), cause, Remedy.OFFER_AGAIN)
 
 
-def _largest(misses: Iterable[NearMiss]) -> Iterator[NearMiss]:
-    """A miss within a larger one tells nothing new: a layer norm is no failed scaling."""
+def _largest(misses: Iterable[NearMiss]) -> list[NearMiss]:
+    """A miss within a larger one tells nothing new: a layer norm is no failed scaling.
+
+    It still counts where its rule misses elsewhere for the same cause.
+    """
+    misses = sorted(misses, key=lambda each: (-len(each.matched), each.node.id))
     covered: set[int] = set()
-    for miss in sorted(misses, key=lambda each: (-len(each.matched), each.node.id)):
+    causes: set[tuple[Rule, str]] = set()
+    for miss in misses:
         ids = {node.id for node in miss.matched}
         if not ids <= covered:
             covered |= ids if miss.fits_pattern else set()
-            yield miss
+            causes.add((miss.rule, miss.cause))
+    return [miss for miss in misses if (miss.rule, miss.cause) in causes]

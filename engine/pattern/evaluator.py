@@ -118,7 +118,10 @@ class Evaluator:
                 return all_of(truths) if isinstance(sign, ast.And) else any_of(truths)
             case ast.Compare(left, signs, rights):
                 sides = [self.value(each) for each in (left, *rights)]
-                return all_of(map(self._compare, signs, sides, sides[1:]))
+                try:
+                    return all_of(map(self._compare, signs, sides, sides[1:]))
+                except (TypeError, KeyError) as error:
+                    raise InvalidRewrite(_cannot_compare(node, sides)) from error
             case ast.IfExp(test, then, otherwise):
                 return self.value(then if self._holds(test) else otherwise)
             case ast.Call():
@@ -220,3 +223,15 @@ class Evaluator:
             a, b = Shape(a), Shape(b)
         self.budget.pay_for_arrays(a, b)
         return everywhere(_COMPARISONS[type(sign)](a, b))
+
+
+def _cannot_compare(node: ast.Compare, sides: list[Any]) -> str:
+    texts = [ast.unparse(each) for each in (node.left, *node.comparators)]
+    for index, side in enumerate(sides):
+        if isinstance(side, list | tuple):
+            parts: list[ast.expr] = [node.left, *node.comparators]
+            parts[index] = ast.Name("n")
+            each = ast.unparse(ast.Compare(parts[0], node.ops, parts[1:]))
+            name = texts[index]
+            return f"{name} is a list, {show(side)}: write all({each} for n in {name})"
+    return f"{ast.unparse(node)} cannot compare {' with '.join(map(show, sides))}"

@@ -92,7 +92,11 @@ class _Parser:
         if node.id == "_":
             return ""
         if role and self.roles.setdefault(node.id, role) != role:
-            raise error_at(node, f"{node.id} is {self.roles[node.id]}, so it cannot be {role} too")
+            problem = f"{node.id} is {self.roles[node.id]}, so it cannot be {role} too"
+            for word, its_role in (("const", "a constant"), ("full", "a number")):
+                if {role, self.roles[node.id]} == {"a value", its_role}:
+                    problem += f"; write {word}({node.id}) in both places"
+            raise error_at(node, problem)
         return node.id
 
     def part(self, node: ast.expr, starred: bool = False) -> Part:

@@ -9,6 +9,8 @@ from engine.model import opsets
 from engine.pattern import tree
 from engine.pattern.syntax import error_at, nearest
 
+_MOST_LISTED = 8
+
 
 def check_against_schemas(op: tree.Op, call: ast.Call) -> None:
     versions = [version for kind in op.kinds for version in opsets.versions(kind)]
@@ -17,7 +19,9 @@ def check_against_schemas(op: tree.Op, call: ast.Call) -> None:
     settings = {name for each in versions for name in (*each.attribute_types, *each.inputs)}
     for keyword in call.keywords:
         if keyword.arg not in settings:
-            hint = nearest(keyword.arg or "", settings)
+            named = settings - {each.inputs[0] for each in versions if each.inputs}
+            listed = f" It has {', '.join(sorted(named))}." * (0 < len(named) <= _MOST_LISTED)
+            hint = nearest(keyword.arg or "", settings) or listed
             raise error_at(keyword, f"{op.label} has no attribute or input {keyword.arg}.{hint}")
     given = sum(not isinstance(each, tree.Star) for each in op.inputs)
     if given > (most := max(each.input_counts[-1] for each in versions)):

@@ -23,10 +23,12 @@ from engine.rewrite.services import (
     is_standard,
 )
 from engine.rewrite.standard_functions import defining_function, is_function_op
+from engine.rewrite.time_limit import OutOfTime, within
 
 __all__ = [
     "DIGEST_PREFIX",
     "Attempt",
+    "OutOfTime",
     "Patch",
     "Place",
     "Plan",
@@ -61,4 +63,5 @@ __all__ = [
     "status_of",
     "travel",
     "waiving",
+    "within",
 ]

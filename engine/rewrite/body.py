@@ -6,10 +6,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from engine import limits
 from engine.errors import CannotTell, Decline, InvalidRewrite, brief
 from engine.model import Graph, Node
 from engine.pattern import Check, Draft, Source, Status, Value, tree
 from engine.rewrite.patch_maker import StillRead
+from engine.rewrite.time_limit import OutOfTime
 from engine.shapes import why_it_cannot_run
 
 _ENGINE = str(Path(__file__).parents[1])
@@ -50,7 +52,9 @@ def check_for(error: BaseException, rule: Source | None, building: Source | None
         return Check(
             status, lambda: text, error.cause, None, node, source, False, error.remedy, error.opset
         )
-    if not isinstance(error, InvalidRewrite):
+    if isinstance(error, OutOfTime):
+        text = f"it was stopped after over {limits.RULE_SECONDS} s, and may be in an endless loop"
+    elif not isinstance(error, InvalidRewrite):
         text = f"{type(error).__name__}: {brief(error)}"
     return Check(Status.ERROR, lambda: text, "the rule is at fault", source=source)
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from engine import limits
 from engine.errors import BadInput, Decline, InvalidRewrite
 from engine.model import Graph, Node
 from engine.pattern import (
@@ -33,6 +34,7 @@ from engine.rewrite.guard import GuardFailed, recorded_checks
 from engine.rewrite.patch import Patch
 from engine.rewrite.patch_maker import PatchMaker
 from engine.rewrite.plan import Plan
+from engine.rewrite.time_limit import OutOfTime, within
 
 
 class Rule:
@@ -61,6 +63,8 @@ class Rule:
         self.body, self.parameters = body, parameters
         self.bypass, self.late, self.lowering = bypass, late, lowering
         self._last_ops = tree.top_ops(pattern.roots[0])
+        self._is_built_in = str(body.__module__).startswith("rules.")
+        self._stopped: Check | None = None
 
     def __repr__(self) -> str:
         return f"<rule {self.name}>"
@@ -128,7 +132,9 @@ class Rule:
         plan = patch = None
         site.looked_through.clear()
         try:
-            returned = self.body(**{name: state.names.get(name) for name in self.parameters})
+            returned = self._call(
+                site.graph, {name: state.names.get(name) for name in self.parameters}
+            )
             results = replacements(returned, self.pattern, state.roots)
             staying = {site.graph.producer(name) for name in state.roots if name not in results}
             plan, ops = Plan(site, node.scope), set(state.ops.values()) - staying
@@ -136,6 +142,9 @@ class Rule:
             patch = maker.make(list(results.values()), consumed=() if self.bypass else ops)
         except GuardFailed:
             pass
+        except OutOfTime as error:
+            self._stopped = self._stopped or check_for(error, self.source)
+            checks.append(self._stopped)
         except SystemExit:
             stopped = InvalidRewrite("the rule called exit(); to decline, call need(...)")
             checks.append(check_for(stopped, self.source))
@@ -146,6 +155,15 @@ class Rule:
         finally:
             recorded_checks.reset(token)
         return tuple(checks), patch
+
+    def _call(self, graph: Graph, names: dict[str, Any]) -> Any:
+        """A rule that was stopped once is not waited for again. Built-in rules are known to end."""
+        if self._stopped:
+            raise OutOfTime
+        if self._is_built_in:
+            return self.body(**names)
+        seconds = limits.RULE_SECONDS + limits.RULE_SECONDS_PER_GB * graph.loaded_bytes / 2**30
+        return within(seconds, lambda: self.body(**names))
 
 
 class Place(NamedTuple):

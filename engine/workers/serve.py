@@ -1,6 +1,6 @@
 """A worker process: calls the functions of one file on request. Run as a script, not imported.
 
-Usage: python serve.py FUNCTIONS.py
+Usage: python serve.py FUNCTIONS.py PARENT_PID
 """
 
 import os
@@ -23,10 +23,15 @@ def limit_memory() -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
-def exit_with_parent() -> None:
-    parent = os.getppid()
-    while os.getppid() == parent:
-        time.sleep(1)
+def exit_with_parent(parent: int) -> None:
+    if sys.platform == "win32":  # where getppid goes on giving the id of a parent that is gone
+        import _winapi
+
+        handle = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, parent)
+        _winapi.WaitForSingleObject(handle, _winapi.INFINITE)
+    else:
+        while os.getppid() == parent:
+            time.sleep(1)
     os._exit(1)
 
 
@@ -34,7 +39,7 @@ def main() -> None:
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what libraries print is no reply
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=exit_with_parent, daemon=True).start()
+    threading.Thread(target=exit_with_parent, args=[int(sys.argv[2])], daemon=True).start()
     limit_memory()
     functions = runpy.run_path(sys.argv[1])
     while True:

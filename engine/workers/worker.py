@@ -45,7 +45,7 @@ class Worker:
 
     def __init__(self, functions: Path) -> None:
         self.process = subprocess.Popen(
-            [sys.executable, "-P", str(_SERVE), str(functions)],
+            [sys.executable, "-P", str(_SERVE), str(functions), str(os.getpid())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -16,10 +16,11 @@ from types import ModuleType
 
 import numpy as np
 
-from engine import BadInput, Rule, need, op, rule
+from engine import BadInput, Rule, limits, need, op, rule
 from engine.equation import EquationError, parse_equations
 from engine.errors import brief
 from engine.pattern import PatternError
+from engine.rewrite import OutOfTime, within
 
 MAX_FILE_BYTES = 2**22
 _OUR_PACKAGES = ("engine", "onnxstep", "rules")
@@ -71,6 +72,7 @@ class WatchedRuleFiles:
             self.rules, self.error = load_rule_files(self.paths), ""
         except BadInput as error:
             self.error = str(error)
+            self._helpers |= _failed_imports(self.paths, error.__cause__)
         self._helpers |= _modules_beside(self.paths, sys.modules.keys() - before)
         self._stamps = {path: _stamp(path) for path in self._helpers.values()} | self._stamps
         self.version += 1
@@ -85,6 +87,23 @@ def _modules_beside(rule_files: list[Path], names: Iterable[str]) -> dict[str, P
         is_beside = any(file.is_relative_to(h) or file == h.with_suffix(".py") for h in homes)
         if is_beside and package not in _OUR_PACKAGES:
             found[name] = file
+    return found
+
+
+def _failed_imports(rule_files: list[Path], error: BaseException | None) -> dict[str, Path]:
+    """The modules beside the rule files that raised `error`, or that it misses."""
+    frames = traceback.walk_tb(error.__traceback__ if error else None)
+    files = [Path(frame.f_code.co_filename) for frame, _ in frames]
+    if isinstance(error, SyntaxError) and error.filename:
+        files.append(Path(error.filename))
+    found = {}
+    for folder in (each.absolute().parent for each in rule_files):
+        if isinstance(error, ModuleNotFoundError) and error.name:
+            files.append(folder / f"{error.name.replace('.', '/')}.py")
+        for file in (each for each in files if each.is_relative_to(folder)):
+            parts = file.relative_to(folder).with_suffix("").parts
+            if parts[0] not in _OUR_PACKAGES:
+                found[".".join(parts).removesuffix(".__init__")] = file
     return found
 
 
@@ -110,7 +129,8 @@ def _load(path: Path) -> list[Rule]:
     except (UnicodeDecodeError, SyntaxError) as error:
         raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     rules = _equations(text, path) if suffix == ".txt" else _python_rules(text, path)
-    if not rules:
+    is_commented_out = suffix == ".txt" and text.strip()
+    if not (rules or is_commented_out):
         wanted = "equation" if suffix == ".txt" else "@rule function and no onnxscript RewriteRule"
         raise BadInput(f"{path} has no {wanted}.")
     return rules
@@ -134,12 +154,13 @@ def _python_rules(text: str, path: Path) -> list[Rule]:
     loaded = linecache.cache.get(file)
     linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
     try:
-        exec(compile(text, file, "exec", dont_inherit=True), vars(module))
+        code = compile(text, file, "exec", dont_inherit=True)
+        within(limits.RULE_FILE_SECONDS, lambda: exec(code, vars(module)))
         rules = _rules_in(module)
         for each in rules:
             _ = each.source_text, each.digest  # they are kept, for steps that outlast a save
         return rules
-    except (Exception, SystemExit) as error:
+    except (Exception, SystemExit, OutOfTime) as error:
         message = _describe(error, path, file)
         if loaded:
             linecache.cache[file] = loaded
@@ -163,6 +184,10 @@ def _describe(error: BaseException, path: Path, file: str) -> str:
     problem = f"{type(error).__name__}: {brief(error)}"
     if isinstance(error, SyntaxError) and error.filename == file:
         lines, problem = [error.lineno or 1], f"{type(error).__name__}: {error.msg}"
+    elif isinstance(error, OutOfTime):
+        problem = (
+            f"it was stopped after {limits.RULE_FILE_SECONDS} s, and may be in an endless loop"
+        )
     elif isinstance(error, PatternError):
         problem = f"in the pattern, {error}"
     elif isinstance(error, BadInput):

@@ -14,6 +14,10 @@ _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # a history makes many objects and frees
 
 
 def main() -> None:
+    stopping = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+    stopping = [each for each in stopping if signal.getsignal(each) != signal.SIG_IGN]  # by nohup
+    for each in stopping:  # an import that is interrupted ends in a traceback
+        signal.signal(each, signal.SIG_DFL)
     os.environ.update(NO_TELEMETRY)  # a rule file may import onnxruntime
     if sys.argv[1:2] == ["optimize"] and "--no-check" not in sys.argv:
         CHECKERS.warm_up()  # it does its imports while we do ours
@@ -27,9 +31,12 @@ def main() -> None:
     atexit.register(gc.freeze)  # nor need the last one take the history apart
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a half-written file goes
     try:
+        for each in stopping:  # so that a half-written file goes
+            signal.signal(each, signal.default_int_handler)
         cli(prog_name="onnxstep")
     except BadInput as error:
         warn(f"error: {error}")
         sys.exit(2)
+    except KeyboardInterrupt:  # before the command itself has begun
+        sys.exit(130)

@@ -33,11 +33,16 @@ def render(tab: Tab) -> None:
 def _watch_rule_files(tab: Tab, model: OpenModel) -> None:
     files = options().rule_files
     files.refresh()
+    said = ["The rule files were loaded again.", *hidden_built_ins(files.rules)]
+    loaded = Notice("info", " ".join(said))
     if files.error:
         text.error("The rule file was not loaded. ", text.tag("pre", files.error))
     if files.rules is not model.choice.from_files:
         model.choose(model.choice.with_files(files.rules))
-        said = ["The rule files were loaded again.", *hidden_built_ins(files.rules)]
-        model.tell(Notice("info", " ".join(said)))
-        if not tab.is_drawing_page:
-            st.rerun()
+        model.tell(None if files.error else loaded)
+    elif files.error and model.notice == loaded:
+        model.tell(None)
+    else:
+        return
+    if not tab.is_drawing_page:
+        st.rerun()
