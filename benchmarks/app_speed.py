@@ -222,21 +222,28 @@ def tabs(browser: Browser, corpus: Path) -> None:
 
 
 def keeping(browser: Browser, corpus: Path) -> None:
-    """A run of piper with its work kept on disk, and without, in turns."""
+    """A run of piper with its work kept on disk, and without. Both run at once, on equal terms."""
+    run = """window.took = timed(() => $(".controls .run").click(),
+                                 () => $(".controls .notice").textContent.includes("ended")); 0"""
     times: dict[str, list[tuple[float, float]]] = {"0": [], "20": []}
-    for budget in ("0", "20", "20", "0") * 2:
-        started = serve(ROOT / "app.py", corpus / "piper.onnx", ONNXSTEP_DISK_GB=budget)
-        with started as (url, server), visit(browser, url) as page:
-            rest(page)
-            start, busy = time.perf_counter(), processor_time(server)
-            page.locator(".controls .run").click()
-            page.get_by_text("The run ended").wait_for()
-            took = time.perf_counter() - start
-            rest(page)
-            page.wait_for_timeout(2000)  # in which the last steps are written
-            times[budget].append((1000 * took, 1000 * (processor_time(server) - busy)))
+    for budgets in (("0", "20"), ("20", "0")) * 2:
+        with contextlib.ExitStack() as stack:
+            apps = []
+            for budget in budgets:
+                started = serve(ROOT / "app.py", corpus / "piper.onnx", ONNXSTEP_DISK_GB=budget)
+                url, server = stack.enter_context(started)
+                rest(page := stack.enter_context(visit(browser, url)))
+                apps.append((budget, page, server))
+            before = [processor_time(server) for _, _, server in apps]
+            for _, page, _ in apps:
+                page.evaluate(run)
+            took = [page.evaluate("window.took") for _, page, _ in apps]
+            for (budget, page, server), clock, busy in zip(apps, took, before, strict=True):
+                rest(page)
+                page.wait_for_timeout(1000)  # in which the last steps are written
+                times[budget].append((clock, 1000 * (processor_time(server) - busy)))
     for index, what in enumerate(("on the clock", "processor time")):
-        off, on = (statistics.median(run[index] for run in runs) for runs in times.values())
+        off, on = (statistics.mean(each[index] for each in runs) for runs in times.values())
         report(f"piper: a run that is kept, {what}", on, off, 1.1)
 
 
