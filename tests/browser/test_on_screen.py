@@ -41,6 +41,21 @@ def test_every_equation_in_the_box_is_checked(tab):
     expect(results).to_have_class(["notice error", "notice success"])
 
 
+def test_after_a_trace_the_editor_checks_the_equation_that_it_shows(tab):
+    tab.open_panel("Write a rule")
+    tab.panel.locator("textarea").fill("mine: Relu(x) => Abs(x)")
+    tab.press("Next")
+    tab.panel.locator("textarea").fill("other: Neg(Neg(x)) => x")
+    tab.press("Show matches")
+    tab.open_section("Trace")
+    tab.upload(tab.download("Save trace").path(), box="trace_upload")
+    expect(tab.models).to_have_count(2)
+    tab.settle()
+    tab.press("Find a counterexample")
+    expect(tab.panel.locator("textarea")).to_have_value("other: Neg(Neg(x)) => x")
+    expect(tab.page.locator(".st-key-editor_answer .notice")).to_contain_text("other: ")
+
+
 def test_a_bad_dim_leaves_the_other_controls(open_tab):
     tab = open_tab("/?sample=transformer_layer")
     for title, button, other in (

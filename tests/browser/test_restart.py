@@ -65,7 +65,7 @@ def test_the_model_on_the_command_line_comes_before_kept_work(restart, open_tab,
     path = shutil.copy(SAMPLES["resnet_block"], tmp_path / "net.onnx")
     tab = open_tab(server=restart(path))
     tab.press("Next")
-    tab.page.evaluate("document.querySelector('.controls').dataset.old = true")
+    tab.open_section("Rules")  # after a whole page, Streamlit does not redraw when it reconnects
     time.sleep(1)
     shutil.copy(SAMPLES["if_branches"], path)
     server = restart(path)

@@ -126,17 +126,20 @@ class Controls {
     if (!this.root.isConnected) return this.dispose();
     const { running, expecting, unsettled } = this.news;
     if (this.channel.waiting) this.draw();
+    if (isConnected() && this.wasCutOff) this.channel.poll(); // the server may be a new one
+    this.wasCutOff = !isConnected();
     if (this.settlingSince) this.settleAgainIfLost();
     else if (!unsettled && (running || expecting || document.querySelector(".awaiting"))) {
       this.channel.poll();
     }
   }
 
-  // Streamlit may drop a trigger that meets another run.
+  // Streamlit may drop a trigger that meets another run. A new server knows nothing of this page.
   settleAgainIfLost() {
-    if (!isRunning() && performance.now() - this.settlingSince > LOST_MS) {
+    if (isConnected() && !isRunning() && performance.now() - this.settlingSince > LOST_MS) {
       this.settlingSince = undefined;
-      this.follow();
+      if (this.channel.isStale) location.reload();
+      else this.follow();
     }
   }
 
@@ -201,6 +204,10 @@ class Controls {
 
 function isRunning() {
   return document.querySelector("[data-test-script-state=running]");
+}
+
+function isConnected() {
+  return Boolean(document.querySelector("[data-test-connection-state=CONNECTED]"));
 }
 
 function usesArrows(element) {
