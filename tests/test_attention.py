@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from engine import InputSettings, Stepper, Verdict, op, optimize, rule
-from engine.check.compare import compare
-from engine.check.operands import Operands
-from engine.check.rounding import Rounding
-from engine.check.sides import sides
+from engine.check import Allowance, Case, CaseKind
+from engine.check import judge as give_verdict
+from engine.check.cases.sides import sides
+from engine.check.judging.evidence import Evidence
 from engine.equation import parse_equations
 from engine.files.load import from_proto, parse
 from engine.model import to_proto
@@ -350,11 +350,9 @@ def test_a_tie_between_huge_scores_is_not_held_against_the_lowering():
     real = stepper.checker.baseline.input_sets[0].values
     tied = {"q": [1e9, 1e9], "k": [1e9, 0, 0, 1e9], "v": [1e9, 1, -1e9, 1], "mask": [0, 0]}
     probe = {name: np.float32(each).reshape(real[name].shape) for name, each in tied.items()}
-    rounding = Rounding(Operands(before, after), {"probe": probe}, reference=False)
     old, new = np.float32([[[[0, 1]]]]), np.float32([[[[-1e9, 1]]]])  # the mean, or one of the two
-    doubt = rounding.doubt(compare("y", "probe", old, new), 0, (old, new), np.array([0]))
-    rounding.settle([doubt])
-    assert doubt.settled().verdict is Verdict.ROUNDING
+    evidence = Evidence(before, after, [Case("tie", probe, CaseKind.PROBE)], [[old]], [[new]])
+    assert give_verdict(evidence, Allowance()).verdict is Verdict.ROUNDING
 
 
 @each("fill", ["-1e9", "-inf"])

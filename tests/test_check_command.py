@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from engine import InputSettings, Stepper, Verdict, load
-from engine.check.input_files import read_npz
+from engine.check.inputs.files import read_npz
 from onnxstep.catalogue.rule_files import load_rule_files
 from onnxstep.cli.main import main
 

@@ -7,8 +7,8 @@ import onnx
 import pytest
 
 from engine import BadInput, InputSettings, Stepper, Verdict, limits, op, optimize, rule
-from engine.check.compare import compare
-from engine.check.input_files import read_npz
+from engine.check import Case, compare
+from engine.check.inputs.files import read_npz
 from engine.stepping.blame import blame, error_growth
 from engine.stepping.run import Reason, run
 from rules import select
@@ -55,12 +55,14 @@ def test_a_wrong_rule_differs_and_shows_its_worst_element():
     ],
 )
 def test_floats_are_compared_by_the_stated_tolerance(before, after, verdict):
-    assert compare("v", "set", np.float32(before), np.float32(after)).verdict == verdict
+    assert compare("v", Case("set", {}), np.float32(before), np.float32(after)).verdict == verdict
 
 
 def test_integers_and_types_must_be_equal():
-    assert compare("v", "set", np.int64([2**60]), np.int64([2**60 + 1])).verdict == "differs"
-    assert compare("v", "set", np.float32([1]), np.float64([1])).verdict == "differs"
+    assert (
+        compare("v", Case("set", {}), np.int64([2**60]), np.int64([2**60 + 1])).verdict == "differs"
+    )
+    assert compare("v", Case("set", {}), np.float32([1]), np.float64([1])).verdict == "differs"
 
 
 def test_a_probe_finds_what_real_values_hide():
@@ -171,7 +173,10 @@ def test_when_no_guess_runs_the_user_is_told_what_to_set_and_can():
     model = graph("float[L] x", body, "int64[2] shape = {-1, 1234}")
     stepper = Stepper(model, select("drop_identity"))
     run(stepper)
-    assert "L=2 is set by --input-shape x:2. Set its dim sizes" in stepper.check_outputs().reason
+    assert (
+        "L=2 is set by --input-shape x:2. It runs with --input-shape x:1234."
+        in stepper.check_outputs().reason
+    )
     stepper.set_inputs(InputSettings(dims={"L": 1234}))
     assert stepper.check_outputs().verdict is Verdict.IDENTICAL
 
@@ -213,7 +218,8 @@ def test_the_step_that_broke_the_outputs_is_found_by_bisection():
     stepper = Stepper(graph("float[N,8] x", body, "float zero = {0}"), rules)
     assert run(stepper).reason is Reason.NOTHING_LEFT
     culprit = blame(stepper)
-    assert (culprit.number, culprit.verdict) == (2, Verdict.DIFFERS)
+    assert (culprit.number, culprit.verdict) == (2, Verdict.IDENTICAL)
+    assert culprit.blame.verdict is Verdict.DIFFERS
     assert stepper.current.number == 3
     growth = {node.op_type: each.max_abs for node, each in error_growth(stepper, culprit)}
     assert (growth["Add"], growth["Reciprocal"], growth["Tanh"]) == (0, np.inf, 2)

@@ -47,7 +47,10 @@ def assert_leads_to(found, b):
 
 
 def replayed(found, a):
-    recorded = trace.record(found.stepper, trace.identify(from_proto(a), "a"), RULES)
+    identity = trace.identify(from_proto(a), "a")
+    recorded = trace.record(
+        found.stepper, identity, RULES, settings=trace.Settings(comparison=found._comparison)
+    )
     return trace.replay(from_proto(a), trace.parse_trace(trace.trace_bytes(recorded), "t"), RULES)
 
 

@@ -7,7 +7,9 @@ import pytest
 
 import onnxstep as api
 from engine import Stepper
-from engine.diff import Tool, compare_through, passes, tools
+from engine.diff import Tool, compare_through
+from engine.diff.tools import passes
+from engine.diff.tools import running as tools
 from engine.files import from_proto
 from onnxstep.samples import PAIRS, SAMPLES
 from tests.debugging import onnxstep

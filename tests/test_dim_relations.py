@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from engine import Stepper
-from engine.check import Checker, Guesser, InputSettings, Relations, Verdict
+from engine.check import Checker, Guesser, InputSettings, Policy, Relations, Verdict
 from engine.equation import parse_equations
 from engine.stepping.pins import pin_dims
 from tests.tiny_models import graph
@@ -37,7 +37,7 @@ def decoder(names=NAMED, masking="broadcast", last="y = MatMul(weights, present)
 
 def shapes(model, **settings):
     """(batch, new tokens, mask length, cached tokens) of each input set that ran."""
-    baseline = Checker(model, InputSettings(**settings)).baseline
+    baseline = Checker(model, InputSettings(**settings), Policy()).baseline
     assert not baseline.problem and not baseline.warnings
     sets = [each.values for each in baseline.input_sets]
     return [(*each["a"].shape, each["mask"].shape[1], each["d"].shape[1]) for each in sets]
@@ -76,7 +76,7 @@ def test_the_other_dims_follow_those_that_are_given(given, expected):
 
 def test_sizes_that_cannot_run_are_explained_with_their_flags():
     settings = InputSettings({"batch": 1, "sequence": 3, "past": 5, "total": 4})
-    problem = Checker(decoder(), settings).baseline.problem
+    problem = Checker(decoder(), settings, Policy()).baseline.problem
     assert "Add masked needs sequence+past = total." in problem
     assert "total=4 is set by --input-shape mask:1,4" in problem
 

@@ -1,8 +1,13 @@
 """Steps on which a plain comparison would be green, or red, for the wrong reason."""
 
+import re
+from pathlib import Path
+
+import numpy as np
 import pytest
 
-from engine import Stepper, Verdict, optimize
+import onnxstep
+from engine import Stepper, Verdict, load, optimize
 from engine.equation import parse_equations
 from engine.files.load import from_proto
 from engine.model.export import to_proto
@@ -111,3 +116,92 @@ def test_a_scan_whose_body_states_no_shapes_is_checked_and_saved_with_its_ranks(
     assert [node.op_type for node in saved.node] == ["Reshape"]
     assert len(saved.output[0].type.tensor_type.shape.dim) == 2
     assert judge.compare(original, result) is None
+
+
+WRONG_RESULTS = Path(__file__).with_name("cases") / "wrong_results"
+
+
+@pytest.mark.parametrize("name", ["fold_int64_gemm", "fold_double_hardmax"])
+def test_nothing_is_folded_or_called_green_by_a_reference_that_is_wrong(name):
+    stepper = Stepper(load(WRONG_RESULTS / f"{name}.onnxtxt"), select("default"))
+    assert (optimize(stepper).outputs.verdict, stepper.steps[1:]) == (Verdict.UNCHECKED, [])
+
+
+def test_the_reference_is_no_evidence_for_a_constant_that_it_may_have_made():
+    weights = "double[1,1,2] c = {1, 2}; double[1,1,1] w = {3}"
+    a = model("double[1,1,2] x", "k = Conv(c, w); y = Add(x, k)", weights)
+    b = model("double[1,1,2] x", "y = Add(x, k)", "double[1,1,2] k = {3, 6}")
+    assert onnxstep.optimize(a).steps == []
+    assert [each.verdict for each in onnxstep.diff(a, b).steps] == ["unchecked"]
+
+
+def test_a_constant_in_bfloat16_is_folded_by_onnxruntime():
+    body = "k = Cast<to=16>(c); t = Transpose(k); f = Cast<to=1>(t); y = Add(x, f)"
+    result = onnxstep.optimize(model("float[3,2] x", body, "float[2,3] c"))
+    assert result.verdict == "identical" and len(result.model.graph.node) == 1
+
+
+def test_a_probe_tries_an_empty_batch():
+    stepper = Stepper(
+        load(WRONG_RESULTS / "reshape_of_an_empty_batch.onnxtxt"),
+        parse_equations("Reshape(x, Concat(_, _)) => Reshape(x, [0, -1])"),
+    )
+    outcome = stepper.apply(stepper.next_match()).outcome
+    assert outcome.verdict is Verdict.DIFFERS and "(probe: boxes=0)" in outcome.reason
+
+
+def test_a_kernel_that_refuses_empty_input_leaves_the_step_standing_and_the_run_says_so():
+    body = "t = Transpose<perm=[0,1,3,2]>(k); s = MatMul(q, t); w = Softmax(s); y = MatMul(w, v)"
+    inputs = ", ".join(f"float[N,2,3,4] {name}" for name in "qkv")
+    result = onnxstep.optimize(model(inputs, body, opset=23), strict=True)
+    assert [node.op_type for node in result.model.graph.node] == ["Attention"]
+    assert result.verdict.is_green and "not covered: an empty batch" in result.reason
+
+
+def test_a_probe_puts_nan_in_a_hidden_place():
+    old = "MatMul(Softmax(Where(c, Mul(MatMul(q, Transpose(k)), _), const(low))), v)"
+    rules = parse_equations(f"{old} => Attention(q, k, v, Where(c, low * 0, low / 2), scale=0.5)")
+    stepper = Stepper(load(WRONG_RESULTS / "attention_hides_a_nan.onnxtxt"), rules)
+    step = stepper.apply(stepper.next_match())
+    assert step.verdict is Verdict.DIFFERS and "in a hidden place" in step.outcome.reason
+
+
+def test_sizes_are_found_at_which_a_result_is_not_empty():
+    ends = "int64[1] s = {40}; int64[1] e = {999}"
+    parts = "float[N,3] x", "r = Relu(x); y = Slice(r, s, e)", ends
+    assert first_step("Slice(Relu(x), s, e) => Slice(Abs(x), s, e)", *parts)[1].verdict == "differs"
+    assert (
+        first_step("Slice(Relu(x), s, e) => Relu(Slice(x, s, e))", *parts)[1].verdict == "identical"
+    )
+    parts = "float[N,3] x", "c = Slice(x, s, e); y = Relu(c)", ends
+    assert first_step("Relu(x) => Abs(x)", *parts)[1].verdict == "differs"
+
+
+def test_a_verdict_says_how_much_was_nan():
+    given = {"x": np.float32([-1, 1, 4, 9])}
+    result = onnxstep.optimize(model("float[4] x", "i = Identity(x); y = Sqrt(i)"), inputs=given)
+    assert result.reason == 'not covered: "y" is NaN in 1 of the 4 elements compared'
+
+
+def test_no_step_is_green_on_inputs_that_are_all_nan():
+    given = {"x": np.full(4, np.nan, np.float32)}
+    a = model("float[4] x", "m = Mul(x, k); y = Mul(m, k)", "float k = {0.3}")
+    found = onnxstep.diff(a, through="float16", inputs=given)
+    result = onnxstep.optimize(a, inputs=given)
+    verdicts = {each.verdict for each in (found, *found.steps, result, *result.steps)}
+    assert verdicts == {"unchecked"}
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("t = Reshape(x, s); y = Neg(t)", r"Reshape t: .* It runs with --input-shape x:35,3\.$"),
+        ("t = custom.Foo(x); y = Neg(t)", "Foo t: custom:Foo is not a registered"),
+        ("t = Add(x, s); y = Neg(t)", "Add t: Type Error"),
+    ],
+)
+def test_a_model_that_does_not_run_is_incomplete_even_with_no_step(body, words):
+    made = model("float[N,3] x", body, "int64[2] s = {15, 7}")
+    with pytest.raises(onnxstep.Incomplete, match="cannot be run") as raised:
+        onnxstep.optimize(made, inputs={"x": np.ones((2, 3), "f")}, rules="fuse", strict=True)
+    assert re.search(words, raised.value.result.reason) and "#" not in raised.value.result.reason

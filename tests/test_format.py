@@ -8,14 +8,13 @@ import pytest
 from onnx import helper, numpy_helper
 
 from engine import BadInput, Stepper, Verdict, optimize
-from engine.check.baseline import whole_model
-from engine.check.compare import Outcome
-from engine.check.reference import doubted
 from engine.files.convert import convert_opset
 from engine.files.load import from_proto
 from engine.model.export import to_proto
 from engine.pattern.builder import op
 from engine.rewrite.rule import rule
+from engine.runtime import whole_model
+from engine.runtime.reference import is_trusted_with
 from rules import select
 from tests import judge
 from tests.tiny_models import graph, model, ops_after
@@ -193,15 +192,16 @@ def test_a_conversion_keeps_the_inputs_and_outputs_as_declared():
 
 
 @pytest.mark.parametrize(
-    ("node", "verdict"),
+    ("node", "is_trusted"),
     [
-        ("Softmax(x)", Verdict.UNCHECKED),
-        ('MaxPool<auto_pad="SAME_LOWER", kernel_shape=[2], strides=[2]>(x)', Verdict.UNCHECKED),
-        ("Relu(x)", Verdict.DIFFERS),
+        ("Softmax(x)", False),
+        ("Softmax<axis=2>(x)", True),
+        ('MaxPool<auto_pad="SAME_LOWER", kernel_shape=[2], strides=[2]>(x)', False),
+        ("Relu(x)", True),
     ],
 )
-def test_the_reference_evaluator_is_doubted_inside_bodies_too(node, verdict):
+def test_the_reference_evaluator_is_doubted_inside_bodies_too(node, is_trusted):
     body = f"""y = If(c) <then_branch = t () => (p) {{ p = {node} }},
                           else_branch = e () => (q) {{ q = Neg(x) }}>"""
     whole = whole_model(graph("float[1,2,5] x, bool c", body, opset=11))
-    assert doubted(Outcome(Verdict.DIFFERS, ""), whole).verdict is verdict
+    assert is_trusted_with(whole) is is_trusted

@@ -63,7 +63,8 @@ def test_a_run_whose_outputs_differ_names_the_step_at_fault():
     }}"""
     model = example(text, "nearly: Mul(x, const(c)) => x")
     assert "The first step at fault is step 1" in run_to_the_end(model).text
-    assert model.stepper.steps[1].verdict is Verdict.DIFFERS
+    assert model.stepper.steps[1].verdict is Verdict.ROUNDING
+    assert model.stepper.steps[1].blame.verdict is Verdict.DIFFERS
 
 
 def test_moving_during_a_run_stops_it_there(model):

@@ -7,8 +7,8 @@ import onnx
 import pytest
 
 from engine import Verdict
+from engine.check import Outcome
 from engine.check.checker import Checker
-from engine.check.compare import Outcome
 from tests import judge
 from tests.debugging import NEGATIVE_ZERO, onnxstep
 from tests.tiny_models import model
@@ -66,7 +66,7 @@ def test_a_step_that_breaks_only_the_outputs_is_left_out(paths):
 
 @pytest.mark.usefixtures("one_process")
 def test_outputs_that_differ_with_no_step_to_blame_exit_1_and_write_nothing(paths, monkeypatch):
-    monkeypatch.setattr(Checker, "check_outputs", lambda self: Outcome(Verdict.DIFFERS, "noise"))
+    monkeypatch.setattr(Checker, "check_outputs", lambda *_: Outcome(Verdict.DIFFERS, "noise"))
     paths[1].write_text("an earlier result")
     done = onnxstep("optimize", *paths, "--trace", paths[0].with_name("trace.json"))
     assert done.code == 1

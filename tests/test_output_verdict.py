@@ -12,7 +12,7 @@ from engine.check import Guesser
 from engine.diff import convert_in_steps
 from engine.equation import parse_equations
 from engine.files import convert_opset
-from engine.runtime import Failure
+from engine.runtime import Failure, FailureKind
 from engine.trace.inputs import read_inputs, record_inputs
 from rules import select
 from tests.tiny_models import graph
@@ -47,8 +47,10 @@ def test_an_output_that_is_all_nan_is_named():
 
 def test_a_timeout_is_no_evidence_against_a_step(monkeypatch, one_process):
     stepper = Stepper(graph("float[4] x", TWICE), select("default"))
-    late = Failure("onnxruntime took more than 20 s", fatal=True, timed_out=True)
-    monkeypatch.setattr(stepper.checker.baseline, "_run", lambda model, sets: [late])
+    late = Failure(FailureKind.TIMEOUT, "onnxruntime took more than 20 s")
+    monkeypatch.setattr(
+        stepper.checker.baseline, "_run", lambda model, sets, runtime: [late] * len(sets)
+    )
     result = optimize(stepper)
     assert (result.outputs.verdict, result.left_out) == (Verdict.UNCHECKED, [])
 

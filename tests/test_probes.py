@@ -111,4 +111,4 @@ def test_a_difference_on_a_probe_says_so_and_gives_its_input():
         "Round(x) => Floor(Add(x, 0.5))", "float[2] x", "y = Round(x)", arrays=given
     )
     assert outcome.reason.endswith("Seen only on this probe, with x = 0.5")
-    assert 0.5 in outcome.witness["x"]
+    assert 0.5 in outcome.witness.values["x"]

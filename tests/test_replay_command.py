@@ -78,7 +78,7 @@ def test_a_step_that_was_left_out_can_be_exported_with_its_error_growth(tmp_path
     optimized(NEGATIVE_ZERO)
     steps = json.loads((tmp_path / "t.json").read_text())["steps"]
     (culprit,) = (step for step in steps if not step["applied"])
-    assert culprit["verdict"] == "differs"
+    assert culprit["blamed"]
     arguments = ("--step", culprit["id"], "--reproduce")
     done = onnxstep("replay", NEGATIVE_ZERO, "t.json", "step.zip", *arguments)
     assert done.code == 0

@@ -21,7 +21,7 @@ ODD_VALUES = [None, True, -1, 0, 3, 2**70, 0.5, "", "x", "a => (", [], [[]], [1,
         (TEXT[:500], "cut short"),
         ("[" * 100_000, "damaged"),
         ('{"steps": []}', "not a trace"),
-        (TEXT.replace('"version": 1', '"version": 3'), "newer format, version 3"),
+        (TEXT.replace('"version": 1', '"version": 4'), "newer format, version 4"),
         (
             TEXT.replace('"version": 1', '"version": "1"'),
             r"Expected `int`, got `str` - at `\$.version`",

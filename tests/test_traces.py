@@ -61,9 +61,10 @@ def test_after_a_bisection_steps_holds_each_step_once_and_the_culprit_stays_left
     trace = saved(stepper, NEGATIVE_ZERO)
     assert [(step.at, step.verdict, step.applied) for step in trace.steps] == [
         ("copy", "identical", True),
-        ("sum", "differs", False),
+        ("sum", "identical", False),
         ("same", "identical", True),
     ]
+    assert [step.at for step in trace.steps if step.blamed] == ["sum"]
     assert [step.at for step in trace.other_steps] == ["same"]
     replayed = replay(load(NEGATIVE_ZERO), trace, RULES)
     assert (outline(replayed.stepper), replayed.problems) == (outline(stepper), [])

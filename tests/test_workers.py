@@ -5,7 +5,7 @@ import pytest
 
 from engine import InputSettings, Stepper, Verdict, limits, optimize
 from engine.files.save import to_bytes
-from engine.runtime.runner import POOL
+from engine.runtime import POOL
 from engine.stepping.run import Reason, run
 from rules import select
 from tests.tiny_models import graph
@@ -35,7 +35,7 @@ def test_a_model_that_kills_the_runtime_is_unchecked():
     assert_checks_still_work()
 
 
-def test_a_model_that_loops_forever_is_unchecked(monkeypatch):
+def test_a_model_that_loops_forever_is_unchecked(monkeypatch, one_process):
     stepper = Stepper(graph("float x", FOREVER, "bool on = {1}"), select("drop_identity"))
     assert_checks_still_work()  # so that the worker's time to start is not waited for
     with monkeypatch.context() as patched:

@@ -1,65 +1,75 @@
-"""Inputs, activations, comparison and verdicts."""
+"""Inputs become cases, cases become evidence, and one judge gives the verdict."""
 
-from engine.check import edge_values
-from engine.check.activations import Unavailable
-from engine.check.approximation import accepted
-from engine.check.baseline import Baseline, whole_model
+from engine.check.baseline import Baseline
+from engine.check.case import Case, CaseKind
+from engine.check.cases import edge_values
+from engine.check.cases.activations import Unavailable
+from engine.check.cases.operands import Operands
+from engine.check.cases.sides import sides
+from engine.check.cases.value_probes import slots_of, value_probes
 from engine.check.checker import Checker
-from engine.check.compare import (
-    TOLERANCES,
-    Difference,
-    Outcome,
-    Verdict,
-    compare,
-    scale_of,
-    unchecked,
-)
-from engine.check.coverage import beside_steps
-from engine.check.dim_algebra import formula_in_name
-from engine.check.dim_relations import Relations
-from engine.check.input_files import read_file
-from engine.check.input_guesses import Guesser, InputSet
-from engine.check.input_settings import (
+from engine.check.inputs.dim_algebra import formula_in_name
+from engine.check.inputs.dim_relations import Relations
+from engine.check.inputs.files import read_file
+from engine.check.inputs.guesses import Guesser
+from engine.check.inputs.settings import (
     InputSettings,
     fixed_dims,
     free_dims,
     parse_shape,
     within_pins,
 )
-from engine.check.lossy import compare_within, judge_within, relative_error
-from engine.check.probes import Cases
-from engine.check.remote import RemoteChecker
-from engine.check.sides import sides
+from engine.check.judging.compare import TOLERANCES, compare
+from engine.check.judging.coverage import beside_steps
+from engine.check.judging.evidence import gather
+from engine.check.judging.judge import judge
+from engine.check.judging.loss import relative_error
+from engine.check.judging.policy import APPROXIMATION, Policy, format_of, is_quantizing
+from engine.check.judging.verdict import (
+    Allowance,
+    Difference,
+    Outcome,
+    Strictness,
+    Verdict,
+    unchecked,
+)
+from engine.check.worker.client import RemoteChecker
 
 __all__ = [
+    "APPROXIMATION",
     "TOLERANCES",
+    "Allowance",
     "Baseline",
-    "Cases",
+    "Case",
+    "CaseKind",
     "Checker",
     "Difference",
     "Guesser",
-    "InputSet",
     "InputSettings",
+    "Operands",
     "Outcome",
+    "Policy",
     "Relations",
     "RemoteChecker",
+    "Strictness",
     "Unavailable",
     "Verdict",
-    "accepted",
     "beside_steps",
     "compare",
-    "compare_within",
     "edge_values",
     "fixed_dims",
+    "format_of",
     "formula_in_name",
     "free_dims",
-    "judge_within",
+    "gather",
+    "is_quantizing",
+    "judge",
     "parse_shape",
     "read_file",
     "relative_error",
-    "scale_of",
     "sides",
+    "slots_of",
     "unchecked",
-    "whole_model",
+    "value_probes",
     "within_pins",
 ]

@@ -4,54 +4,59 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from engine import limits
-from engine.check import baseline
-from engine.check.activations import Activations, Unavailable
-from engine.check.approximation import measure_approximation
-from engine.check.baseline import Found
-from engine.check.baselines import Baselines
-from engine.check.compare import Difference, Outcome, Verdict, unchecked, with_differences
-from engine.check.coverage import unless_blank
-from engine.check.input_settings import InputSettings
-from engine.check.likeness import are_twins, probe_key
-from engine.check.lossy import compare_within
-from engine.check.operands import Operands
-from engine.check.probes import Cases, slots_of, value_probes
-from engine.check.sides import sides
-from engine.check.size_probes import Resized, size_probes
-from engine.check.step_verdict import compare_sides
-from engine.model import Graph
+from engine.check.baseline import Baseline, Baselines
+from engine.check.case import Case
+from engine.check.cases.activations import Activations, Unavailable
+from engine.check.cases.sides import sides
+from engine.check.inputs.search import Found
+from engine.check.inputs.settings import InputSettings
+from engine.check.judging.evidence import Evidence, gather
+from engine.check.judging.judge import judge
+from engine.check.judging.policy import APPROXIMATION, Policy
+from engine.check.judging.verdict import Allowance, Outcome, Strictness, Verdict, unchecked
+from engine.check.probing import Probing, is_below_rounding
+from engine.model import Graph, cone
 from engine.rewrite import Patch
-from engine.runtime import Fragment
+from engine.runtime import Failure, Fragment, whole_model
 
-_CHEAP_ELEMENTS = 2**13
 _FIRST_ITERATION = ", first iteration"
+_MOST_UPSTREAM = 64  # nodes
 
 
 class Checker:
     """Make it while `graph` is the original model. It runs nothing until it is asked."""
 
-    def __init__(self, graph: Graph, settings: InputSettings) -> None:
-        self.graph, self.settings = graph, settings
+    def __init__(self, graph: Graph, settings: InputSettings, policy: Policy) -> None:
+        self.graph, self.settings, self.policy = graph, settings, policy
         self.pinned = graph.pinned  # it holds for these pins alone; `on` gives one for others
-        self._baselines = Baselines(graph, settings)
+        self._baselines, self._budget = Baselines(graph, settings), limits.ACTIVATION_BYTES
         self._activations: list[Activations] = []
-        self._passed_probes: dict[Hashable, list[tuple[int, Difference]]] = {}  # by output
+        self._passed_probes: dict[Hashable, Outcome] = {}
+        self._isolating: Checker | None = None
 
-    def on(self, graph: Graph) -> Checker:
+    def on(self, graph: Graph, budget: int | None = None) -> Checker:
         """A checker with the same inputs and baseline, for a fork of the model at any step."""
-        twin = copy.copy(self)
-        twin.graph, twin.pinned, twin._activations = graph, graph.pinned, []
-        return twin
+        other = copy.copy(self)
+        other.graph, other.pinned, other._activations = graph, graph.pinned, []
+        other._budget, other._isolating = budget or self._budget, None
+        return other
+
+    def on_original(self, graph: Graph) -> Checker:
+        """The checker for a comparison's changes, which keeps its activations between them."""
+        if graph is self.graph:
+            return self
+        if not (self._isolating and self._isolating.graph is graph):
+            self._isolating = self.on(graph, limits.DIFF_ACTIVATION_BYTES)
+        return self._isolating
 
     @property
-    def baseline(self) -> baseline.Baseline:
+    def baseline(self) -> Baseline:
         return self._baselines.at(self.pinned)
 
     def adopt(self, found: Found) -> None:
@@ -67,7 +72,7 @@ class Checker:
     def activations(self) -> list[Activations]:
         if not self._activations:
             sets = self.baseline.input_sets
-            budget = limits.ACTIVATION_BYTES // len(sets)
+            budget = self._budget // len(sets)
             self._activations = [
                 Activations(self.graph, each, budget, iteration=0 if index == 1 else 2)
                 for index, each in enumerate(sets)
@@ -80,114 +85,94 @@ class Checker:
     def forget(self, names: Iterable[str] | None = None) -> None:
         """Drop recorded values, or all of them, because the names may come to mean others."""
         if names is None:
-            self._activations = []
+            self._activations, self._isolating = [], None
         elif self._activations:
             names = list(names)
             for each in self._activations:
                 each.forget(names)
 
-    def check_outputs(self) -> Outcome:
-        """The model as it is now, against the original."""
+    def check_outputs(self, steps: Sequence[Outcome] = ()) -> Outcome:
+        """The model as it is now, after steps with these outcomes, against the original."""
         if self.graph.is_between_opsets:
             return unchecked("at this step the model is between two opsets")
-        return unless_blank(self.baseline.judge(baseline.whole_model(self.graph)), self.graph)
+        return self.baseline.judge(whole_model(self.graph), self.policy.for_outputs(steps))
 
     def check(self, patch: Patch) -> Outcome:
         """Call this before the patch is applied."""
+        if (alone := patch.alone) and alone.problem:
+            return Outcome(Verdict.DIFFERS, f"it makes the model invalid: {alone.problem}")
+        if alone:
+            return self.on_original(alone.graph).check(alone.patch)
         if patch.pins:
             return Outcome(Verdict.IDENTICAL, "only the inputs' shapes change")
         if not patch.replaced:
             return Outcome(Verdict.IDENTICAL, "nothing read the values that are removed")
         before, after = sides(self.graph, patch)
-        if before.is_random or after.is_random:
-            return unchecked("a random op is involved")
-        if (failure := self.baseline.failure) and failure.fatal:
-            return unchecked(f"the model cannot be run: {failure.reason}")
+        allowance = APPROXIMATION if patch.is_approximate else self.policy.for_step(before, after)
         try:
-            cases = self.cases(patch, before, after)
+            return self._judged(patch, before, after, allowance)
         except Unavailable as reason:
-            return unchecked(str(reason))
-        if patch.is_approximate:
-            return measure_approximation(before, after, cases)
-        if patch.tolerance:
-            return unless_blank(compare_within(before, after, cases, patch.tolerance), self.graph)
-        outcome = self._probed(patch, before, after, cases)
-        return unless_blank(outcome, self.graph) if before.inputs else outcome
+            return replace(unchecked(str(reason)), allowance=allowance)
 
-    def _probed(self, patch: Patch, before: Fragment, after: Fragment, cases: Cases) -> Outcome:
-        """The verdict on the real `cases`, and on probes that are made from them."""
-        if not before.inputs and not after.inputs:
-            return compare_sides(before, after, dict([next(iter(cases.items()))]))
-        if are_twins(before, after):
-            # This shows that it runs, and on what.
-            return compare_sides(before, before, cases, self._remember)
-        operands, real = Operands(before, after), _fit_for_probes(cases)
-        slots = slots_of(operands, real)
-        key = probe_key(operands, slots, real)
-        if key is not None and (earlier := self._passed_probes.get(key)) is not None:
-            repeated = (replace(each, value=before.outputs[index]) for index, each in earlier)
-            return with_differences(compare_sides(before, after, cases, self._remember), repeated)
-        first = next(iter(cases))
-        dims = next((each.dims for each in self.activations if each.label == first), {})
-        resized = size_probes(operands, slots, cases[first], dims, self.baseline.relations)
-        outcome = self._on_all(
-            patch, operands, cases | value_probes(operands, slots, real), resized
-        )
-        has_passed = outcome.verdict in (Verdict.IDENTICAL, Verdict.ROUNDING)
-        if key is not None and has_passed and not outcome.uncovered:
-            places = {name: index for index, name in enumerate(before.outputs)}
-            probed = [each for each in outcome.differences if each.is_probe]
-            if all(each.value in places for each in probed):  # not the items of a sequence
-                self._passed_probes[key] = [(places[each.value], each) for each in probed]
-        return outcome
-
-    def _on_all(self, patch: Patch, operands: Operands, cases: Cases, resized: Resized) -> Outcome:
-        before, after = operands.before, operands.after
-        while True:
-            guessed = {label: values for label, (_, values) in resized.items()}
-            outcome = compare_sides(before, after, cases | guessed, self._remember)
-            label = next((each for each in resized if f"({each})" in outcome.reason), None)
-            if outcome.verdict is not Verdict.DIFFERS or label is None:
-                return outcome
-            # The model may refuse these sizes, or give the step other operands than were guessed.
-            if real := self._at_sizes(resized.pop(label)[0], patch, list(guessed[label])):
-                cases[label] = real
-
-    def _remember(self, label: str, results: dict[str, Any]) -> None:
-        for each in (each for each in self._activations if each.label == label):
-            for name, value in results.items():
-                if not self.graph.constant(name) and isinstance(value, np.ndarray):
-                    each.learn(name, value)
-
-    def _at_sizes(self, dims: dict[str, int], patch: Patch, names: list[str]) -> dict[str, Any]:
-        """The real values of `names` when the model's dims are `dims`; none if it does not run."""
-        if inputs := self.baseline.inputs_at(dims):
-            with contextlib.suppress(Unavailable):
-                activations = Activations(self.graph, inputs, limits.ACTIVATION_BYTES)
-                return activations.get(names, patch.scope)
-        return {}
-
-    def cases(self, patch: Patch, before: Fragment, after: Fragment) -> Cases:
+    def cases(self, patch: Patch, before: Fragment, after: Fragment) -> list[Case]:
         """The real values that the two sides read, on each input set that reaches them."""
+        if (failure := self.baseline.failure) and failure.is_fatal:
+            raise Unavailable(f"the model cannot be run: {failure.reason}")
         names = list(dict.fromkeys([*before.inputs, *after.inputs]))
-        cases, reasons = {}, []
+        cases, reasons = [], []
         owners = (self.graph.nodes[each.owner] for each in patch.scope.lineage()[1:])
         loops = any(owner.kind != "If" for owner in owners)
         for each in self.activations[: None if loops else len(self.baseline.input_sets)]:
             try:
-                cases[each.label] = each.get(names, patch.scope)
+                cases.append(each.case(names, patch.scope))
             except Unavailable as reason:
                 reasons.append(reason)
         if not cases:
             raise reasons[0]
-        return cases
+        return cases if names else cases[:1]
 
+    def _judged(
+        self, patch: Patch, before: Fragment, after: Fragment, allowance: Allowance
+    ) -> Outcome:
+        if before.is_random or after.is_random:
+            raise Unavailable("a random op is involved")
+        real = self.cases(patch, before, after)
+        if allowance.strictness is not Strictness.EXACT or not real[0].values:
+            return judge(gather(before, after, real), allowance)
 
-def _fit_for_probes(cases: Cases) -> dict[str, Any]:
-    """The case with enough elements for many numbers to meet, and no more than are cheap."""
+        def at_sizes(dims: Mapping[str, int]) -> Case | None:
+            if inputs := self.baseline.inputs_at(dims):
+                with contextlib.suppress(Unavailable):
+                    activations = Activations(self.graph, inputs, limits.ACTIVATION_BYTES)
+                    return activations.case(list(real[0].values), patch.scope)
+            return None
 
-    def fitness(values: dict[str, Any]) -> int:
-        size = sum(getattr(value, "size", 0) for value in values.values())
-        return size if size <= _CHEAP_ELEMENTS else -size
+        relations = self.baseline.guesser.relations
+        probing = Probing(before, after, allowance, relations, at_sizes, self._passed_probes)
+        outcome, evidence = probing.judge(real)
+        self._remember(evidence)
+        is_foreign = self.policy.strictness is Strictness.LOSSY
+        if is_foreign and is_below_rounding(outcome, real) and not self._is_reachable(patch):
+            reason = f"it is wrong on a value that the model may never compute: {outcome.worst}"
+            return replace(outcome, verdict=Verdict.UNCHECKED, reason=reason)
+        return outcome
 
-    return max(cases.values(), key=fitness)
+    def _is_reachable(self, patch: Patch) -> bool:
+        """Whether probes of the model's own inputs show the step's fault too."""
+        upstream = cone(self.graph, patch.matched, lambda name: False)
+        if len(upstream.ops) > _MOST_UPSTREAM:
+            return False
+        strict = copy.copy(self)
+        strict.policy = Policy()
+        matched = [node for node in upstream.nodes if node.scope is patch.scope]
+        return strict.check(replace(patch, matched=matched)).differs
+
+    def _remember(self, evidence: Evidence) -> None:
+        """What the old nodes gave needs no second run."""
+        by_label = {each.label: each for each in self._activations}
+        for case, results in zip(evidence.cases, evidence.old, strict=True):
+            known = None if case.is_probe or evidence.before.stored else by_label.get(case.label)
+            if known and not isinstance(results, Failure):
+                for name, value in zip(evidence.before.outputs, results, strict=True):
+                    if not self.graph.constant(name) and isinstance(value, np.ndarray):
+                        known.learn(name, value)

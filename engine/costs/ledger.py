@@ -12,7 +12,7 @@ from engine.costs import formulas
 from engine.costs.sizes import Sizes, SizeUnknown, shape_probe, typical_inputs
 from engine.model import Fact, Node
 from engine.rewrite import Patch
-from engine.runtime import runner
+from engine.runtime import Failure, evaluator
 from engine.shapes import Changes
 from engine.stepping import Step, Stepper
 
@@ -56,9 +56,9 @@ class Ledger:
         values = (name for node in graph.members(graph.main) for name in node.outputs)
         unsized = [name for name in values if self.sizes.lacks_a_dim(graph.fact(name))]
         if unsized:
-            with runner.held(shape_probe(graph, unsized)) as run:
-                shapes = run(typical_inputs(stepper).values)
-            if not isinstance(shapes, runner.Failure):
+            with evaluator(shape_probe(graph, unsized)) as run:
+                shapes = run(typical_inputs(stepper).values).only
+            if not isinstance(shapes, Failure):
                 for name, shape in zip(unsized, shapes, strict=True):
                     self.sizes.learn(self._facts[name], shape.tolist())
         self.has_bodies = any(node.bodies for node in nodes)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from engine.check import Guesser, InputSet, within_pins
+from engine.check import Case, Guesser, within_pins
 from engine.model import Fact, Graph, Node, Size, Symbol
 from engine.runtime import Fragment
 from engine.stepping import Stepper
@@ -14,7 +14,7 @@ class SizeUnknown(Exception):
     """A rank is not known, or a dim has no number."""
 
 
-def typical_inputs(stepper: Stepper) -> InputSet:
+def typical_inputs(stepper: Stepper) -> Case:
     """The first input set that steps are checked on."""
     if stepper.checker:
         return stepper.checker.baseline.input_sets[0]

@@ -1,34 +1,25 @@
-"""Apply a match and tell whether the two sides disagree by more than floating point explains.
-
-Sound means equal in real arithmetic, with NaN and inf kept. So a difference counts only if the
-stepper would call it `differs` and it is still there when both sides compute in float64.
-"""
+"""Apply a match to an instance, and put both models to the judge that a step gets."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import onnx
 
-from engine.check import Verdict, compare, edge_values, scale_of
-from engine.counterexample import values
+from engine.check import Allowance, Case, CaseKind, Operands, gather, judge, slots_of, value_probes
 from engine.counterexample.findings import Counterexample
 from engine.counterexample.instance import Instance
-from engine.counterexample.precision import in_double
-from engine.errors import BadInput
-from engine.files import from_proto
-from engine.model import Array, Graph, is_float, to_proto
-from engine.pattern import tree
+from engine.counterexample.values import STYLES, drawn
+from engine.model import Graph, is_float
 from engine.rewrite import Attempt
-from engine.runtime import Failure, Fragment, Result, runner
-
-Inputs = dict[str, Array]
+from engine.runtime import Failure, FailureKind, Result, Runtime, whole_model
 
 _MOST_ELEMENTS = 2**20
-_DOUBLE_ROUNDING = 1e-8  # of what float32 is allowed
+_PLAINEST = "small integers"
+_ATTRIBUTE_ROUNDING = 1e-6
 
 
 class NoEvidence(Exception):
@@ -43,128 +34,82 @@ class Trial:
     """`attempt` fired on `graph`, which is the instance's, or the rule was at fault there."""
 
     def __init__(self, instance: Instance, graph: Graph, attempt: Attempt) -> None:
-        self.instance, self.graph, self.attempt = instance, graph, attempt
-        self.sides = [_whole(graph)]
-        if attempt.patch:
-            attempt.patch.apply(graph)
-            self.sides.append(_whole(graph))
+        self.instance, self.attempt = instance, attempt
+        self.before = whole_model(graph)
+        self.after = whole_model(attempt.patch.after(graph)) if attempt.patch else self.before
 
     def run(self, nearby: Sequence[float]) -> Counterexample | None:
-        """None if the sides agree on every set of edge values. Raises NoEvidence."""
-        if any(side.is_random for side in self.sides):
+        """None if the sides agree on every probe. Raises NoEvidence."""
+        if self.before.is_random or self.after.is_random:
             raise NoEvidence("a random op is involved")
-        for fact in self.graph.facts.values():
+        for fact in self.after.graph.facts.values():
             if math.prod(n for n in fact.shape or () if isinstance(n, int)) > _MOST_ELEMENTS:
                 raise NoEvidence("the replacement makes a very large tensor")
-        op_types = {node.kind for side in self.sides for node in side.nodes}
-        return self.on(dict(values.input_sets(self.instance, op_types, nearby)))
+        operands, inputs = Operands(self.before, self.after), self.instance.inputs
+        slots = {
+            n: s for n, s in slots_of(operands, inputs).items() if n not in self.instance.pinned
+        }
+        counting = {
+            name: drawn(STYLES[_PLAINEST], inputs[name].shape, inputs[name].dtype, name, index)
+            for index, name in enumerate(slots)
+        }
+        own = Case(_PLAINEST, inputs | counting, CaseKind.PROBE)
+        return self.on([own, *value_probes(operands, slots, inputs, nearby)])
 
-    def on(self, sets: dict[str, Inputs]) -> Counterexample | None:
-        results, by_reference = _run(self.sides, list(sets.values()))
-        rows = [row for row in zip(sets, *results, strict=True) if not isinstance(row[1], Failure)]
-        if not rows:
-            raise NoEvidence("the original does not run", is_invalid=True)
-        for label, *sides in rows:
-            if found := self._judge(label, sets[label], *sides):
-                if by_reference and self.attempt.fired:  # it has faults, as in ConvTranspose
-                    raise NoEvidence("onnxruntime has no kernel, and onnx.reference disagrees")
-                return found
-        return None
+    def on(self, cases: Sequence[Case]) -> Counterexample | None:
+        """The first of `cases` that refutes the rule."""
+        evidence = gather(self.before, self.after, cases)
+        ran = [
+            c
+            for c, r in zip(evidence.cases, evidence.old, strict=True)
+            if not isinstance(r, Failure)
+        ]
+        if not ran and isinstance(failure := evidence.old[0], Failure):
+            is_invalid = failure.kind is not FailureKind.NO_KERNEL
+            raise NoEvidence("the original does not run" if is_invalid else "no kernel", is_invalid)
+        if not self.attempt.fired:
+            return self._found(ran[0], f"the rule is at fault: {self.attempt.checks[-1].text}")
+        for case, failure in evidence.new_failures():
+            if failure.is_fatal or failure.kind is FailureKind.NO_KERNEL:
+                raise NoEvidence(f"the replacement cannot be run: {failure.reason}")
+            return self._found(case, f"the new nodes do not run: {failure.reason}")
+        new = list(map(_whatever_the_sign_of_zero, evidence.old, evidence.new))
+        outcome = judge(replace(evidence, new=new, lost_kernel=None), self._allowance())
+        if not outcome.differs:
+            return None
+        if evidence.runtime is Runtime.REFERENCE:
+            raise NoEvidence("onnxruntime has no kernel, and onnx.reference disagrees")
+        first = next(each for each in outcome.differences if each.differs)
+        rows = [row for row in evidence.rows if row.case.label == first.inputs]
+        row = next((each for each in rows if each.name == first.value), rows[0])
+        return self._found(
+            row.case, first.change, output=row.name, before=row.before, after=row.after
+        )
 
-    def _judge(
-        self, label: str, inputs: Inputs, before: Any, after: Result | None = None
-    ) -> Counterexample | None:
-        def found(reason: str, **more: Any) -> Counterexample:
-            return Counterexample(self.attempt, self.instance.model, inputs, label, reason, **more)
+    def _allowance(self) -> Allowance:
+        """Attributes are float32 in any model, so in float64 they stand for longer numbers."""
+        nodes, inputs = [*self.before.nodes, *self.after.nodes], self.instance.inputs.values()
+        has_floats = any(isinstance(each, float) for node in nodes for each in node.attrs.values())
+        is_double = any(each.dtype == np.float64 for each in inputs)
+        return Allowance(tolerance=_ATTRIBUTE_ROUNDING if has_floats and is_double else None)
 
-        if after is None:
-            return found(f"the rule is at fault: {self.attempt.checks[-1].text}")
-        if isinstance(after, Failure):
-            if after.no_kernel or after.fatal:
-                raise NoEvidence(f"the replacement cannot be run: {after.reason}")
-            return found(f"the new nodes do not run: {after.reason}")
-        for index, name in enumerate(self.sides[0].outputs):
-            a, b = before[index], after[index]
-            if compare(name, label, a, b).verdict is not Verdict.DIFFERS:
-                continue
-            difference = compare(name, label, a, _excused(a, b, label))
-            if difference.verdict is Verdict.DIFFERS and (
-                difference.problem or self._is_real(label, inputs, index, a, b)
-            ):
-                reason = str(difference).removesuffix(f" ({label})").replace("[] was", " was")
-                return found(reason, output=name, before=a, after=b)
-        return None
-
-    def _is_real(self, label: str, inputs: Inputs, index: int, a: Any, b: Any) -> bool:
-        if not isinstance(a, np.ndarray):
-            return True
-        constants = [t.array for side in self.sides for t in side.constants.values()]
-        fed, held = _largest(list(inputs.values())), _largest(constants)
-        scale = max(fed, held, fed * held)
-        rounded, wide = self._has_rounded_numbers(), self._in_double(inputs)
-        scale *= _DOUBLE_ROUNDING if wide and not rounded else 1
-        # Attributes are float32 in any model, so rounded numbers are no better than that.
-        dtype = np.float32 if rounded and a.dtype == np.float64 else a.dtype
-
-        def differs(before: Array, after: Array) -> bool:
-            before, after = before.astype(dtype), after.astype(dtype)
-            excused = _excused(before, after, label)
-            return compare("", label, before, excused, least_scale=scale).verdict is Verdict.DIFFERS
-
-        return differs(a, b) and (not wide or differs(wide[0][index], wide[1][index]))
-
-    def _in_double(self, inputs: Inputs) -> list[Any]:
-        """The results of both sides, or nothing if one cannot be run so."""
-        feeds = {n: a.astype(np.float64) if is_float(a.dtype) else a for n, a in inputs.items()}
-        models: list[onnx.ModelProto] = [self.instance.model, to_proto(self.graph, inferred=False)]
-        try:
-            sides = [_whole(from_proto(in_double(model))) for model in models]
-        except BadInput:
-            return []
-        results = [each[0] for each in _run(sides, [feeds])[0]]
-        return [] if any(isinstance(each, Failure) for each in results) else results
-
-    def _has_rounded_numbers(self) -> bool:
-        """Whether a side holds a number that may stand for a longer one, as 0.1667 does for 1/6."""
-        before, after = self.sides
-        parts = self.attempt.rule.pattern.parts()
-        new = [t for t in after.constants.values() if t not in before.constants.values()]
-        settings = [v for side in self.sides for node in side.nodes for v in node.attrs.values()]
-        return (
-            any(is_float(tensor.array.dtype) for tensor in new)
-            or any(isinstance(each, float) for each in settings)
-            or any(isinstance(part, tree.Full) and (part.number or 0) % 1 for part in parts)
+    def _found(self, case: Case, reason: str, **more: Any) -> Counterexample:
+        label = case.label.removeprefix("probe: ")
+        return Counterexample(
+            self.attempt, self.instance.model, dict(case.values), label, reason, **more
         )
 
 
-def _whole(graph: Graph) -> Fragment:
-    return Fragment(graph, graph.walk(), graph.main.outputs)
+def _whatever_the_sign_of_zero(old: Result, new: Result) -> Result:
+    """To a rule, -0.0 is 0.0. So it may give either infinity for their reciprocals."""
 
+    def excused(a: Any, b: Any) -> Any:
+        are_floats = all(isinstance(s, np.ndarray) and is_float(s.dtype) for s in (a, b))
+        is_alike = are_floats and (a.shape, a.dtype) == (b.shape, b.dtype)
+        return np.where(np.isinf(a) & np.isinf(b), a, b) if is_alike else b
 
-def _run(sides: Sequence[Fragment], sets: list[Inputs]) -> tuple[list[list[Result]], bool]:
-    """The results, and whether a missing kernel made them all come from onnx.reference."""
-    results = runner.run(sides, sets)
-    if any(isinstance(each[0], Failure) and each[0].no_kernel for each in results):
-        second = runner.run(sides, sets, reference=True)
-        if not any(isinstance(each[0], Failure) for each in second):
-            return second, True
-    return results, False
-
-
-def _excused(before: Any, after: Any, label: str) -> Any:
-    """`after`, with those elements put back whose change says nothing about real numbers."""
-    arrays = isinstance(before, np.ndarray) and isinstance(after, np.ndarray)
-    if not (arrays and is_float(before.dtype)):
-        return after
-    if (before.shape, before.dtype) != (after.shape, after.dtype):
-        return after
-    excused = np.isinf(before) & np.isinf(after)  # 1 / -0.0 and 1 / 0.0
-    if label == values.LARGE:  # overflow
-        excused |= ~np.isfinite(before) | ~np.isfinite(after)
-    if label == values.INFINITE:
-        excused = edge_values.beyond_infinity(before, after)
-    return np.where(excused, before, after)
-
-
-def _largest(arrays: Sequence[Array]) -> float:
-    return max((scale_of(np.abs(a, dtype=float)) for a in arrays if is_float(a.dtype)), default=0.0)
+    return (
+        new
+        if isinstance(old, Failure) or isinstance(new, Failure)
+        else list(map(excused, old, new))
+    )

@@ -14,6 +14,7 @@ from random import Random
 import numpy as np
 import onnx
 
+from engine.check import Case, CaseKind
 from engine.counterexample.builder import Builder
 from engine.counterexample.choices import Choices
 from engine.counterexample.findings import Counterexample, Findings
@@ -204,7 +205,10 @@ def _with_plain_inputs(trial: Trial, found: Counterexample) -> Counterexample:
         if name not in trial.instance.pinned:
             counting = np.arange(1, array.size + 1).reshape(array.shape).astype(array.dtype)
             try:
-                found = trial.on({found.label: found.arrays | {name: counting}}) or found
+                found = (
+                    trial.on([Case(found.label, found.arrays | {name: counting}, CaseKind.PROBE)])
+                    or found
+                )
             except NoEvidence:
                 continue
     return found

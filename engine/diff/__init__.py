@@ -1,11 +1,13 @@
 """Step through what another tool did to a model."""
 
+from engine.diff.comparing import compare, compare_through, convert_in_steps, names_of
 from engine.diff.comparison import Comparison, Finding
-from engine.diff.interface import fitting
 from engine.diff.mending import Mended, mend
-from engine.diff.through import compare_through, convert_in_steps
-from engine.diff.tools import TOOLS, NoModel, Tool, opened
-from engine.diff.validity import same_computation
+from engine.diff.pairing.interface import fitting
+from engine.diff.reopening import Reopened, reopen
+from engine.diff.steps.cutting import Progress, quietly
+from engine.diff.steps.validity import same_computation
+from engine.diff.tools.running import TOOLS, NoModel, Tool, opened
 
 __all__ = [
     "TOOLS",
@@ -13,11 +15,17 @@ __all__ = [
     "Finding",
     "Mended",
     "NoModel",
+    "Progress",
+    "Reopened",
     "Tool",
+    "compare",
     "compare_through",
     "convert_in_steps",
     "fitting",
     "mend",
+    "names_of",
     "opened",
+    "quietly",
+    "reopen",
     "same_computation",
 ]

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from engine.check import Outcome, Verdict
+from engine.check import Outcome
 from engine.diff.comparison import Comparison, Finding
-from engine.diff.drift import Drift
-from engine.diff.headers import joint_header
-from engine.diff.patches import Patcher
+from engine.diff.steps.headers import joint_header, with_joint_header
+from engine.diff.steps.patches import Patcher
 from engine.errors import BadInput, Decline
 from engine.model import Graph, opsets
 
@@ -23,18 +22,18 @@ class Mended:
     @property
     def runs(self) -> bool:
         """False if A runs and this model does not."""
-        return self.outputs.verdict is not Verdict.DIFFERS or bool(self.outputs.differences)
+        return not self.outputs.differs or bool(self.outputs.differences)
 
 
 def mend(comparison: Comparison, undone: Collection[Finding]) -> Mended:
     """Takes every other step on A. Casts join the parts that are of different precision."""
-    cutting, a, b = comparison.cutting, comparison.a, comparison.b
-    if cutting is None:
+    pairing, checker = comparison.pairing, comparison.stepper.checker
+    if pairing is None or checker is None:
         raise BadInput(f"There is nothing to mend, as {comparison.outputs.reason}.")
-    graph, skipped = a.fork(), set(undone)
-    graph.set_header(joint_header(a, b))
+    a, b = pairing.a, pairing.b
+    graph, skipped = with_joint_header(a, b), set(undone)
     taken = [each for each in comparison.findings if each not in skipped]
-    patcher = Patcher(cutting.pairing, graph, [each.change for each in comparison.findings])
+    patcher = Patcher(pairing, graph, [each.change for each in comparison.findings])
     for finding in taken:
         try:
             patcher.make(finding.change).patch.apply(graph)
@@ -43,13 +42,7 @@ def mend(comparison: Comparison, undone: Collection[Finding]) -> Mended:
     if graph.is_between_opsets:
         _move_to_opset_of(b, graph)
     _drop_unread(graph, a)
-    drift = Drift(cutting.pairing.recording, graph, {})
-    outputs = drift.outputs(comparison.allowed_at_outputs(skipped))
-    if not (comparison.is_lossy or comparison.tolerance):
-        strict = cutting.pairing.recording.checker.on(graph).check_outputs()
-        outputs = replace(
-            strict, error=0.0 if strict.verdict is Verdict.IDENTICAL else outputs.error
-        )
+    outputs = checker.on(graph).check_outputs([f.step.outcome for f in taken if f not in skipped])
     return Mended(graph, [each for each in comparison.findings if each in skipped], outputs)
 
 

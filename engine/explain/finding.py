@@ -43,7 +43,7 @@ class Finding:
         if step and self.state is State.CONSUMED:
             return f"it matched until step {step.number}, {step.origin}, consumed the match"
         if self.state is State.LEFT_OUT:
-            because = f", because it differs: {step.outcome.reason}" if step else ""
+            because = f", because it differs: {step.why}" if step else ""
             return f"it matches, but was left out{because}"
         if self.state is State.SWITCHED_OFF:
             return "it would match, but the rule is switched off"

@@ -126,7 +126,7 @@ def from_proto(
     graph.next_id, graph.loaded_names = importer.next_id, importer.names
     graph.declared, graph.file_names = importer.declared, importer.file_names
     graph.annotated, graph.doc_strings = frozenset(importer.annotated), importer.doc_strings
-    graph.stated_dims = _stated_dims(model.graph)
+    graph.stated_types, graph.stated_dims = importer.stated_types, _stated_dims(model.graph)
     graph.dangling = importer.dangling or []
     graph.loaded_bytes = sum(node.tensor.array.nbytes for node in importer.nodes if node.tensor)
     graph.exchange((), importer.nodes)

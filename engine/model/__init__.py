@@ -2,6 +2,7 @@
 
 from engine.model import attributes, dims, op_classes, opsets
 from engine.model.broadcast import broadcast
+from engine.model.cones import Cone, cone, with_bodies
 from engine.model.dims import (
     UNKNOWN,
     Dim,
@@ -68,6 +69,7 @@ __all__ = [
     "UNARY",
     "UNKNOWN",
     "Array",
+    "Cone",
     "DType",
     "Dim",
     "Fact",
@@ -87,6 +89,7 @@ __all__ = [
     "broadcast_shapes",
     "called_functions",
     "check_node",
+    "cone",
     "declared_fact",
     "describe",
     "dim_name",
@@ -116,6 +119,7 @@ __all__ = [
     "to_proto",
     "type_proto",
     "versions",
+    "with_bodies",
     "write_external",
     "write_inline",
     "write_node",

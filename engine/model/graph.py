@@ -41,6 +41,7 @@ class Graph:
         self.nodes: dict[int, Node] = {}
         self.facts: dict[str, Fact] = {}
         self.declared: dict[str, Fact] = {}  # the file's own types, for ops that we do not know
+        self.stated_types: dict[str, bytes] = {}  # the file's TypeProtos, with their shapes
         self.stated_dims: dict[tuple[str, int], str] = {}  # value_info's names, by value and axis
         self.loaded_names: set[str] = set()
         self.loaded_bytes = 0  # of the constants

@@ -42,6 +42,7 @@ class Importer:
         self.nodes: list[Node] = []
         self.names: set[str] = set()
         self.declared: dict[str, Fact] = {}
+        self.stated_types: dict[str, bytes] = {}
         self.file_names: dict[str, str] = {}
         self.annotated: set[str] = set()
         self.doc_strings: dict[str, str] = {}
@@ -115,6 +116,9 @@ class Importer:
             for entry in annotation.quant_parameter_tensor_names:
                 entry.value = names.get(entry.value, entry.value)
                 self.annotated.add(entry.value)
+        for info in (*proto.value_info, *inputs, *proto.output):
+            if info.name in names and info.type.WhichOneof("value"):
+                self.stated_types[names[info.name]] = info.type.SerializeToString()
 
     def add(self, protos: Sequence[onnx.NodeProto], scope: Scope, names: Names) -> None:
         """Import nodes into `scope`. `names` resolves what they read and learns what they make."""

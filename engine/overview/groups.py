@@ -46,7 +46,7 @@ class Group:
     @property
     def verdict(self) -> Verdict:
         """The worst of them."""
-        verdicts = {step.verdict for step in self.steps}
+        verdicts = {(step.fault or step.outcome).verdict for step in self.steps}
         return next(v for v in (*_TROUBLE, Verdict.ROUNDING, Verdict.IDENTICAL) if v in verdicts)
 
     @property
@@ -62,7 +62,8 @@ def groups(steps: Iterable[Step]) -> list[Group]:
     """Steps that differ come first, then unchecked ones, then those that remove the most nodes."""
     found: dict[tuple[int, Kind], list[Step]] = defaultdict(list)
     for step in steps:
-        rank = _TROUBLE.index(step.verdict) if step.verdict in _TROUBLE else len(_TROUBLE)
+        verdict = (step.fault or step.outcome).verdict
+        rank = _TROUBLE.index(verdict) if verdict in _TROUBLE else len(_TROUBLE)
         found[rank, kind_of(step)].append(step)
     ranked = [(rank, Group(kind, members)) for (rank, kind), members in found.items()]
     ranked.sort(key=lambda each: (each[0], each[1].nodes_gained, -len(each[1].steps)))

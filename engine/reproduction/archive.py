@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from engine import limits
-from engine.check import TOLERANCES, Verdict
+from engine.check import TOLERANCES
 from engine.errors import BadInput
 from engine.reproduction.cut import cut_out
 from engine.reproduction.models import model_of
@@ -31,21 +31,24 @@ def reproduction(stepper: Stepper, step: Step) -> bytes:
     cut = cut_out(stepper.checker.on(stepper.graph_at(step.parent)), step)
     if sum(t.array.nbytes for t in cut.before.constants.values()) > limits.MAX_FILE_BYTES // 2:
         raise BadInput("This step cannot be exported: its nodes hold over 1 GB of weights.")
-    labels = {f"inputs_{number}.npz": label for number, label in enumerate(cut.cases, 1)}
+    cases = {f"inputs_{number}.npz": case for number, case in enumerate(cut.cases, 1)}
     about = {
         "rule": step.origin.name,
         "node": step.origin.node.label,
         "verdict": step.verdict,
-        "reason": step.outcome.reason,
+        "reason": step.why,
         "note": cut.note,
-        "inputs": labels,
+        "inputs": {file: case.label for file, case in cases.items()},
         "tolerances": _tolerances(step),
+        "relative_error": 0
+        if step.fault
+        else min(step.outcome.allowance.tolerance or 0, sys.float_info.max),
     }
     return _zip(
         {
             "before.onnx": model_of(cut.before, cut, "before").SerializeToString(),
             "after.onnx": model_of(cut.after, cut, "after").SerializeToString(),
-            **{file: npz_bytes(cut.cases[label]) for file, label in labels.items()},
+            **{file: npz_bytes(case.values) for file, case in cases.items()},
             "step.json": json.dumps(about, indent=2).encode(),
             "run.py": _SCRIPT.read_bytes(),
         }
@@ -57,8 +60,8 @@ def _tolerances(step: Step) -> dict[str, tuple[float, ...]]:
 
     A step that differs is held to what its worst element was allowed.
     """
-    worst = step.outcome.worst
-    if step.verdict is not Verdict.DIFFERS or not (worst and worst.relative_tolerance):
+    worst = step.fault and step.fault.worst
+    if not (worst and worst.relative_tolerance):
         return {name: (*each, sys.float_info.max) for name, each in TOLERANCES.items()}
     return {
         name: (worst.relative_tolerance, of_scale, worst.absolute_tolerance)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from engine.check import Cases, Checker, Unavailable, Verdict, sides
+from engine.check import Case, Checker, Unavailable, sides
 from engine.errors import BadInput
 from engine.model import Graph, Node
 from engine.rewrite import Patch
@@ -19,40 +19,35 @@ from engine.stepping import Step
 class Cut:
     before: Fragment
     after: Fragment
-    cases: Cases
+    cases: list[Case]
     note: str = ""
 
 
 def cut_out(checker: Checker, step: Step) -> Cut:
     """The checker's graph is the model just before `step`."""
-    graph, patch = checker.graph, step.patch
-    blamed = step.verdict is Verdict.DIFFERS and checker.check(patch).verdict is not step.verdict
+    patch, blamed = step.patch, step.blame and not step.outcome.differs
+    if patch.alone and patch.replaced and not blamed:
+        checker, patch = checker.on(patch.alone.graph), patch.alone.patch
+    graph, note = checker.graph, ""
     if blamed or not patch.replaced:
         before, after = _down_to_outputs(graph, patch)
-        scope = graph.main
-        note = "The step passes where it applies, so the models go on to the outputs." * blamed
+        patch = replace(patch, scope=graph.main)
+        note = (
+            "The step passes where it applies, so the models go on to the outputs."
+            if blamed
+            else ""
+        )
     else:
         before, after = sides(graph, patch)
-        scope, note = patch.scope, ""
-    names = list(dict.fromkeys([*before.inputs, *after.inputs]))
-    cases, reasons = {}, []
-    for activations in checker.activations if _can_run(checker) else ():
-        try:
-            cases[activations.label] = activations.get(names, scope)
-        except Unavailable as reason:
-            reasons.append(str(reason))
-    if not cases:
-        why = reasons[0] if reasons else "the model cannot be run"
-        ones = {name: _ones(graph, name, why) for name in names}
-        return Cut(before, after, {"ones": ones}, f"The inputs are made up, because {why}.")
-    worst, witness = step.outcome.worst, step.outcome.witness
-    if worst and witness and not blamed:
-        cases[worst.inputs] = dict(witness)
-    return Cut(before, after, cases, note)
-
-
-def _can_run(checker: Checker) -> bool:
-    return not (checker.baseline.failure and checker.baseline.failure.fatal)
+    if before.uses_float16 or after.uses_float16:
+        before, after = before.storing_results(), after.storing_results()
+    try:
+        cases = checker.cases(patch, before, after)
+    except Unavailable as why:
+        ones = {name: _ones(graph, name, str(why)) for name in (*before.inputs, *after.inputs)}
+        return Cut(before, after, [Case("ones", ones)], f"The inputs are made up, because {why}.")
+    witness = None if blamed else step.outcome.witness
+    return Cut(before, after, [*cases, *filter(None, [witness])], note)
 
 
 def _down_to_outputs(graph: Graph, patch: Patch) -> tuple[Fragment, Fragment]:

@@ -15,15 +15,13 @@ from engine.runtime import Fragment
 
 
 def model_of(side: Fragment, cut: Cut, title: str) -> onnx.ModelProto:
-    example = next(iter(cut.cases.values()))
+    example = cut.cases[0].values
     model = onnx.ModelProto.FromString(side.serialize(example, node_names=True))
     graph = model.graph
     _restore_names(graph, {side.alias(name): name for name in _value_names(side)})
     graph.name = title
     del graph.input[:], graph.output[:]
-    graph.input.extend(
-        _input(name, [case[name] for case in cut.cases.values()]) for name in example
-    )
+    graph.input.extend(_input(name, [case.values[name] for case in cut.cases]) for name in example)
     graph.initializer.extend(numpy_helper.from_array(a, name) for name, a in side.weights.items())
     made = {name for node in graph.node for name in node.output}
     for name, own in dict(zip(cut.before.outputs, side.outputs, strict=True)).items():

@@ -43,10 +43,10 @@ def feed(name: str, arrays: dict[str, Any]) -> Any:
     return [array for key, array in arrays.items() if key.startswith(f"{name}[")]
 
 
-def compare(old: Any, new: Any, tolerances: dict[str, list[float]]) -> tuple[bool, str]:
+def compare(old: Any, new: Any, step: dict[str, Any]) -> tuple[bool, str]:
     """Whether the two agree, and how well."""
     if isinstance(old, list):
-        items = [compare(a, b, tolerances) for a, b in zip(old, new, strict=False)]
+        items = [compare(a, b, step) for a, b in zip(old, new, strict=False)]
         if len(old) != len(new):
             return False, f"{len(old)} items became {len(new)}"
         return min(items, default=(True, "identical"))
@@ -55,8 +55,12 @@ def compare(old: Any, new: Any, tolerances: dict[str, list[float]]) -> tuple[boo
     unequal = (old != new) & ((old == old) | (new == new))  # NaN equals NaN
     if not unequal.any():
         return True, "identical"
-    if old.dtype.name in tolerances:
-        relative, of_scale, most = tolerances[old.dtype.name]
+    if step["relative_error"]:  # the step is meant to lose accuracy
+        a, b = (side[np.isfinite(old)].astype(float) for side in (old, new))
+        if (error := np.linalg.norm(b - a) / np.linalg.norm(a)) <= step["relative_error"]:
+            return True, f"rounding, relative error {error:.2g}"
+    if old.dtype.name in step["tolerances"]:
+        relative, of_scale, most = step["tolerances"][old.dtype.name]
         scale = np.abs(old[np.isfinite(old)]).max(initial=0)
         unequal = ~np.isclose(
             new, old, relative, min(of_scale * float(scale), most), equal_nan=True
@@ -80,7 +84,7 @@ def main() -> int:
             all_agree = False
             continue
         for name in before:
-            agree, words = compare(before[name], after[name], step["tolerances"])
+            agree, words = compare(before[name], after[name], step)
             print(f"{inputs} {label!r}: {name!r}: {words}")
             all_agree &= agree
     return 0 if all_agree else 1

@@ -4,7 +4,7 @@ from engine.rewrite.digest import DIGEST_PREFIX, definition
 from engine.rewrite.guard import Waived, need, need_opset, record, status_of, waiving
 from engine.rewrite.guard_words import clause_at_fault, operand_values, sentence
 from engine.rewrite.naming import inherit_names
-from engine.rewrite.patch import Patch, travel
+from engine.rewrite.patch import Alone, Patch, travel
 from engine.rewrite.placement import place
 from engine.rewrite.plan import Plan, renamed
 from engine.rewrite.rule import Attempt, Place, Rule, RuleFault, rule
@@ -27,6 +27,7 @@ from engine.rewrite.time_limit import OutOfTime, within
 
 __all__ = [
     "DIGEST_PREFIX",
+    "Alone",
     "Attempt",
     "OutOfTime",
     "Patch",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from onnx import ModelProto
 
@@ -12,6 +13,14 @@ from engine.model import Graph, Node, Scope
 from engine.shapes import Changes, ignores_content, infer_changes, infer_pinned, keeps_its_facts
 
 _HEAVY_BYTES = 2**22
+
+
+class Alone(NamedTuple):
+    """Another tool's change, made to the original model, so that no earlier error is in it."""
+
+    graph: Graph
+    patch: Patch  # for checking; it cannot be applied
+    problem: str | None = None  # what keeps a runtime from loading its nodes
 
 
 @dataclass(eq=False)
@@ -30,9 +39,9 @@ class Patch:
     facts_before: Changes = field(default_factory=dict)
     facts_after: Changes | None = None
     headers: tuple[ModelProto, ModelProto] | None = None  # (old, new): opsets and functions
-    tolerance: float = 0.0  # the relative error that it is meant to have at most; 0 is rounding
     is_approximate: bool = False  # inexact on purpose, by no stated amount
     pins: tuple[Mapping[str, int], Mapping[str, int]] | None = None  # (old, new); no node changes
+    alone: Alone | None = None  # what is checked in its place
 
     @property
     def old_nodes(self) -> list[Node]:

@@ -29,7 +29,7 @@ from engine.model import (
     write_node,
 )
 from engine.pattern import Draft, Value, splice
-from engine.runtime import Fragment, runner
+from engine.runtime import Failure, Fragment, Runtime, evaluate
 
 
 def _node(values: Sequence[Value | None]) -> tuple[Value, Graph, Node]:
@@ -119,8 +119,9 @@ def compute(outputs: Sequence[Value | None]) -> list[Array | None]:
     results: Any = [_known_array(each) for each in wanted]
     if any(each is None for each in results):
         fragment = Fragment(graph, [node, *graph.nested(node)], [each.name for each in wanted])
-        results = runner.run_one(fragment, {})
-    if isinstance(results, runner.Failure):
+        # A constant that onnx.reference made could be checked against nothing but onnx.reference.
+        results = evaluate([fragment], [{}], Runtime.ONNXRUNTIME).only
+    if isinstance(results, Failure):
         raise CannotTell(f"cannot compute {node.label}: {results.reason}", "it cannot be computed")
     if not all(isinstance(each, np.ndarray) for each in results):
         raise Decline(

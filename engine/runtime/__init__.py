@@ -1,7 +1,19 @@
-"""Parts of a graph as models, and their runs on onnxruntime."""
+"""Parts of a graph as models, and the one way to run them."""
 
-from engine.runtime import runner
-from engine.runtime.fragment import Fragment
-from engine.runtime.runner import POOL, Failure, Result
+from engine.runtime.evaluation import POOL, Evaluation, Result, Runtime, evaluate, evaluator
+from engine.runtime.failure import Failure, FailureKind, plain
+from engine.runtime.fragment import Fragment, whole_model
 
-__all__ = ["POOL", "Failure", "Fragment", "Result", "runner"]
+__all__ = [
+    "POOL",
+    "Evaluation",
+    "Failure",
+    "FailureKind",
+    "Fragment",
+    "Result",
+    "Runtime",
+    "evaluate",
+    "evaluator",
+    "plain",
+    "whole_model",
+]

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import AttributeProto
+from onnx.helper import make_tensor_type_proto
 
 from engine.model import (
     MAX_CONTENT,
@@ -82,8 +83,8 @@ class Fragment:
         self.draws_unseeded = any(node.domain for node in random)
         self._to_seed = {node.id for node in random if not node.domain and "seed" not in node.attrs}
         self._names: dict[str, str] = {}
-        self.rounds_every_node = False
-        self.unrounded: frozenset[str] = frozenset()  # but for these results
+        self.stored: Collection[str] = ()  # results that are written to memory in their own type
+        self.stated_types: Mapping[str, bytes] = {}  # TypeProtos, for onnxruntime to believe
 
     @property
     def all_nodes(self) -> list[Node]:
@@ -102,10 +103,22 @@ class Fragment:
             if not (crowded and array.nbytes <= _SMALL_BYTES)
         }
 
-    def with_constants(self, change: Callable[[Array], Array]) -> Fragment:
+    def with_constants(self, arrays: Mapping[str, Array]) -> Fragment:
         changed = copy.copy(self)
-        changed.constants = {name: Tensor(change(t.array)) for name, t in self.constants.items()}
+        changed.constants = {name: Tensor(array) for name, array in arrays.items()}
         vars(changed).pop("weights", None)
+        return changed
+
+    def storing_results(self, but: Collection[str] = ()) -> Fragment:
+        """onnxruntime computes float16 chains in float32, which hides an overflow."""
+        changed = copy.copy(self)
+        changed.stored = {n for node in self.all_nodes for n in node.outputs if n not in but}
+        return changed
+
+    def as_stated(self, names: Iterable[str]) -> Fragment:
+        """With the types and shapes that the model's file states for `names`, right or wrong."""
+        changed, stated = copy.copy(self), self.graph.stated_types
+        changed.stated_types = {name: stated[name] for name in names if name in stated}
         return changed
 
     @property
@@ -138,15 +151,23 @@ class Fragment:
             model.opset_import.add(domain=domain, version=version)
         proto = model.graph
         proto.name = "fragment"
-        for name in (*self.inputs, *weights):
-            value = weights[name] if name in weights else example[name]
-            self._declare(proto.input.add(name=self.alias(name)), name, value)
+        for name in self.inputs:
+            self._declare(proto.input.add(name=self.alias(name)), name, example[name])
+        # Without shapes, layers of any size share a session. onnxruntime's own ops need them.
+        has_shapes = self.stated_types or any(node.domain for node in self.all_nodes)
+        for name, array in weights.items():
+            tensor_type = proto.input.add(name=self.alias(name)).type.tensor_type
+            tensor_type.elem_type = onnx_type(array.dtype)
+            if has_shapes:
+                tensor_type.shape.CopyFrom(make_tensor_type_proto(0, array.shape).tensor_type.shape)
         for name, tensor in self.constants.items():
             if name not in weights:
                 proto.initializer.append(tensor.to_proto(self.alias(name)))
         self._write(self.nodes, proto, node_names)
         for name in dict.fromkeys(self.outputs):
-            proto.output.add(name=self.alias(name))
+            output = proto.output.add(name=self.alias(name))
+            if name in self.stated_types:
+                output.type.ParseFromString(self.stated_types[name])
         if functions := called_functions(self.graph, proto.node):
             model.functions.extend(functions)
         return model.SerializeToString()
@@ -160,7 +181,9 @@ class Fragment:
 
     def _declare(self, info: onnx.ValueInfoProto, name: str, value: Any) -> None:
         fact = self.input_facts.get(name)
-        if fact and fact.container:
+        if name in self.stated_types:
+            info.type.ParseFromString(self.stated_types[name])
+        elif fact and fact.container:
             info.type.CopyFrom(type_proto(fact))
         elif isinstance(value, list):
             element = info.type.sequence_type.elem_type.tensor_type
@@ -181,7 +204,10 @@ class Fragment:
             for name, body in node.bodies.items():
                 attribute = proto.attribute.add(name=name, type=AttributeProto.GRAPH)
                 self._write_body(body, attribute.g, node_names)
-            if self.rounds_every_node and self.unrounded.isdisjoint(node.outputs):
+            for name in filter(self.stated_types.__contains__, node.outputs):
+                info = graph_proto.value_info.add(name=self.alias(name))
+                info.type.ParseFromString(self.stated_types[name])
+            if node.outputs and node.outputs[0] in self.stored:
                 _store_results(proto, graph_proto)
 
     def _write_body(self, body: Scope, proto: onnx.GraphProto, node_names: bool) -> None:
@@ -194,11 +220,12 @@ class Fragment:
         pass_outer_values_through(proto, {name for node in proto.node for name in node.output})
 
 
-def _store_results(node: onnx.NodeProto, graph: onnx.GraphProto) -> None:
-    """onnxruntime computes float16 chains in float32, which hides an overflow.
+def whole_model(graph: Graph) -> Fragment:
+    return Fragment(graph, graph.walk(), graph.main.outputs)
 
-    It does not see through two Identities in a row.
-    """
+
+def _store_results(node: onnx.NodeProto, graph: onnx.GraphProto) -> None:
+    """onnxruntime does not see through two Identities in a row."""
     for index, name in enumerate(node.output):
         if name:
             node.output[index] = f"{name}_wide"

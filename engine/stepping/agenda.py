@@ -10,6 +10,7 @@ An attempt's `depends_on` holds these keys:
 
 from __future__ import annotations
 
+import copy
 import heapq
 import math
 import time
@@ -51,6 +52,12 @@ class Agenda:
         self._queue: list[tuple[Turn, Task]] = []  # tasks to do, and those with finds
         self._queued: dict[Task, Turn] = {}
         self._stale: set[Task] = set()
+
+    def on(self, graph: Graph) -> Agenda:
+        """This agenda, moved to a graph that is equal to its own."""
+        other = copy.copy(self)
+        other.graph = graph
+        return other
 
     def first(self) -> Attempt | None:
         """The next match, or the attempt of a faulty rule if that comes first."""

@@ -3,40 +3,36 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from dataclasses import replace
 
-from engine.check import Difference, Verdict, compare
+from engine.check import Difference, compare
 from engine.model import Graph, Node
-from engine.runtime import Failure, Fragment, runner
+from engine.runtime import Failure, Fragment, evaluator
 from engine.stepping.history import Step
 from engine.stepping.stepper import Stepper
 
 _MOST_POINTS = 40
 
 
-def blame(stepper: Stepper) -> Step | None:
-    """Bisect for the step after which the outputs first differ, and mark it `differs`.
+def blame(stepper: Stepper, last: Step | None = None) -> Step | None:
+    """Bisect for the step after which the outputs first differ. Its own verdict stays as it is.
 
-    None if the current outputs do not differ, or if the original does not even match itself.
+    None if the outputs at `last` do not differ, or if the original does not even match itself.
     """
-    if stepper.checker is None or stepper.check_outputs().verdict is not Verdict.DIFFERS:
-        return None
 
     def differs(step: Step) -> bool:
-        return stepper.check_outputs(step).verdict is Verdict.DIFFERS
+        return stepper.check_outputs(step).differs
 
-    path = stepper.current.path()
-    culprit = path[bisect_left(path, True, lo=1, key=differs)]
-    if culprit.number == 1:
-        original = stepper.checker.on(stepper.original)
-        if original.check_outputs().verdict is Verdict.DIFFERS:
-            return None
-    if culprit.outputs and culprit.verdict is not Verdict.DIFFERS:
-        reason = (
-            f"it passes where it applies, but the model's outputs change: {culprit.outputs.reason}"
-        )
-        culprit.outcome = replace(culprit.outputs, reason=reason)
-    return culprit
+    path = (last or stepper.current).path()
+    if not differs(path[-1]):
+        return None
+    first = path[bisect_left(path, True, key=differs)]
+    return first if first.blame else None
+
+
+def culprit(stepper: Stepper, last: Step | None = None) -> Step | None:
+    """The first step at fault: one that differs, or else the one to blame for the outputs."""
+    differing = (step for step in (last or stepper.current).path() if step.outcome.differs)
+    return next(differing, None) or blame(stepper, last)
 
 
 def error_growth(stepper: Stepper, step: Step) -> list[tuple[Node, Difference]]:
@@ -62,12 +58,12 @@ def error_growth(stepper: Stepper, step: Step) -> list[tuple[Node, Difference]]:
     after = Fragment(new_graph, new_graph.walk(), [renamed.get(name, name) for name in names])
     results = []
     for model in (before, after):
-        with runner.held(model, reference=baseline.reference) as run:
-            if isinstance(result := run(inputs.values), Failure):
+        with evaluator(model, baseline.found.runtime) as run:
+            if isinstance(result := run(inputs.values).only, Failure):
                 return []
             results.append(result)
     rows = zip(nodes, *results, strict=True)
-    return [(node, compare(node.outputs[0], inputs.label, old, new)) for node, old, new in rows]
+    return [(node, compare(node.outputs[0], inputs, old, new)) for node, old, new in rows]
 
 
 def _downstream(graph: Graph, step: Step) -> list[Node]:

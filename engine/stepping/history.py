@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from engine.check import Outcome, Verdict
 from engine.model import Graph
@@ -24,6 +24,7 @@ class Step:
     children: list[Step] = field(default_factory=list)
     ahead: Step | None = None  # the child that going forward leads to
     outputs: Outcome | None = None  # of the whole model, once that was checked
+    flaw: Outcome | None = None  # of the file that it leads to, which no run of the graph shows
 
     @property
     def patch(self) -> Patch:
@@ -42,6 +43,28 @@ class Step:
     @property
     def verdict(self) -> Verdict:
         return self.outcome.verdict
+
+    @property
+    def blame(self) -> Outcome | None:
+        """The verdict on the outputs, if they are known to differ from this step on."""
+        before = self.parent and self.parent.outputs
+        is_first = before and not before.differs and not self.flaw
+        return self.outputs if is_first and self.outputs and self.outputs.differs else None
+
+    @property
+    def fault(self) -> Outcome | None:
+        """What speaks against the step: its own verdict, or else the blame for the outputs."""
+        if self.outcome.differs:
+            return self.outcome
+        if blame := self.blame:
+            said = "it passes where it applies, but the model's outputs change"
+            return replace(blame, reason=f"{said}: {blame.reason}")
+        return None
+
+    @property
+    def why(self) -> str:
+        """The reason for its fault, or else for its verdict."""
+        return (self.fault or self.outcome).reason
 
     def path(self) -> list[Step]:
         """From the original model to this step."""

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
-from engine.check import Outcome, Verdict
+from engine.check import Outcome, beside_steps
 from engine.rewrite import Rule, RuleFault
 from engine.stepping.blame import blame
 from engine.stepping.history import Step
@@ -25,6 +26,19 @@ class Optimized:
     faults: list[RuleFault]
 
 
+@dataclass
+class Faults:
+    """The rules in `forgiven` are not the user's to mend, so a run goes on past their faults."""
+
+    forgiven: Collection[Rule]
+    skipped: list[RuleFault] = field(default_factory=list)
+
+    def skips(self, fault: RuleFault) -> bool:
+        if is_forgiven := fault.attempt.rule in self.forgiven:
+            self.skipped.append(fault)
+        return is_forgiven
+
+
 def optimize(
     stepper: Stepper,
     on_step: Callable[[Step], object] | None = None,
@@ -33,38 +47,23 @@ def optimize(
     forgive: Collection[Rule] = (),
 ) -> Optimized:
     """A rule that raises ends the run with RuleFault; one in `forgive` is skipped at that node."""
-    with closing(Scout(stepper)) as scout:
-        return _optimize(stepper, scout, on_step, breakpoints, forgive)
-
-
-def _optimize(
-    stepper: Stepper,
-    scout: Scout,
-    on_step: Callable[[Step], object] | None,
-    breakpoints: Breakpoints | None,
-    forgive: Collection[Rule],
-) -> Optimized:
     left_out: list[Step] = []
-    faults: list[RuleFault] = []
-    bisections = 0
-    while True:
-        try:
-            stop = run(
-                stepper, breakpoints, on_step=on_step, on_differs=left_out.append, scout=scout
-            )
-        except RuleFault as fault:
-            if fault.attempt.rule not in forgive:
-                raise
-            stepper.leave_out(fault.attempt)
-            faults.append(fault)
-            continue
-        scout.close()
-        outputs = stepper.check_outputs()
-        at_fault = outputs.verdict is Verdict.DIFFERS and bisections < _MOST_BISECTIONS
-        culprit = blame(stepper) if at_fault else None
-        if not (culprit and culprit.parent):
-            return Optimized(stop, outputs, left_out, faults)
-        bisections += 1
-        stepper.goto(culprit.parent)
-        stepper.leave_out(culprit.origin)
-        left_out.append(culprit)
+    faults = Faults(forgive)
+    go_on = partial(
+        run, stepper, breakpoints, on_step=on_step, on_differs=left_out.append, skips=faults.skips
+    )
+    with closing(Scout(stepper)) as scout:
+        stop = go_on(scout=scout)
+    if scout.agenda:
+        stepper.adopt(scout.agenda)
+    if scout.outputs:
+        outcomes = [step.outcome for step in stepper.current.path()[1:]]
+        stepper.current.outputs = beside_steps(scout.outputs, outcomes)
+    for _ in range(_MOST_BISECTIONS):
+        if not ((blamed := blame(stepper)) and blamed.parent):
+            break
+        stepper.goto(blamed.parent)
+        stepper.leave_out(blamed.origin)
+        left_out.append(blamed)
+        stop = go_on()
+    return Optimized(stop, stepper.check_outputs(), left_out, faults.skipped)

@@ -5,18 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING
 
-from engine import limits
 from engine.check import Verdict
 from engine.errors import BadInput
 from engine.pattern import nearest
+from engine.rewrite import Attempt, RuleFault
 from engine.stepping.cycles import CycleWatch
 from engine.stepping.history import Step
+from engine.stepping.scout import Scout
 from engine.stepping.stepper import Stepper
-
-if TYPE_CHECKING:
-    from engine.stepping.scout import Scout
 
 
 class Reason(StrEnum):
@@ -68,12 +65,6 @@ class Breakpoints:
         return next((f"the node {name}" for name in names if name in self.nodes), None)
 
 
-def step_limit(stepper: Stepper) -> int:
-    functions = sum(len(each.node) for each in stepper.graph.functions.values())
-    size = max(stepper.steps[0].node_count, stepper.graph.node_count) + functions
-    return limits.MIN_STEP_LIMIT + limits.STEPS_PER_NODE * size
-
-
 def _recorded_step(stepper: Stepper) -> Step | None:
     """The step ahead, if no rule at hand could take it again: another tool's, or a trace's.
 
@@ -88,6 +79,16 @@ def _recorded_step(stepper: Stepper) -> Step | None:
     )
 
 
+def _next_match(stepper: Stepper, skips: Callable[[RuleFault], bool]) -> Attempt | None:
+    while True:
+        try:
+            return stepper.next_match()
+        except RuleFault as fault:
+            if not skips(fault):
+                raise
+            stepper.leave_out(fault.attempt)
+
+
 def run(
     stepper: Stepper,
     breakpoints: Breakpoints | None = None,
@@ -96,19 +97,21 @@ def run(
     should_stop: Callable[[], bool] | None = None,
     on_differs: Callable[[Step], object] | None = None,
     scout: Scout | None = None,
+    skips: Callable[[RuleFault], bool] = lambda fault: False,
 ) -> Stop:
     """Run from the current step, for at most `limit` steps.
 
     With `on_differs`, a step that differs is reported to it and left out, and the run goes on.
+    A rule that raises ends the run with RuleFault, unless `skips` says to go on without that node.
     """
     cycles = CycleWatch(stepper)
     count, most = 0, limit
     while not (should_stop and should_stop()):
         scouted = scout.next_step() if scout else None
-        coming = scouted or _recorded_step(stepper) or stepper.next_match()
+        coming = scouted or _recorded_step(stepper) or _next_match(stepper, skips)
         if coming is None:
             return Stop(Reason.NOTHING_LEFT)
-        most = step_limit(stepper) if most is None else most
+        most = stepper.step_limit if most is None else most
         if count >= most:
             return Stop(Reason.STEP_LIMIT, f"{most:,} steps")
         if scout and scouted:

@@ -7,9 +7,9 @@ import time
 from collections import deque
 
 from engine import limits
-from engine.check import RemoteChecker, beside_steps
+from engine.check import Outcome, RemoteChecker, Strictness
+from engine.stepping.agenda import Agenda
 from engine.stepping.history import Step
-from engine.stepping.run import step_limit
 from engine.stepping.stepper import Stepper
 from engine.workers import WorkerError
 
@@ -29,12 +29,15 @@ class Scout:
         self._ahead.set_rules(stepper.rules, stepper.target)
         self._ahead.agenda.left_out = set(stepper.agenda.left_out)
         self._agenda, self._followed_to = stepper.agenda, stepper.current
-        self._most_steps = step_limit(stepper)
+        self._most_steps = stepper.step_limit
         self._steps: deque[Step] = deque()  # that the stepper has yet to take
         self._remote: RemoteChecker | None = None
         fits = stepper.original.loaded_bytes <= limits.MAX_COPIED_WEIGHT_BYTES
         self._is_followed = self._checker is not None and fits
         self._is_matching, self._is_at_end = True, False
+        # Once the stepper has come all the way: what need not be matched or checked a second time.
+        self.agenda: Agenda | None = None
+        self.outputs: Outcome | None = None
 
     def close(self) -> None:
         self._is_followed = False
@@ -54,7 +57,7 @@ class Scout:
                 elif self._remote:
                     self._remote.wait()
             if self._is_on_track() and self._is_at_end:
-                self._hand_over()
+                self._finish()
         self.close()
         return None
 
@@ -93,19 +96,16 @@ class Scout:
             self._remote.add([step.patch for step in steps], self._has_outputs_checked())
 
     def _has_outputs_checked(self) -> bool:
-        """Around an approximate step, they are judged in stretches, which the stepper does."""
+        """After steps that lose accuracy, their verdict needs the steps', which the stepper has."""
         if not self._is_at_end:
             return False
         path = [*self._stepper.current.path()[1:], *self._steps]
-        return not any(step.patch.is_approximate for step in path)
+        is_exact = self._stepper.policy.strictness is Strictness.EXACT
+        return is_exact and not any(step.patch.is_approximate for step in path)
 
-    def _hand_over(self) -> None:
-        """The stepper has come all the way, so nothing is matched or checked a second time."""
-        stepper = self._stepper
-        stepper.agenda = self._ahead.agenda
-        stepper.agenda.graph = stepper.graph
+    def _finish(self) -> None:
+        self.agenda = self._ahead.agenda
         if self._remote and self._has_outputs_checked():
             while not self._remote.outputs:
                 self._remote.wait()
-            verdicts = (step.outcome for step in stepper.current.path()[1:])
-            stepper.current.outputs = beside_steps(self._remote.outputs, verdicts)
+            self.outputs = self._remote.outputs

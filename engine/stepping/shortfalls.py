@@ -26,9 +26,12 @@ def shortfalls(stepper: Stepper, run: Optimized) -> list[str]:
     outcomes = [step.outcome for step in stepper.current.path()[1:]]
     unchecked = sum(o.verdict is Verdict.UNCHECKED and not o.is_accepted for o in outcomes)
     left_out, outputs = len(run.left_out) + len(run.faults), run.outputs
+    why = ", as the model cannot be run" * bool(
+        stepper.checker and stepper.checker.baseline.failure
+    )
     found = {
         f"{unchecked} {'step is' if unchecked == 1 else 'steps are'} unchecked": unchecked,
-        "the outputs are unchecked": outputs.verdict is Verdict.UNCHECKED
+        f"the outputs are unchecked{why}": outputs.verdict is Verdict.UNCHECKED
         and not outputs.is_accepted,
         "the outputs differ": outputs.verdict is Verdict.DIFFERS,
         f"{left_out} {'step was' if left_out == 1 else 'steps were'} left out": left_out,

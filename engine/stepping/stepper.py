@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from engine.check import Checker, InputSettings, Outcome, Verdict, unchecked
+from engine import limits
+from engine.check import Checker, InputSettings, Outcome, Policy, Verdict, unchecked
 from engine.model import Graph
 from engine.rewrite import Attempt, Patch, Place, Rule, RuleFault, inherit_names, travel
 from engine.stepping.agenda import Agenda
@@ -31,15 +32,15 @@ class Stepper:
         rules: Sequence[Rule],
         inputs: InputSettings | None = None,
         check: bool = True,
+        policy: Policy | None = None,
     ) -> None:
         self.graph = graph
         self.original = graph.fork()  # never changed, so any thread may read it
         self.agenda = Agenda(graph, rules)
-        self.inputs = inputs or InputSettings()
-        self.checker = Checker(graph, self.inputs) if check else None
+        self.inputs, self.policy = inputs or InputSettings(), policy or Policy()
+        self.checker = Checker(graph, self.inputs, self.policy) if check else None
         original = Outcome(Verdict.IDENTICAL, "this is the original model")
         self.current = self.step_type(self.original, 0, None, None, original, graph.node_count)
-        self.current.outputs = None if graph.converted_from else original
         self.steps = [self.current]
         self._foreseen: tuple[object, Outcome] | None = None
 
@@ -50,6 +51,22 @@ class Stepper:
     @property
     def target(self) -> Target:
         return self.agenda.target
+
+    @property
+    def step_limit(self) -> int:
+        functions = sum(len(each.node) for each in self.graph.functions.values())
+        size = max(self.steps[0].node_count, self.graph.node_count) + functions
+        return limits.MIN_STEP_LIMIT + limits.STEPS_PER_NODE * size
+
+    def restarted(self) -> Stepper:
+        """Another history from the same model, with no rules. It shares the inputs that run."""
+        other = Stepper(self.original.fork(), (), self.inputs, False, self.policy)
+        other.checker = self.checker and self.checker.on(other.graph)
+        return other
+
+    def adopt(self, agenda: Agenda) -> None:
+        """Take the agenda of a stepper that has come the same way, and match nothing again."""
+        self.agenda = agenda.on(self.graph)
 
     def set_rules(self, rules: Sequence[Rule], target: Target | None = None) -> None:
         """A rule that has just been accepted as approximate is offered again everywhere."""
@@ -63,16 +80,27 @@ class Stepper:
         return any(map(rule.is_same_as, self.rules))
 
     def set_inputs(self, inputs: InputSettings) -> None:
-        """Check on other inputs from now on, and check the steps up to here again."""
-        checker = Checker(self.original, inputs).on(self.graph)
-        here = self.current
+        """Check on other inputs from now on.
+
+        The steps up to here are checked again at once, as are a comparison's and those at fault.
+        """
+        checker = Checker(self.original, inputs, self.policy).on(self.graph)
+        here, timeline = self.current, self.timeline()
+        at_fault = [step for step in self.steps if step.fault]
+        blamed = [step for step in at_fault if not step.outcome.differs]
         self._travel(self.steps[0])
-        self.checker, self.inputs = checker, inputs
+        self.checker, self.inputs, self.steps[0].outputs = checker, inputs, None
         for step in self.steps[1:]:
-            step.outcome, step.outputs = _INPUTS_CHANGED, None
-        if self.original.converted_from:
-            self.steps[0].outputs = None
+            step.outcome = self._check(step.patch) if step.patch.alone else _INPUTS_CHANGED
+            step.outputs = None
+        for step in at_fault:
+            self.goto(step)
+        for step in blamed:
+            self.check_outputs(step.parent)
+            self.check_outputs(step)
         self.goto(here)
+        for step, ahead in zip(timeline, [*timeline[1:], None], strict=True):
+            step.ahead = ahead
 
     def matches(self) -> list[Attempt]:
         """The open matches, in the order in which a run takes them. Nothing is applied."""
@@ -174,14 +202,15 @@ class Stepper:
     def check_outputs(self, step: Step | None = None) -> Outcome:
         """Run the whole model as it is now, or at `step`, and compare it with the original."""
         step = step or self.current
-        return step.outputs or self.output_check(step)()
+        return step.flaw or step.outputs or self.output_check(step)()
 
     def output_check(self, step: Step) -> Callable[[], Outcome]:
         """The slow part of `check_outputs`. It works on a fork, so any thread may call it."""
         inputs, forked = self.inputs, self.checker and self.checker.on(self.graph_at(step))
 
         def check() -> Outcome:
-            outcome = step.outputs or (judge_outputs(forked, step) if forked else _CHECKING_IS_OFF)
+            known = step.flaw or step.outputs
+            outcome = known or (judge_outputs(forked, step) if forked else _CHECKING_IS_OFF)
             if self.inputs is inputs:
                 step.outputs = outcome
             return outcome

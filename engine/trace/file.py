@@ -11,6 +11,7 @@ import msgspec
 from engine import limits
 from engine.errors import BadInput, brief
 from engine.model import Tensor
+from engine.trace.comparisons import with_comparison_of_version_2
 from engine.trace.format import FORMAT, VERSION, Damaged, RecordedArray, Trace, Versioned
 from engine.trace.inputs import read_array, record_array
 from engine.trace.patches import read_tensor
@@ -75,7 +76,7 @@ def parse_trace(data: bytes, name: str = "The file") -> Trace:
         _check_tree(trace)
     except ValueError as error:  # Damaged, or msgspec's, which names the field
         raise BadInput(f"{name} is a damaged trace: {brief(error)}.") from error
-    return trace
+    return with_comparison_of_version_2(trace) if version == 2 else trace
 
 
 def _refuse_constant(word: str) -> None:

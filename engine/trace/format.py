@@ -9,14 +9,14 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
-from engine.check import Verdict
+from engine.check import Policy, Verdict
 from engine.model import Array, Tensor
 from engine.pattern import Status
 from engine.rewrite import Place
 from engine.stepping import Breakpoints, Target
 
 FORMAT = "onnxstep trace"
-VERSION = 2  # rises only when an older release would misread a file
+VERSION = 3  # rises only when an older release would misread a file
 
 Int64 = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 
@@ -87,7 +87,7 @@ class RecordedPatch(Record, frozen=True, kw_only=True):
     planned: tuple[Wiring, ...] = ()
     next_id: Int64
     header: bytes | None = None  # a ModelProto
-    tolerance: float | None = None
+    tolerance: float | None = None  # only in version 2
     approximate: bool = False
     pinned: dict[str, Int64] | None = None
 
@@ -106,6 +106,24 @@ class RecordedStep(Record, frozen=True):
     rule_file: str = ""  # the file's name, if the rule was a user's Python
     origin: RecordedOrigin | None = None  # since version 2, like `patch`
     patch: RecordedPatch | None = None  # without one, the rule is matched again
+    blamed: bool = False  # it passes its own check, and the outputs differ from it on
+
+
+class RecordedFinding(Record, frozen=True):
+    removed: list[str] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
+    passes: list[str] = field(default_factory=list)
+
+
+class RecordedComparison(Record, frozen=True):
+    last_step: int  # at which the model is B
+    tool: str = ""
+    differences: list[str] = field(default_factory=list)
+    passes: list[str] = field(default_factory=list)
+    passes_at_fault: list[str] = field(default_factory=list)
+    steps: list[RecordedFinding] = field(default_factory=list)
+    flaw: str = ""  # what is wrong with B's file
+    flaw_differs: bool = False  # or else the outputs are unchecked
 
 
 class RecordedArray(Record, frozen=True):
@@ -151,6 +169,8 @@ class Trace(Versioned, frozen=True, kw_only=True):
     last_step: int = 0  # where going forward from the result ends
     breakpoints: Breakpoints = field(default_factory=Breakpoints)
     target: Target = field(default_factory=Target)
+    policy: Policy = field(default_factory=Policy)
+    comparison: RecordedComparison | None = None
     steps: tuple[RecordedStep, ...]  # those that lead to the result, and those that differ
     other_steps: tuple[RecordedStep, ...] = ()  # undone, or on other branches
     inputs: RecordedInputs = field(default_factory=RecordedInputs)

@@ -36,7 +36,6 @@ class PatchWriter:
             planned=tuple(each for each in map(_wiring, patch.planned) if each not in added),
             next_id=patch.next_ids[1],
             header=patch.headers[1].SerializeToString() if patch.headers else None,
-            tolerance=float(patch.tolerance) or None,
             approximate=patch.is_approximate,
             pinned=dict(patch.pins[1]) if patch.pins else None,
         )
@@ -90,7 +89,6 @@ def read_patch(patch: RecordedPatch, graph: Graph, tensors: Sequence[Tensor]) ->
         next_ids=(graph.next_id, patch.next_id),
         graph_version=graph.version,
         headers=(graph.header, onnx.ModelProto.FromString(patch.header)) if patch.header else None,
-        tolerance=patch.tolerance or 0.0,
         is_approximate=patch.approximate,
         pins=(graph.pinned, {**graph.pinned, **patch.pinned}) if patch.pinned else None,
     )

@@ -10,10 +10,12 @@ from msgspec.structs import replace
 
 from engine import limits
 from engine.check import Verdict
+from engine.diff import Comparison
 from engine.errors import BadInput
 from engine.files import atomic_file
 from engine.rewrite import Patch, Rule
 from engine.stepping import Breakpoints, Step, Stepper
+from engine.trace.comparisons import record_comparison
 from engine.trace.digests import result_digest
 from engine.trace.file import trace_bytes
 from engine.trace.format import VERSION, Choice, ModelIdentity, RecordedStep, Trace
@@ -27,12 +29,13 @@ NO_PATCHES = f"The trace holds no patches, as {TOO_HEAVY}. It opens only while i
 
 
 class Settings(NamedTuple):
-    """What a user of the app has set, beyond what the stepper knows."""
+    """What belongs to a history, beyond what the stepper knows."""
 
     choice: Choice | None = None
     editor: str = ""
     draft: str | None = None
     breakpoints: Breakpoints = Breakpoints()
+    comparison: Comparison | None = None
 
 
 _NO_SETTINGS = Settings()
@@ -90,7 +93,12 @@ def outline(stepper: Stepper, model: ModelIdentity, opset: int | None, settings:
         equations={rule.name: text for rule in stepper.rules if (text := equation_of(rule))},
         left_out=tuple(sorted(stepper.agenda.left_out)),
         target=stepper.target,
-        **settings._asdict(),
+        policy=stepper.policy,
+        choice=settings.choice,
+        editor=settings.editor,
+        draft=settings.draft,
+        breakpoints=settings.breakpoints,
+        comparison=record_comparison(settings.comparison) if settings.comparison else None,
     )
 
 
@@ -100,8 +108,9 @@ def write_trace(
     model: ModelIdentity,
     built_in: Mapping[str, Rule],
     opset: int | None = None,
+    comparison: Comparison | None = None,
 ) -> Trace:
-    trace = record(stepper, model, built_in, opset)
+    trace = record(stepper, model, built_in, opset, Settings(comparison=comparison))
     with atomic_file(path) as file:
         file.write(trace_bytes(trace))
     return trace
@@ -118,13 +127,13 @@ def values_made(patch: Patch) -> tuple[str, ...]:
 
 
 def _is_main(step: RecordedStep) -> bool:
-    return step.applied or step.verdict is Verdict.DIFFERS
+    return step.applied or step.blamed or step.verdict is Verdict.DIFFERS
 
 
 def record_step(step: Step, built_in: Mapping[str, Rule], writer: PatchWriter) -> RecordedStep:
     """As neither applied nor left out, which depends on where the stepper is."""
     assert step.parent
-    origin, rule, differs = step.origin, step.origin.rule, step.verdict is Verdict.DIFFERS
+    origin, rule, said = step.origin, step.origin.rule, step.fault or step.outcome
     rule_file = ""
     if rule and built_in.get(rule.name) is not rule and not equation_of(rule):
         rule_file = Path(rule.source.file).name if rule.source else "a rule file"
@@ -136,10 +145,11 @@ def record_step(step: Step, built_in: Mapping[str, Rule], writer: PatchWriter) -
         step.verdict,
         False,
         values_made(step.patch),
-        step.outcome.reason if differs or step.verdict is Verdict.UNCHECKED else "",
+        "" if said.verdict.is_green else said.reason,
         False,
         equation_of(rule) if rule else "",
         rule_file,
         record_origin(origin),
         writer.patch(step.patch),
+        said is not step.outcome,
     )

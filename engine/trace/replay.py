@@ -7,11 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from engine.check import Verdict
+from engine.diff import Comparison, Reopened, reopen
 from engine.errors import BadInput
 from engine.files import convert_opset
 from engine.model import Graph
-from engine.rewrite import Patch, Rule, Waived, inherit_names, waiving
-from engine.stepping import Origin, Step, Stepper, blame
+from engine.rewrite import Alone, Patch, Rule, Waived, inherit_names, waiving
+from engine.stepping import Origin, Step, Stepper
+from engine.trace.comparisons import read_comparison
 from engine.trace.digests import identify, result_digest
 from engine.trace.format import Damaged, ModelIdentity, RecordedStep, Trace
 from engine.trace.inputs import read_inputs
@@ -31,6 +33,7 @@ class Replayed:
     problems: list[str]
     editor_rules: list[Rule]
     missing_rules: list[str]  # that were switched on, and are not at hand
+    comparison: Comparison | None
 
 
 def replay(
@@ -60,16 +63,19 @@ def replay(
         renumber(graph, trace.numbering or numbering(graph))
     except Damaged as error:
         raise BadInput(f"The trace is damaged: {error}.") from error
-    stepper = Stepper(graph, [], read_inputs(trace.inputs), check)
+    stepper = Stepper(graph, [], read_inputs(trace.inputs), check, trace.policy)
     stepper.set_rules(rules.switched_on(), trace.target)
     player = _Player(stepper, rules, trace)
+    reopened = player.reopen_comparison()
     wanted = trace.history if only_to is None else path
     for done, step in enumerate(wanted, 1):
         player.take(step)
         if on_step:
             on_step(done, len(wanted))
 
-    taken = player.taken
+    taken, comparison = player.taken, None
+    if reopened and trace.comparison and (last := taken.get(trace.comparison.last_step)):
+        comparison = read_comparison(trace.comparison, stepper, last, reopened)
     stepper.agenda.left_out.update(trace.left_out)
     stepper.agenda.reset()
     stepper.goto(taken.get(trace.last_step, stepper.current))
@@ -85,8 +91,8 @@ def replay(
             "The result is not the same bytes as when the trace was saved. A rule has changed "
             "since, or another onnxstep, onnxruntime or processor gives other bits."
         )
-    arrived, problems = goal in taken, player.problems
-    return Replayed(stepper, arrived, same_bytes, problems, rules.editor_rules, rules.missing())
+    arrived, problems, missing = goal in taken, player.problems, rules.missing()
+    return Replayed(stepper, arrived, same_bytes, problems, rules.editor_rules, missing, comparison)
 
 
 def _path_to(trace: Trace, id: int) -> list[RecordedStep]:
@@ -113,8 +119,25 @@ class _Player:
         self.stepper, self.rules, self.trace = stepper, rules, trace
         self.taken: dict[int, Step] = {0: stepper.current}
         self.problems: list[str] = []
+        self._alone: dict[int, Alone] = {}  # by the id of a comparison's step
         self._renamed_by: dict[Step, dict[str, str]] = {}
         self._names: dict[str, str] = {}  # as recorded -> as they are now, on the current branch
+
+    def reopen_comparison(self) -> Reopened | None:
+        """Its steps are checked each alone, which needs B. So they are first taken unchecked."""
+        a, checker = self.stepper.original, self.stepper.checker
+        if not (checker and self.trace.comparison):
+            return None
+        ahead = _Player(Stepper(a.fork(), [], check=False), self.rules, self.trace)
+        path = _path_to(self.trace, self.trace.comparison.last_step)
+        for step in path:
+            ahead.take(step)
+        if ahead.problems:
+            return None
+        patches = [step.patch for step in ahead.stepper.steps[1:]]
+        reopened = reopen(patches, a, ahead.stepper.graph, checker.on(a))
+        self._alone = {step.id: each for step, each in zip(path, reopened.alone, strict=True)}
+        return reopened
 
     def take(self, recorded: RecordedStep) -> None:
         if recorded.parent not in self.taken:
@@ -125,6 +148,7 @@ class _Player:
         except BadInput as error:
             self.problems.append(f"Step {recorded.id} and those after it are missing. {error}")
             return
+        patch.alone = self._alone.get(recorded.id)
         step = self.taken[recorded.id] = self.stepper.apply_patch(patch, origin)
         made = values_made(step.patch)
         renamed = {} if made == recorded.makes else dict(zip(recorded.makes, made, strict=False))
@@ -147,7 +171,9 @@ class _Player:
         try:
             assert recorded.patch and recorded.origin
             patch = read_patch(recorded.patch, graph, self.trace.tensors)
-            if problem := next(patch_problems(patch, graph), None):
+            compared = self.trace.comparison
+            is_foreign = compared is not None and recorded.id <= compared.last_step
+            if problem := next(patch_problems(patch, graph, is_foreign), None):
                 raise Damaged(problem)
             nodes = ChainMap(graph.nodes, {node.id: node for node in patch.added})
             return patch, read_origin(recorded.origin, recorded.rule, nodes, rule)
@@ -172,11 +198,13 @@ class _Player:
         return attempt.patch, Origin.of(attempt)
 
     def _compare_verdicts(self, recorded: RecordedStep, step: Step) -> None:
-        if recorded.verdict is Verdict.DIFFERS and step.verdict is not Verdict.DIFFERS:
-            blame(self.stepper)  # it may have been found at the model's outputs
-        changed = {recorded.verdict, step.verdict}
-        if Verdict.DIFFERS in changed and len(changed) > 1:
+        was_at_fault = recorded.blamed or recorded.verdict is Verdict.DIFFERS
+        if was_at_fault and not step.fault:  # until version 3, blame replaced the verdict
+            self.stepper.check_outputs(step.parent)
+            self.stepper.check_outputs(step)
+        if was_at_fault != bool(step.fault):
+            was = "blamed for the outputs" if recorded.blamed else recorded.verdict
             self.problems.append(
                 f"The verdict of step {recorded.id}, {step.origin}, "
-                f"was {recorded.verdict} and is now {step.verdict}."
+                f"was {was} and is now {step.verdict}."
             )

@@ -9,8 +9,8 @@ from engine.model import Graph, Node, opsets
 from engine.rewrite import Patch
 
 
-def patch_problems(patch: Patch, graph: Graph) -> Iterator[str]:
-    """What is wrong with applying `patch` to `graph`."""
+def patch_problems(patch: Patch, graph: Graph, is_foreign: bool) -> Iterator[str]:
+    """What is wrong with applying `patch`. Another tool's may add invalid nodes, and differs."""
     ids = [node.id for node in patch.added]
     if not all(patch.next_ids[0] <= id < patch.next_ids[1] for id in ids):
         yield "a new node has an id that is not free"
@@ -25,7 +25,7 @@ def patch_problems(patch: Patch, graph: Graph) -> Iterator[str]:
     lost = (name for node in patch.old_nodes for name in node.outputs if name)
     if name := next((n for n in lost if after.is_read(n) and not after.producer(n)), None):
         yield f'it removes "{name}", which is still read'
-    for node in patch.new_nodes:
+    for node in () if is_foreign else patch.new_nodes:
         yield from _node_problems(node, after)
 
 

@@ -7,7 +7,7 @@ from engine.workers.parcels import Packer, Parcel, Unpacker
 from engine.workers.pool import Pool
 from engine.workers.worker import NO_TELEMETRY, Worker, WorkerError, WorkerLost
 
-CHECKERS = Pool(Path(__file__).parents[1] / "check" / "run_functions.py")
+CHECKERS = Pool(Path(__file__).parents[1] / "check" / "worker" / "functions.py")
 
 __all__ = [
     "CHECKERS",

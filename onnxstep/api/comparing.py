@@ -10,13 +10,14 @@ from typing import Any
 import onnx
 
 from engine import BadInput, Verdict
-from engine.diff import Comparison, Finding, Tool, compare_through, fitting, mend, opened
+from engine.diff import Comparison, Finding, Tool, mend, opened
 from engine.files import needs_external_data
 from engine.model import Graph
 from onnxstep.api.arguments import Inputs, Model, as_model, graph_of, is_ir_model, settings_of
 from onnxstep.api.stepper import Stepper
+from onnxstep.drivers import run_comparison
 from onnxstep.wording import comparison_text
-from onnxstep.wording.comparing import as_json, naming_rules
+from onnxstep.wording.comparing import as_json
 
 
 class Diff:
@@ -28,12 +29,13 @@ class Diff:
         self.reason = comparison.outputs.reason
         self.steps = comparison.findings  # name, verdict, error, removed, added, passes, step
         self.differing = comparison.differing  # the worst first
+        self.culprit = comparison.culprit  # the first step at fault
         self.differences = comparison.differences  # of inputs, outputs, opsets and metadata
         self.passes_at_fault = comparison.passes_at_fault
 
     def mended(self, undone: Iterable[Finding] | None = None) -> Any:
-        """B with these steps undone, or with those that differ."""
-        steps = self.differing if undone is None else list(undone)
+        """B with these steps undone, or with those at fault."""
+        steps = self._comparison.at_fault if undone is None else list(undone)
         return as_model(mend(self._comparison, steps).graph, self.stepper.gives_ir_models)
 
     def to_json(self) -> dict[str, Any]:
@@ -63,13 +65,14 @@ def diff(
     """The checked steps that turn `a` into `b`, or into what the tool `through` makes of it."""
     if (b is None) == (through is None):
         raise BadInput("Give either a second model or a tool to go through.")
-    graph, other = graph_of(a), None if b is None else opened(lambda: graph_of(b, lenient=True))
-    stepper = Stepper(graph, (), fitting(graph, other, settings_of(inputs)))
+    graph = graph_of(a)
+    other = Tool.named(through or "") if b is None else opened(lambda: graph_of(b, lenient=True))
+    file = _as_given(a, graph) if b is None else None
+    comparison = run_comparison(Stepper, graph, other, settings_of(inputs), tolerance, file)
+    stepper = comparison.stepper
+    assert isinstance(stepper, Stepper)
     stepper.gives_ir_models = is_ir_model(a)
-    if other is not None:
-        return Diff(stepper, Comparison(stepper, other, naming_rules(), tolerance=tolerance))
-    tool, file = Tool.named(through or ""), _as_given(a, graph)
-    return Diff(stepper, compare_through(stepper, tool, file, naming_rules(), tolerance))
+    return Diff(stepper, comparison)
 
 
 def _as_given(model: Model, graph: Graph) -> Path | bytes | None:

@@ -10,9 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from engine import Verdict, save
-from engine.diff import convert_in_steps
-from engine.files import convert_opset
-from engine.stepping import Optimized, Target, forbidden_left, optimizer, pin_dims, shortfalls
+from engine.stepping import Optimized, Target, forbidden_left, optimizer, shortfalls
 from onnxstep.api.arguments import (
     Inputs,
     Model,
@@ -22,10 +20,11 @@ from onnxstep.api.arguments import (
     graph_of,
     is_ir_model,
     names_of,
+    rules_of,
     settings_of,
 )
 from onnxstep.api.stepper import Stepper
-from rules.catalogue import RULES, for_target
+from onnxstep.drivers import forgiven, start_run
 
 
 class Result:
@@ -34,7 +33,7 @@ class Result:
     def __init__(self, stepper: Stepper, run: Optimized) -> None:
         self.stepper, self._graph = stepper, stepper.graph.fork()
         self.steps = stepper.current.path()[1:]
-        self.left_out = run.left_out  # steps that differ, and so were not taken
+        self.left_out = run.left_out  # steps at fault, which were not taken
         self.verdict: Verdict = run.outputs.verdict  # of the outputs, against the original's
         self.reason = run.outputs.reason
         self.stop = str(run.stop)
@@ -85,17 +84,18 @@ def optimize(
     `dims` fixes dynamic dims, `forbid` lowers ops, and `approximate` accepts inexact rules.
     Raises Incomplete if a forbidden op remains or, with `strict`, if the run has shortfalls.
     """
-    graph, settings = graph_of(model), settings_of(inputs)
-    if opset is not None and not check:
-        graph = convert_opset(graph, opset)
-    stepper = Stepper(graph, rules, settings, check)
-    target = Target(names_of(forbid), names_of(approximate))
-    stepper.set_rules(for_target(stepper.rules, target), target)
-    if opset is not None and check:
-        convert_in_steps(stepper, opset)
-    pin_dims(stepper, {name: operator.index(size) for name, size in (dims or {}).items()})
+    stepper = start_run(
+        Stepper,
+        graph_of(model),
+        rules_of(rules),
+        settings_of(inputs),
+        target=Target(names_of(forbid), names_of(approximate)),
+        opset=opset,
+        dims={name: operator.index(size) for name, size in (dims or {}).items()},
+        check=check,
+    )
     stepper.gives_ir_models = is_ir_model(model)
-    result = Result(stepper, optimizer.optimize(stepper, forgive=list(RULES.values())))
+    result = Result(stepper, optimizer.optimize(stepper, forgive=forgiven(stepper)))
     remaining = [f"{op} remains: {reason}" for op, reason, _ in forbidden_left(stepper)]
     if problems := remaining + (result.shortfalls if strict else []):
         raise Incomplete("; ".join(problems), result)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import engine
+from engine.check import Policy
 from engine.model import Graph
 from engine.stepping import Step
 from onnxstep.api.arguments import (
@@ -37,9 +38,10 @@ class Stepper(engine.Stepper):
         rules: Rules = "default",
         inputs: Inputs = None,
         check: bool = True,
+        policy: Policy | None = None,
     ) -> None:
         graph = model.fork() if isinstance(model, Graph) else graph_of(model)
-        super().__init__(graph, rules_of(rules), settings_of(inputs), check)
+        super().__init__(graph, rules_of(rules), settings_of(inputs), check, policy)
         self.gives_ir_models = is_ir_model(model)
 
     @property

@@ -8,15 +8,16 @@ import typer
 
 from engine import BadInput, InputSettings, Stepper, Verdict, save
 from engine.check import parse_shape
-from engine.diff import Comparison, Mended, NoModel, Tool, compare_through, fitting, mend, opened
+from engine.diff import Comparison, Mended, NoModel, Tool, mend, opened
 from engine.files import atomic_file, load_with_data_files, require_apart
 from engine.model import Graph
 from engine.runtime import POOL
 from engine.trace import identify, write_trace
 from onnxstep.cli.options import Inputs
 from onnxstep.cli.progress import counting
+from onnxstep.drivers import run_comparison
 from onnxstep.wording import comparison_text
-from onnxstep.wording.comparing import as_json, naming_rules
+from onnxstep.wording.comparing import as_json
 from onnxstep.wording.terminal import say, warn
 from rules.catalogue import RULES
 
@@ -63,14 +64,12 @@ def diff(
     kept |= dict.fromkeys(inputs or [], "inputs") | dict.fromkeys(filter(None, (a, b)), "a model")
     require_apart(filter(None, (mended_path, trace, report)), kept)
     identity = identify(graph, a.name) if trace else None
-    stepper = Stepper(graph, (), fitting(graph, other, settings))
+    second = tool or other
+    assert second
     with counting("checking step") as progress:
-        if tool:
-            comparison = compare_through(stepper, tool, a, naming_rules(), tolerance, progress)
-        else:
-            assert other
-            comparison = Comparison(stepper, other, naming_rules(), "", tolerance, progress)
-    mended = mend(comparison, comparison.differing) if mended_path and comparison.cutting else None
+        comparison = run_comparison(Stepper, graph, second, settings, tolerance, a, progress)
+    stepper = comparison.stepper
+    mended = mend(comparison, comparison.at_fault) if mended_path and comparison.pairing else None
     _print(comparison, mended, in_json)
     written = []
     if mended_path and _is_worth_writing(comparison, mended):
@@ -78,7 +77,7 @@ def diff(
         save(mended.graph, mended_path)
         written.append(mended_path)
     if trace and identity:
-        write_trace(trace, stepper, identity, RULES)
+        write_trace(trace, stepper, identity, RULES, comparison=comparison)
         written.append(trace)
     if report:
         from onnxstep.report import write_report  # Graphviz is slow to import

@@ -8,20 +8,20 @@ import typer
 
 from engine import BadInput, InputSettings, Stepper, Verdict, save
 from engine.check import parse_shape
-from engine.diff import convert_in_steps
-from engine.files import atomic_file, convert_opset, load_with_data_files, require_apart
+from engine.files import atomic_file, load_with_data_files, require_apart
 from engine.runtime import POOL
-from engine.stepping import Breakpoints, Target, optimizer, parse_pins, pin_dims
+from engine.stepping import Breakpoints, Target, optimizer, parse_pins
 from engine.trace import NO_PATCHES, identify, write_trace
 from onnxstep.api.arguments import names_of
 from onnxstep.catalogue.rule_files import load_rule_files
 from onnxstep.cli.options import Inputs, Opset, Output, RuleFiles
 from onnxstep.cli.progress import progress
+from onnxstep.drivers import forgiven, start_run
 from onnxstep.wording.rule_names import hidden_built_ins
 from onnxstep.wording.run_summary import RunSummary
 from onnxstep.wording.terminal import say, warn
 from rules import select
-from rules.catalogue import RULES, for_target
+from rules.catalogue import RULES
 
 
 def optimize(
@@ -78,7 +78,7 @@ def optimize(
     if user_rules and not set(user_rules) & set(chosen):
         warn(f'warning: --rules "{rules}" leaves out the rule files. Add the set user to run them.')
     target = Target(names_of(forbid or ()), names_of(approximate or ()))
-    chosen, pins = for_target(chosen, target), parse_pins(dims or [])
+    pins = parse_pins(dims or [])
     shapes = dict(map(parse_shape, input_shapes or []))
     settings = InputSettings(shapes=shapes).with_files(inputs or [])
     graph, data_files = load_with_data_files(model)
@@ -87,18 +87,13 @@ def optimize(
     require_apart([out], kept)  # it may be the model itself
     require_apart(filter(None, (trace, report)), kept | dict.fromkeys([model, out], "a model"))
     identity = identify(graph, model.name) if trace else None
-    if opset is not None and no_check:
-        graph = convert_opset(graph, opset)
-    stepper = Stepper(graph, chosen, settings, check=not no_check)
-    stepper.set_rules(chosen, target)
-    if opset is not None and not no_check:
-        convert_in_steps(stepper, opset)
-    pin_dims(stepper, pins)
+    stepper = start_run(
+        Stepper, graph, chosen, settings, target=target, opset=opset, dims=pins, check=not no_check
+    )
     breakpoints = Breakpoints.named(stop_at or [], stepper)
-    not_the_users = [*RULES.values(), *(r for r in chosen if getattr(r, "is_foreign", False))]
     with progress(stepper) as on_step:
         result = optimizer.optimize(
-            stepper, on_step, breakpoints=breakpoints, forgive=not_the_users
+            stepper, on_step, breakpoints=breakpoints, forgive=forgiven(stepper)
         )
     summary = RunSummary(stepper, result)
     for warning in summary.warnings():
@@ -106,11 +101,11 @@ def optimize(
     if as_json:
         print(json.dumps(summary.as_json(), indent=2))
     else:
-        say("\n".join(summary.lines([each for each in user_rules if each in chosen])))
+        say("\n".join(summary.lines([each for each in user_rules if each in stepper.rules])))
     if result.outputs.verdict is Verdict.DIFFERS:
         warn("The outputs differ and no step could be blamed, so nothing was written.")
         raise typer.Exit(1)
-    save(graph, out)
+    save(stepper.graph, out)
     if trace and identity:
         written = write_trace(trace, stepper, identity, RULES, opset if no_check else None)
         if not written.holds_patches:

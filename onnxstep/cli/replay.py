@@ -61,7 +61,7 @@ def replay(
         warn("The outputs differ from the original model's, so nothing was written.")
         raise typer.Exit(1)
     for each in trace.steps:
-        if step is None and each.applied and each.verdict is Verdict.DIFFERS:
+        if step is None and each.applied and (each.blamed or each.verdict is Verdict.DIFFERS):
             warn(f"warning: step {each.id}, {each.rule}, is applied although it differs.")
     save(stepper.graph, out)
     first, last = stepper.steps[0], stepper.current
@@ -72,7 +72,7 @@ def replay(
 
 
 def _outputs_differ(stepper: Stepper) -> bool:
-    checker = Checker(stepper.original, stepper.inputs).on(stepper.graph)
+    checker = Checker(stepper.original, stepper.inputs, stepper.policy).on(stepper.graph)
     return judge_outputs(checker, stepper.current).verdict is Verdict.DIFFERS
 
 
@@ -81,8 +81,8 @@ def _reproduce(stepper: Stepper, out: Path) -> None:
 
     step = stepper.current
     archive = reproduction(stepper, step)
-    say(f"{step.origin}: {step.verdict}" + (step.outcome.reason and f", {step.outcome.reason}"))
-    if step.verdict is Verdict.DIFFERS and (growth := error_growth(stepper, step)):
+    say(f"{step.origin}: {step.verdict}" + (step.why and f", {step.why}"))
+    if step.fault and (growth := error_growth(stepper, step)):
         say("The error, from this step down to the outputs:")
         for node, difference in growth:
             size = f"max |d| {difference.max_abs:<8.2g} relative {difference.max_rel:<8.2g}"

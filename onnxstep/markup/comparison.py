@@ -9,7 +9,15 @@ from collections.abc import Callable
 from engine import Verdict
 from engine.diff import Comparison, Finding
 from onnxstep.markup.elements import Html, badge, code, count, table_of, tag
-from onnxstep.wording.comparing import Kind, cure_line, error_text, kinds, notes, place
+from onnxstep.wording.comparing import (
+    Kind,
+    culprit_line,
+    cure_line,
+    error_text,
+    kinds,
+    notes,
+    place,
+)
 
 Link = Callable[[Finding, object], object]  # makes a text lead to a step
 
@@ -32,12 +40,14 @@ def summary(comparison: Comparison, link: Link = lambda _, text: text) -> Html:
 
 def headline(comparison: Comparison) -> Html:
     outputs, parts = comparison.outputs, []
-    if comparison.cutting:
+    if comparison.pairing:
         nodes = f"{comparison.a.node_count:,} → {count(comparison.b.node_count, 'node')}"
         steps = count(len(comparison.findings), "step")
         parts.append(tag("h2", f"{nodes} in {steps} ", badge(comparison.verdict)))
     said = tag("span", outputs.reason, kind="said")
     parts.append(tag("p", tag("b", "The outputs "), badge(outputs.verdict), " ", said))
+    if first := culprit_line(comparison):
+        parts.append(tag("p", first))
     if comparison.passes_at_fault:
         parts.append(tag("p", "To cure it, give InferenceSession ", code(cure_line(comparison))))
     return tag("div", *parts)
@@ -84,7 +94,7 @@ def ranking(comparison: Comparison, link: Link) -> Html:
             place(each),
             error_text(each.error),
             error_text(comparison.built_up(each)),
-            "; ".join(cause.partition(":")[0] for cause in each.judged.causes),
+            "; ".join(cause.partition(":")[0] for cause in each.causes),
         )
         for each in comparison.ranked[:_MOST_RANKED]
     ]

@@ -87,7 +87,7 @@ def _group(run: Overview, group: Group, placement: Placement, link: Link, fate: 
     sign = tag("span", VERDICT_SIGNS[group.verdict], kind=f"mark {group.verdict}")
     is_trouble = group.verdict in ("differs", "unchecked")
     title = tag("b", group.kind.change), " ", code(group.kind.name)
-    detail = tag("small", fate, times, place, f": {group.steps[0].outcome.reason}" * is_trouble)
+    detail = tag("small", fate, times, place, f": {group.steps[0].why}" * is_trouble)
     words = tag("span", *title, *[" ", badge(group.verdict)] * is_trouble, detail)
     gained = 0 if fate else group.nodes_gained
     gain = f"{'+' if gained > 0 else '−'}{count(abs(gained), 'node')}" if gained else ""

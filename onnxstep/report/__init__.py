@@ -24,7 +24,12 @@ def write_report(stepper: Stepper, title: str, comparison: Comparison | None = N
     written = [
         pages.step(each, step_picture(fork.goto(each.step), each.step.patch)) for each in entries
     ]
-    summary = pages.compared(comparison) if comparison else pages.summary(stepper, entries)
+    is_compared = comparison and comparison.last is contents.last_step(stepper, entries)
+    summary = (
+        pages.compared(comparison)
+        if comparison and is_compared
+        else pages.summary(stepper, entries)
+    )
     return Template(_read("page.html")).substitute(
         title=escape(title),
         css=assets.panes_css() + assets.markup_css() + _read("report.css"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import takewhile
 from typing import NamedTuple
 
-from engine import Stepper, Verdict
+from engine import Stepper
 from engine.stepping import Step
 
 
@@ -22,7 +22,7 @@ def entries(stepper: Stepper) -> list[Entry]:
         return step.number <= here or step.origin.place not in stepper.agenda.left_out
 
     kept = set(takewhile(was_kept, stepper.timeline()))
-    steps = [step for step in stepper.steps[1:] if step in kept or step.verdict is Verdict.DIFFERS]
+    steps = [step for step in stepper.steps[1:] if step in kept or step.fault]
     steps.sort(key=lambda step: (step.number, step in kept))
     return [Entry(step, step not in kept) for step in steps]
 

@@ -9,15 +9,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from engine import Rule, Verdict
+from engine import Verdict
 from engine.diff import Comparison, Finding, Mended
 from engine.model import Graph
-from rules import select
-
-
-def naming_rules() -> list[Rule]:
-    """The rules after which another tool's steps are named. None of them is unsound."""
-    return select("default,lower,combine")
 
 
 @dataclass(frozen=True)
@@ -65,6 +59,14 @@ def notes(finding: Finding) -> list[str]:
     return [each.text for each in finding.step.origin.notes]
 
 
+def culprit_line(comparison: Comparison) -> str:
+    if not (first := comparison.culprit):
+        return ""
+    step = f"step {first.step.number}, {first.name} at {place(first)}"
+    blamed = " It passes where it applies, but the outputs differ from there on."
+    return f"The first step at fault is {step}." + blamed * (not first.step.outcome.differs)
+
+
 def cure_line(comparison: Comparison) -> str:
     return f"disabled_optimizers={json.dumps(comparison.passes_at_fault)}"
 
@@ -87,6 +89,7 @@ def as_json(comparison: Comparison, mended: Mended | None = None) -> dict[str, A
         "differences": comparison.differences,
         "passes": comparison.passes,
         "passes_at_fault": comparison.passes_at_fault,
+        "culprit": comparison.culprit and comparison.culprit.step.number,
         "ranking": [each.step.number for each in comparison.ranked],
         "steps": [_step(comparison, each) for each in comparison.findings],
     }

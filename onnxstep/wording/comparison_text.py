@@ -6,8 +6,16 @@ import math
 from collections.abc import Iterator
 
 from engine import Verdict
-from engine.diff import Comparison, Finding, Mended
-from onnxstep.wording.comparing import cure_line, error_text, kinds, notes, place, size_text
+from engine.diff import Comparison, Finding, Mended, Tool
+from onnxstep.wording.comparing import (
+    culprit_line,
+    cure_line,
+    error_text,
+    kinds,
+    notes,
+    place,
+    size_text,
+)
 from onnxstep.wording.explaining import counted
 
 _MOST_LISTED = 10
@@ -33,16 +41,17 @@ def lines(comparison: Comparison) -> Iterator[str]:
         first, many = unchecked[0], counted(len(unchecked), "step is", "steps are")
         yield f"{many} unchecked. Step {first.step.number}, {first.name} at {place(first)}:"
         yield f"  {first.step.outcome.reason}"
-    if comparison.cutting:
+    if comparison.pairing:
         steps = counted(len(comparison.findings), "step", "steps")
         nodes = f"{comparison.a.node_count:,} -> {comparison.b.node_count:,} nodes"
         yield f"Weights: {size_text(comparison.a)} -> {size_text(comparison.b)}"
         yield f"{nodes} in {steps}; {counted(len(comparison.differing), 'differs', 'differ')}"
     outputs = comparison.outputs
     yield f"Outputs: {outputs.verdict}" + (outputs.reason and f" ({outputs.reason})")
+    yield from filter(None, [culprit_line(comparison)])
     if comparison.passes_at_fault:
         yield f"To cure it, pass this to InferenceSession:\n  {cure_line(comparison)}"
-    elif comparison.tool == "onnxruntime" and comparison.verdict is Verdict.DIFFERS:
+    elif Tool(comparison.tool).has_passes and comparison.verdict is Verdict.DIFFERS:
         yield "Switching passes off does not cure it."
 
 
@@ -77,8 +86,8 @@ def _ranking(comparison: Comparison) -> Iterator[str]:
     for each in comparison.ranked[:_MOST_LISTED]:
         errors = f"{error_text(each.error):>9}  {error_text(comparison.built_up(each)):>8}"
         yield f"{each.step.number:5}  {errors}  {each.name} at {place(each)}"
-        if each.judged.causes and each.verdict is not Verdict.DIFFERS:
-            yield f"{'':28}{each.judged.causes[0]}"
+        if each.causes and each.verdict is not Verdict.DIFFERS:
+            yield f"{'':28}{each.causes[0]}"
 
 
 def _plot(comparison: Comparison) -> Iterator[str]:

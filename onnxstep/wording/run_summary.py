@@ -35,7 +35,7 @@ class RunSummary:
     def lines(self, user_rules: Sequence[Rule]) -> Iterator[str]:
         yield from self._table()
         for step in self.run.left_out:
-            yield f"Left out, because it differs: {step.origin}: {step.outcome.reason}"
+            yield f"Left out, because it differs: {step.origin}: {step.why}"
         yield from self._unchecked()
         yield from self._leftovers()
         yield from self._idle(user_rules)
@@ -67,7 +67,7 @@ class RunSummary:
             "verdicts": Counter(step.verdict for step in self.steps),
             "left": list(map(as_json, self.left)),
             "left_out": [
-                {"rule": s.origin.name, "at": s.origin.node.label, "reason": s.outcome.reason}
+                {"rule": s.origin.name, "at": s.origin.node.label, "reason": s.why}
                 for s in self.run.left_out
             ],
             "forbidden": [

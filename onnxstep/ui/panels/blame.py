@@ -8,7 +8,8 @@ import streamlit as st
 from engine import Verdict
 from engine.check import Difference, Outcome
 from engine.model import Node
-from engine.stepping import Step, blame, error_growth
+from engine.stepping import Step, error_growth
+from engine.stepping import culprit as first_at_fault
 from onnxstep.ui.state import exports
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.running import check_outputs, summary
@@ -17,6 +18,7 @@ from onnxstep.ui.views.debugging.widgets import jump
 from onnxstep.ui.views.switch_off import switch_off_button
 from onnxstep.ui.widgets import text
 from onnxstep.ui.widgets.download import download_button
+from onnxstep.wording.comparing import cure_line
 
 TITLE = "What broke it?"
 ORDER = 45
@@ -43,6 +45,11 @@ def render(model: OpenModel) -> None:
             )
         elif diagnosis:
             _tell(diagnosis, step)
+            if model.comparison and model.comparison.passes_at_fault and diagnosis.culprit:
+                text.say(
+                    "To cure it, give InferenceSession ",
+                    text.tag("code", cure_line(model.comparison)),
+                )
         culprit = diagnosis.culprit if diagnosis else None
         with st.container(horizontal=True):
             if culprit:
@@ -55,11 +62,11 @@ def render(model: OpenModel) -> None:
                 switch_off_button(model, culprit.origin)
             for each in dict.fromkeys(filter(None, [culprit, step.parent and step])):
                 _export_button(model, each)
-        others = [s for s in stepper.steps if s.verdict is Verdict.DIFFERS and s is not culprit]
+        others = [s for s in stepper.steps if s.fault and s is not culprit]
         for other in others[:_MOST_OTHERS]:
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 jump(model, f"Step {other.number}", other, f"blame_other_{other.id}")
-                text.caption(f"{other.origin} differs, elsewhere in the history")
+                text.caption(f"{other.origin} is at fault, elsewhere in the history")
     if diagnosis and diagnosis.growth:
         with plot:
             show_growth(diagnosis.growth, _PLOT_HEIGHT)
@@ -87,8 +94,7 @@ def _diagnose(model: OpenModel, step: Step) -> _Diagnosis | None:
     with model.turn() as stepper:
         if stepper.current is not step:
             return None
-        differing = (each for each in step.path() if each.verdict is Verdict.DIFFERS)
-        culprit = blame(stepper) or next(differing, None)
+        culprit = first_at_fault(stepper)
         return _Diagnosis(outputs, culprit, error_growth(stepper, culprit) if culprit else [])
 
 
@@ -97,9 +103,11 @@ def _tell(diagnosis: _Diagnosis, step: Step) -> None:
     said = f"The model's outputs after step {step.number}: {summary(outputs)}."
     if culprit:
         text.error(f"The first step at fault is {culprit!r}.")
-        text.say(text.badge(culprit.verdict), " ", culprit.outcome.reason)
+        text.say(text.badge(culprit.verdict), " ", culprit.why)
         if culprit is not step or outputs.verdict is not Verdict.DIFFERS:
             text.caption(said)
+    elif step.flaw and outputs.differs:
+        text.error(said, " The fault is in B's file, and in none of the steps.")
     elif outputs.verdict is Verdict.DIFFERS:
         text.error(said, " No step can be blamed: the original does not match itself either.")
     elif outputs.verdict is Verdict.UNCHECKED:

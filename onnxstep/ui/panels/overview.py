@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from engine import Verdict
 from engine.overview import Leftover, Path
 from onnxstep.markup.overview import Overview, overview
 from onnxstep.ui.panels.whole_graph import open_module
@@ -28,9 +27,7 @@ def render(model: OpenModel) -> None:
     left_out = [
         s
         for s in stepper.steps
-        if s.verdict is Verdict.DIFFERS
-        and s.origin.place in stepper.agenda.left_out
-        and s not in path
+        if s.fault and s.origin.place in stepper.agenda.left_out and s not in path
     ]
     ledger = estimates.ledger_of(model) if last.parent and estimates.is_ready(model) else None
     modules, outputs = modules_of(model), last.outputs if last.parent else None

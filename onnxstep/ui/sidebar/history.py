@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import streamlit as st
 
-from engine import Verdict
 from engine.overview import groups, where
 from engine.stepping import Step
 from onnxstep.ui.state.open_model import OpenModel
@@ -62,9 +61,7 @@ def _rows(timeline: list[Step], current: Step) -> Iterator[Row]:
     for step in timeline:
         near = abs(step.number - current.number) <= _AROUND
         forks = len(step.children) > (step.ahead is not None)
-        if not (
-            near or forks or step.verdict is Verdict.DIFFERS or None in (step.parent, step.ahead)
-        ):
+        if not (near or forks or step.fault or None in (step.parent, step.ahead)):
             skipped.append(step)
             continue
         if skipped:

@@ -6,16 +6,17 @@ from collections.abc import Collection
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 from engine import BadInput, InputSettings, Stepper
-from engine.diff import Comparison, Finding, Mended, Tool, compare_through, fitting, mend, opened
+from engine.diff import Comparison, Finding, Mended, Tool, mend, opened
 from engine.files import parse_file
+from onnxstep.drivers import run_comparison
 from onnxstep.samples import PAIRS
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.registry import REGISTRY
 from onnxstep.ui.state.source import Source, from_path
 from onnxstep.ui.state.tab import Tab
-from onnxstep.wording.comparing import naming_rules
 
 
 class _Cancelled(Exception):
@@ -66,15 +67,12 @@ class Comparing:
 
     def _compare(self, a: Source, b: Source | str, tolerance: float | None) -> Comparison:
         REGISTRY.make_room(2 * sum(map(len, a.uploads.values())))
-        graph, rules = a.load(), naming_rules()
-        if isinstance(b, str):
-            is_one_file = len(a.uploads) == 1
-            file = parse_file(a.name, a.uploads[a.name][:]) if is_one_file else a.path
-            stepper, tool = Stepper(graph, [], self.inputs), Tool.named(b)
-            return compare_through(stepper, tool, file, rules, tolerance, self._note)
-        other = opened(partial(b.load, lenient=True))
-        stepper = Stepper(graph, [], fitting(graph, other, self.inputs))
-        return Comparison(stepper, other, rules, "", tolerance, self._note)
+        graph = a.load()
+        file: Path | bytes | None = a.path
+        if isinstance(b, str) and len(a.uploads) == 1:
+            file = parse_file(a.name, a.uploads[a.name][:])
+        other = Tool.named(b) if isinstance(b, str) else opened(partial(b.load, lenient=True))
+        return run_comparison(Stepper, graph, other, self.inputs, tolerance, file, self._note)
 
     def _note(self, done: int, total: int) -> None:
         if self.is_cancelled:

@@ -66,7 +66,7 @@ def write_report(model: OpenModel, step_id: int, folder: Path) -> Path:
         if _step(stepper, step_id) not in (timeline := stepper.timeline()):
             raise BadInput("Another tab has gone to another branch. Pick yours under History.")
         name = f"{stem(model)}{_branch(timeline[-1])}_report.html"
-        return written(folder / name, report.write_report(stepper, model.title))
+        return written(folder / name, report.write_report(stepper, model.title, model.comparison))
 
 
 def write_reproduction(model: OpenModel, step: Step, folder: Path) -> Path:

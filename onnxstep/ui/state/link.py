@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote, urlencode
 from engine import BadInput
 from engine.check import free_dims
 from engine.equation import parse_equations
-from engine.stepping import Step, Target, pin_dim, step_limit
+from engine.stepping import Step, Target, pin_dim
 from engine.trace import equation_of
 from onnxstep.catalogue.examples import near_miss
 from onnxstep.ui.state import source as sources
@@ -173,7 +173,7 @@ def _open(tab: Tab, address: Address, number: int) -> None:
         with model.turn() as stepper:
             steps_towards(stepper, source.against, choice.rules)
             stepper.goto(stepper.steps[0])
-    last = min(number, step_limit(model.stepper))
+    last = min(number, model.stepper.step_limit)
     for pick in _list(address, "picks")[:_MOST_PICKS]:
         _take(model, pick, last)
     model.go_to_number(last)

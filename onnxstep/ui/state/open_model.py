@@ -122,6 +122,7 @@ class OpenModel:
         self.stop_run()
         with self.turn() as stepper:
             stepper.set_inputs(inputs)
+            _ = self.comparison and self.comparison.culprit  # so that no page has to run a model
             self.notice, self.has_own_inputs = None, True
             self.changed()
 

@@ -7,7 +7,8 @@ from collections.abc import Callable, Container
 from engine import BadInput, Stepper, Verdict
 from engine.check import Outcome
 from engine.overview import Kind, kind_of
-from engine.stepping import Breakpoints, Reason, Step, Stop, blame, forbidden_left, run
+from engine.stepping import Breakpoints, Faults, Reason, Step, Stop, culprit, forbidden_left, run
+from onnxstep.drivers import forgiven
 from onnxstep.markup.elements import count
 from onnxstep.ui.state.commands import CommandQueue
 from onnxstep.ui.state.notice import Notice, trouble
@@ -31,6 +32,7 @@ class Run:
         self.stop: Stop | None = None
         self.culprit: Step | None = None
         self.forbidden: list[str] = []  # ops that are still there at the end
+        self.faults = Faults(forgiven(stepper))
         self.stop_wanted = False
         self._last = stepper.current
         self.task = commands.start(f"run {id(self)}", self._work)
@@ -41,7 +43,14 @@ class Run:
             _ = stepper.checker.baseline  # slow, and needs no turn
         with self.commands.turn():
             try:
-                self.stop = run(stepper, self.breakpoints, self.limit, self._note, self._halts)
+                self.stop = run(
+                    stepper,
+                    self.breakpoints,
+                    self.limit,
+                    self._note,
+                    self._halts,
+                    skips=self.faults.skips,
+                )
             except BadInput as fault:
                 return trouble(fault)
             last = stepper.current
@@ -60,7 +69,7 @@ class Run:
         if outputs.verdict is Verdict.DIFFERS and last.verdict is not Verdict.DIFFERS:
             self.phase = "The outputs differ: looking for the step at fault"
             with self.commands.turn():
-                self.culprit = blame(stepper) if stepper.current is last else None
+                self.culprit = culprit(stepper, last)
         return self._ending(self.stop, outputs)
 
     @property
@@ -89,7 +98,11 @@ class Run:
             text += f" The first step at fault is {self.culprit!r}. See “What broke it?”."
         if self.forbidden:
             text += f" Forbidden ops remain: {', '.join(self.forbidden)}. “Target” says why."
-        if (self.forbidden or outputs.verdict is Verdict.UNCHECKED) and kind == "success":
+        for fault in self.faults.skipped[:1]:
+            text += f" Skipped at {count(len(self.faults.skipped), 'node')}: {fault}"
+        if (
+            self.forbidden or self.faults.skipped or outputs.verdict is Verdict.UNCHECKED
+        ) and kind == "success":
             kind = "warning"
         return Notice("error" if outputs.verdict is Verdict.DIFFERS else kind, text)
 

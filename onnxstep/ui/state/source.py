@@ -8,11 +8,13 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from engine import BadInput, InputSettings, Rule, Stepper, load
-from engine.diff import Comparison, convert_in_steps
+from engine.check import Policy, Strictness
+from engine.diff import compare
 from engine.files import TEXT_SUFFIXES, load_upload
 from engine.model import Graph
 from engine.stepping import Step
 from onnxstep.catalogue.examples import example, near_miss
+from onnxstep.drivers import start_run
 from onnxstep.samples import SAMPLES
 from onnxstep.ui.state.options import options
 
@@ -57,10 +59,8 @@ class Source:
 
     def stepper(self, inputs: InputSettings | None = None) -> Stepper:
         """With no rules yet. A conversion is its first steps, and it stands after them."""
-        stepper = Stepper(self.load(), [], inputs)
-        if self.opset is not None:
-            convert_in_steps(stepper, self.opset)
-        return stepper
+        policy = Policy(Strictness.LOSSY) if self.against else None
+        return start_run(Stepper, self.load(), (), inputs, opset=self.opset, policy=policy)
 
 
 def from_sample(name: str) -> Source:
@@ -87,7 +87,7 @@ def from_lesson(path: Path, against: Path | None = None) -> Source:
 def steps_towards(stepper: Stepper, other: Path, rules: Sequence[Rule]) -> list[Step]:
     """From the original model to the one in `other`, where the stepper then stands."""
     stepper.goto(stepper.steps[0])
-    Comparison(stepper, load(other, lenient=True), rules)
+    compare(stepper, load(other, lenient=True), rules)
     return stepper.current.path()
 
 

@@ -31,7 +31,8 @@ def start_of(model: OpenModel) -> tuple[ModelIdentity, int | None]:
 def settings_of(model: OpenModel) -> Settings:
     choice = model.choice
     draft = None if model.draft == choice.equations else model.draft
-    return Settings(Choice(choice.names, choice.off), choice.equations, draft, model.breakpoints)
+    chosen = Choice(choice.names, choice.off)
+    return Settings(chosen, choice.equations, draft, model.breakpoints, model.comparison)
 
 
 def reopened(
@@ -48,7 +49,7 @@ def reopened(
     model = OpenModel(replayed.stepper, source, choice.with_files(from_files))
     stops = trace.breakpoints
     model.breakpoints = Breakpoints(*map(tuple, (stops.rules, stops.nodes, stops.verdicts)))
-    model.draft = trace.draft
+    model.draft, model.comparison = trace.draft, replayed.comparison
     return model, replayed
 
 

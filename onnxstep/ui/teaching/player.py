@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from engine import BadInput, Rule, Stepper, load
+from engine.check import Policy, Strictness
 from engine.explain import find_node
 from engine.rewrite import Attempt
 from engine.stepping import Step, Stop, run
@@ -41,7 +42,10 @@ class Player:
     def stepper(self, index: int) -> Stepper:
         model = self.lesson.parts[index].model
         if model not in self._steppers:
-            self._steppers[model] = Stepper(load(model), self.rules)
+            actions = (a for p in self.lesson.parts if p.model == model for a in p.setup + p.reveal)
+            compares = any(action.verb is Verb.DIFF for action in actions)
+            policy = Policy(Strictness.LOSSY) if compares else None
+            self._steppers[model] = Stepper(load(model), self.rules, policy=policy)
         return self._steppers[model]
 
     def play(self, index: int, revealed: bool) -> Scene:

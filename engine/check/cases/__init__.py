@@ -1,0 +1,1 @@
+"""What a step is fed: its real operands, and probes."""

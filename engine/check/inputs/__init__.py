@@ -1,0 +1,1 @@
+"""What a whole model is fed: the user's settings and files, and guesses for the rest."""

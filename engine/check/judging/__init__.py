@@ -1,0 +1,1 @@
+"""From evidence and a policy to a verdict."""

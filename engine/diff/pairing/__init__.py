@@ -1,0 +1,1 @@
+"""Which value of B stands for which value of A."""

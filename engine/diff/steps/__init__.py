@@ -1,0 +1,1 @@
+"""From paired values to checked changes, and their patches."""

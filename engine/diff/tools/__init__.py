@@ -1,0 +1,1 @@
+"""The other tools that can make B."""
