@@ -148,3 +148,27 @@ def test_a_rule_that_raises_on_a_valid_graph_is_a_finding():
 )
 def test_an_impossible_or_huge_pattern_ends_without_a_pass(equation):
     assert not searched(equation, instances=5).passed
+
+
+@pytest.mark.parametrize(
+    ("equation", "length"),
+    [
+        ("Slice(x, starts=[0], ends=[512], axes=[0]) => x", 513),
+        ("Slice(x, starts=[-100], ends=[9223372036854775807], axes=[-1]) => x", 101),
+        ("Neg(x) => x if x.rank == 2 and x.shape[1] > 5000", 5001),
+    ],
+)
+def test_sizes_go_past_those_that_the_rule_names(equation, length):
+    found = search(parse_equations(equation)[0]).counterexample
+    assert length in found.arrays["x"].shape
+
+
+def test_ranks_go_past_those_that_the_rule_names():
+    found = search(parse_equations("Neg(x) => x if x.rank > 7")[0]).counterexample
+    assert found.arrays["x"].ndim == 8
+
+
+def test_a_rule_does_not_pass_while_instances_went_uncompared():
+    findings = search(parse_equations("Dropout(Identity(x), r, t) => Dropout(x, r, t)")[0])
+    assert findings.agreed and not (findings.passed or findings.counterexample)
+    assert findings.summary.startswith("Partly checked")

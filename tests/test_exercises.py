@@ -104,6 +104,12 @@ def test_the_search_refutes_the_equation_and_accepts_the_solution(name):
         ("scale_once", "and x.dtype not in (int64, int32, int16, int8, uint8, uint16, uint32)"),
         ("add_before_transposing", "and p[0] == q[0] and p[-1] == q[-1]"),
         ("drop_zero_addend", "and abs(k) < 1e-44"),
+        ("scale_once", "and x.rank == 2 and x.dtype != int64"),
+        ("scale_once", "and (is_float(x) or x.rank > 8)"),
+        ("scale_once", "and (is_float(x) or x.rank == 1 and x.shape[0] > 700)"),
+        ("drop_times_one", "if x.rank == y.rank and x.shape[-3:] == y.shape[-3:]"),
+        ("drop_times_one", "if x.rank == y.rank and x.shape[-7:] == y.shape[-7:]"),
+        ("drop_times_one", "if x.shape == y.shape or x.rank == 3 and x.dtype == uint16"),
     ],
 )
 def test_a_guard_that_only_dodges_the_one_case_is_no_repair(name, guard, monkeypatch):

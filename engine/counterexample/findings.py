@@ -75,7 +75,7 @@ class Findings:
 
     @property
     def passed(self) -> bool:
-        return self.counterexample is None and self.agreed > 0
+        return self.counterexample is None and self.agreed == self.fired > 0
 
     @property
     def summary(self) -> str:
@@ -85,12 +85,14 @@ class Findings:
 
     def _without_counterexample(self) -> str:
         fired = f"{self.fired:,} of {self.built:,} instances fired"
-        if self.agreed:
-            others = self.fired - self.agreed
-            rest = f" ({others:,} could not be compared)" if others else ""
-            return f"No counterexample found: {fired} and {self.agreed:,} agreed{rest}."
+        if self.passed:
+            return f"No counterexample found: {fired} and {self.agreed:,} agreed."
         if self.fired:
-            return f"Not checked: {fired}, but {self.uncompared.most_common(1)[0][0]}."
+            why, others = self.uncompared.most_common(1)[0][0], self.fired - self.agreed
+            if self.agreed:
+                rest = f"{others:,} could not be compared, most often since {why}"
+                return f"Partly checked: {fired} and {self.agreed:,} agreed, but {rest}."
+            return f"Not checked: {fired}, but {why}."
         if self.declined:
             cause = self.declined.most_common(1)[0][0]
             return f"Not checked: no instance fired, out of {self.built:,}. Most often: {cause}."

@@ -14,7 +14,9 @@ from engine.equation import DTYPES
 from engine.model import Array, versions
 from engine.pattern import standard_ops
 
-MAX_ELEMENTS = 4096
+_FEW_ELEMENTS = 4096
+_SHORT, _LONGEST = 64, 2**17  # sizes of an axis
+_HIGHEST_RANK = 12
 
 _NUMBER = re.compile(r"(?<![\w.])\d+\.?\d*(?:e-?\d+)?")
 
@@ -57,5 +59,24 @@ class Hints(NamedTuple):
 
     @property
     def sizes(self) -> list[int]:
-        whole = (int(number) for number in self.numbers if number % 1 == 0 and number <= 64)
-        return [near for size in whole for near in (size, size + 1)]
+        """Each whole number that could be the size of an axis, and the next."""
+        whole = (int(number) for number in self.numbers if number % 1 == 0 and number <= _LONGEST)
+        return list(dict.fromkeys(near for size in whole for near in (size, size + 1)))
+
+    @property
+    def short_sizes(self) -> list[int]:
+        return [size for size in self.sizes if size <= _SHORT]
+
+    @property
+    def long_sizes(self) -> list[int]:
+        """Only one axis of a tensor can be this long."""
+        return [size for size in self.sizes if size > _SHORT]
+
+    @property
+    def ranks(self) -> list[int]:
+        """Those beyond the usual 4."""
+        return [size for size in self.sizes if 4 < size <= _HIGHEST_RANK]
+
+    @property
+    def most_elements(self) -> int:
+        return max(_FEW_ELEMENTS, 4 * max(self.sizes, default=0))

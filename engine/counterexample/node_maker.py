@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from onnx import TensorProto
 
-from engine.counterexample.instance import MAX_ELEMENTS, Misfit
+from engine.counterexample.instance import Misfit
 from engine.counterexample.sketch import Made
 from engine.counterexample.value_maker import ValueMaker, Wish
 from engine.model import DType, onnx_type, opsets
@@ -134,7 +134,10 @@ class NodeMaker:
         if part is None or (may_lack and not required and not self.pick(f"has {index}", (0, 1))):
             self.inputs[index] = None
             return None
-        if min(shape, default=0) < 0 or np.prod(shape, dtype=float) > MAX_ELEMENTS:
+        if (
+            min(shape, default=0) < 0
+            or np.prod(shape, dtype=float) > self.builder.hints.most_elements
+        ):
             raise Misfit
         dtype = self._dtype(index, dtype)
         wish = Wish(tuple(shape), dtype, None if values is None else np.array(values, dtype))

@@ -11,7 +11,7 @@ from onnx import helper
 
 from engine.check import edge_values
 from engine.counterexample.choices import Choices
-from engine.counterexample.instance import MAX_ELEMENTS, Instance, Misfit
+from engine.counterexample.instance import Instance, Misfit
 from engine.errors import Decline, InvalidRewrite
 from engine.model import (
     BINARY,
@@ -54,8 +54,8 @@ class Made(NamedTuple):
 
 
 class Sketch:
-    def __init__(self, opset: int) -> None:
-        self.opset = opset
+    def __init__(self, opset: int, most_elements: int) -> None:
+        self.opset, self.most_elements = opset, most_elements
         imports = [helper.make_opsetid("", opset)]
         self.header = onnx.ModelProto(ir_version=10, opset_import=imports)
         graph = Graph(self.header, Scope(onnx.GraphProto()))
@@ -104,7 +104,7 @@ class Sketch:
     def _made(self, name: str) -> Made:
         fact = self.plan.fact(name)
         sizes = [size for size in fact.shape or () if isinstance(size, int)]
-        if math.prod(sizes) > MAX_ELEMENTS or min(sizes, default=0) < 0:
+        if math.prod(sizes) > self.most_elements or min(sizes, default=0) < 0:
             raise Misfit
         return Made(name, fact)
 

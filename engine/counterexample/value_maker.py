@@ -23,6 +23,7 @@ _OPSETS = (18, 18, 21, 13, 23, 20, 17, 11, 14, 10, 9, 7)
 _TYPES = ("float32",) * 6 + ("int64", "int32", "float64", "float16", "bool")
 _RARE_TYPES = ("uint8", "int8", "int16", "uint16", "uint32", "uint64")
 _MOST_BRANCHES = 16
+_HIGHEST_FULL_RANK = 6
 _SIZES = (1, 2, 3, 2, 3, 4, 5, 6)
 
 
@@ -36,7 +37,7 @@ class ValueMaker(ABC):
     def __init__(self, pattern: Pattern, choices: Choices, hints: Hints) -> None:
         self.pattern, self.choices, self.hints = pattern, choices, hints
         newer = (hints.opset,) * 6 if hints.opset > max(_OPSETS) else ()
-        self.sketch = Sketch(choices.pick("opset", (*_OPSETS, *newer)))
+        self.sketch = Sketch(choices.pick("opset", (*_OPSETS, *newer)), hints.most_elements)
         self.names: dict[Any, Any] = {}  # what each name, and each op of the pattern, stands for
         self.earlier: dict[str, Any] = {}  # the last value of each setting
         self._numbers = {part: number for number, part in enumerate(pattern.parts())}
@@ -53,13 +54,21 @@ class ValueMaker(ABC):
         return str(self._numbers[part])
 
     def size(self, label: str) -> int:
-        sizes = (*_SIZES, *_SIZES, *self.hints.sizes[:8])
+        sizes = (*_SIZES, *_SIZES, *self.hints.short_sizes[:8])
         return self.pick("every size" if self.pick("sizes", (0, 0, 0, 1)) else label, sizes)
 
     def shape(self, label: str, ranks: Sequence[int] = ()) -> tuple[int, ...]:
-        named = [rank for rank in self.hints.sizes if rank in (5, 6)]
+        named = self.hints.ranks[:4]
         rank = self.pick(f"{label} rank", ranks or (0, 1, 2, 2, 2, 3, 3, 4, 4, *named))
-        return tuple(self.size(f"{label} size {axis}") for axis in range(-rank, 0))
+        sizes = [self.size(f"{label} size {axis}") for axis in range(-rank, 0)]
+        long = self.hints.long_sizes
+        is_long = bool(long and rank) and self.choices.rarely(f"{label} is long", 4)
+        if is_long or rank > _HIGHEST_FULL_RANK:  # few axes may then be over 1
+            full = {self.pick(f"{label} full axis {turn}", range(rank)) for turn in range(2)}
+            sizes = [min(size, 2) if axis in full else 1 for axis, size in enumerate(sizes)]
+        if is_long:
+            sizes[self.pick(f"{label} long axis", range(rank))] = self.pick("long size", long)
+        return tuple(sizes)
 
     def dtype(self, label: str, more: Sequence[str] = ()) -> DType:
         name = self.pick(f"{label} type", (*_TYPES, *more, *self.hints.dtypes * 2, ""))

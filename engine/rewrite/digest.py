@@ -80,19 +80,23 @@ def _defines(tree: ast.stmt) -> set[str]:
         return {tree.name}
     if isinstance(tree, ast.Assign):
         return set().union(*map(_names, tree.targets))
-    nested = (each for each in ast.walk(tree) if isinstance(each, (ast.alias, *_DEFINITIONS)))
+    nested = (each for each in _nodes(tree) if isinstance(each, (ast.alias, *_DEFINITIONS)))
     bound = {getattr(each, "asname", None) or each.name.split(".")[0] for each in nested}
     return bound | _names(tree.target if isinstance(tree, ast.AnnAssign) else tree)
 
 
 @lru_cache(4096)
+def _nodes(tree: ast.AST) -> list[ast.AST]:
+    return [each for each in ast.walk(tree) if isinstance(each, ast.Name | ast.stmt | ast.alias)]
+
+
 def _names(tree: ast.AST) -> set[str]:
-    return {each.id for each in ast.walk(tree) if isinstance(each, ast.Name)}
+    return {each.id for each in _nodes(tree) if isinstance(each, ast.Name)}
 
 
 def _imported(trees: Iterable[ast.stmt], root: Path, here: Path) -> Iterator[Path]:
     """The files in the folder `root` that these statements, of a file in `here`, import."""
-    for node in (each for tree in trees for each in ast.walk(tree)):
+    for node in (each for tree in trees for each in _nodes(tree)):
         if isinstance(node, ast.Import | ast.ImportFrom):
             level, module = getattr(node, "level", 0), getattr(node, "module", None) or ""
             for alias in node.names:
@@ -104,11 +108,14 @@ def _imported(trees: Iterable[ast.stmt], root: Path, here: Path) -> Iterator[Pat
                     yield from filter(Path.is_file, (path / "__init__.py", Path(f"{path}.py")))
 
 
+def _is_docstring(thing: object) -> bool:
+    return isinstance(thing, ast.Expr) and isinstance(thing.value, ast.Constant)
+
+
 def _plain(thing: object) -> object:
     """Empty fields are left out, since each version of Python adds some."""
     if isinstance(thing, list | tuple):
-        is_text = (isinstance(e, ast.Expr) and isinstance(e.value, ast.Constant) for e in thing)
-        return [_plain(each) for each, skipped in zip(thing, is_text, strict=True) if not skipped]
+        return [_plain(each) for each in thing if not _is_docstring(each)]
     if isinstance(thing, ast.AST):
         fields = {key: value for key, value in ast.iter_fields(thing) if value not in (None, [])}
         return type(thing).__name__, {key: _plain(value) for key, value in fields.items()}

@@ -80,3 +80,30 @@ def test_it_steps_under_a_base_path_and_opens_a_browser(start_server, open_tab, 
     tab.press("Next")
     expect(tab.controls).to_contain_text("step 1 of 1")
     assert opened.read_text().strip() == f"{server.url}/a/b"
+
+
+ENDLESS = """from engine import limits; limits.RULE_SECONDS = 1
+@rule("y = Relu(x)")
+def spin(x):
+    while True: pass
+"""
+
+
+def test_an_endless_rule_is_stopped_and_a_broken_save_gets_one_notice(
+    start_server, open_tab, tmp_path
+):
+    (rules := tmp_path / "mine.py").write_text(ENDLESS)
+    arguments = SAMPLES["resnet_block"], "--rule-file", rules, "--rules", "user"
+    tab = open_tab(server=start_server(*arguments))
+    tab.press("Run")
+    body = tab.page.locator("body")
+    expect(body).to_contain_text("mine.py, line 4: while True: pass")
+    rules.write_text(ENDLESS.replace("while True: pass", "return op.Max(x, 0)"))
+    expect(body).to_contain_text("The rule files were loaded again.")
+    tab.press("Next")
+    assert tab.step == 1
+    rules.write_text(ENDLESS.replace("while True: pass", "return op.Clip(x, 0)"))
+    expect(body).to_contain_text("The rule files were loaded again.")
+    rules.write_text("(")
+    expect(body).to_contain_text("The rule file was not loaded.")
+    expect(body).not_to_contain_text("loaded again")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine import BadInput, Rule, Stepper, Verdict, load
-from engine.counterexample import Findings, search
+from engine.counterexample import Findings, Hints, search
 from engine.equation import parse_equations
 from engine.stepping import Step
 from onnxstep.catalogue.examples import attempts, example
@@ -90,7 +90,10 @@ def judge_repair(repair: Repair, equation: str) -> Judgement:
     if step.node_count > wanted.node_count:
         return Judgement("Your rule fires on the first model, but saves less than it did.")
     seeds = [load(repair.case), friendly.load()]
-    return Judgement(findings=search(rule, seeds=seeds, domain=domain_of(repair.rule)))
+    known = seeds[1].fact(seeds[1].main.inputs[0]).shape or ()
+    shape = tuple(size if isinstance(size, int) else 2 for size in known)
+    domain = domain_of(repair.rule, Hints.of(equation), shape)
+    return Judgement(findings=search(rule, seeds=seeds, domain=domain))
 
 
 def _first_step(rule: Rule, model: Path) -> Step | None:
