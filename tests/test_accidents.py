@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from engine import limits, load, save
+from engine import limits, load, optimize, save
 from engine.files.load import from_proto
+from engine.workers import CHECKERS
 from onnxstep.samples import SAMPLES
+from tests.tabs import tab_on
 from tests.tiny_models import model
 
 SIGNALLED = """
@@ -64,3 +66,13 @@ def test_a_save_succeeds_where_the_old_weights_cannot_be_removed(tmp_path, monke
         save(graph, tmp_path / "m.onnx")
     assert load(tmp_path / "m.onnx").constant("w").array.size == 3000
     assert len(list(tmp_path.glob("*.data"))) == 2
+
+
+@pytest.mark.usefixtures("app_options")
+def test_the_workers_that_ran_a_model_end_when_it_is_closed():
+    opened = tab_on().model
+    assert optimize(opened.stepper).outputs.verdict == "rounding"
+    before = list(CHECKERS.idle)
+    opened.close()
+    assert before and not any(each.alive for each in before)
+    assert optimize(tab_on().model.stepper).outputs.verdict == "rounding"

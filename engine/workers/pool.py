@@ -8,10 +8,17 @@ import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, cast
+from weakref import WeakSet
 
 from engine.workers.worker import Worker, WorkerLost
 
 _MOST_WORKERS = max(4, os.cpu_count() or 1)
+_POOLS: WeakSet[Pool] = WeakSet()
+
+
+def renew_workers() -> None:
+    for pool in list(_POOLS):
+        pool.renew()
 
 
 class Pool:
@@ -23,6 +30,17 @@ class Pool:
         self.idle: list[Worker] = []
         self._places = threading.Semaphore(size)
         self._last = threading.local()
+        _POOLS.add(self)
+
+    def renew(self) -> None:
+        """Replace the idle workers by one. Only so do their libraries give all memory back."""
+        stopped = 0
+        with contextlib.suppress(IndexError):
+            while True:
+                self.idle.pop().stop()
+                stopped += 1
+        if stopped:
+            self.idle.append(self.start(self.functions))
 
     def warm_up(self) -> None:
         """Start a worker now, so that it is ready when it is needed."""

@@ -15,6 +15,7 @@ from engine.files import parse
 from engine.overview import kind_of
 from engine.rewrite import Attempt, Place
 from engine.stepping import Breakpoints, Step, pin_dims
+from engine.workers import renew_workers
 from onnxstep.ui.state.choice import RuleChoice
 from onnxstep.ui.state.commands import CommandQueue
 from onnxstep.ui.state.notice import Notice, trouble
@@ -116,6 +117,7 @@ class OpenModel:
             self.stepper = Stepper(parse(_NOTHING), [], check=False)
             self.comparison = None
             self.source, self.in_order, self._kept = Source(self.source.name), set(), {}
+        renew_workers()
 
     def set_inputs(self, inputs: InputSettings) -> None:
         """Raises BadInput if they do not fit the model."""
