@@ -1,5 +1,6 @@
 """Signals, odd line ends, and what Windows refuses."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -76,3 +77,14 @@ def test_the_workers_that_ran_a_model_end_when_it_is_closed():
     opened.close()
     assert before and not any(each.alive for each in before)
     assert optimize(tab_on().model.stepper).outputs.verdict == "rounding"
+
+
+@pytest.mark.parametrize("tool", ["onnxruntime", "float16"])
+def test_a_disk_that_takes_no_more_is_not_blamed_on_the_model(tool, tmp_path):
+    save(from_proto(model("float[9000] x", "y = Add(x, w)", "float[9000] w")), tmp_path / "m.onnx")
+    setup = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))"
+    arguments = ["diff", tmp_path / "m.onnx", "--through", tool]
+    command = [sys.executable, "-B", "-c", SIGNALLED.format(setup=setup), *arguments]
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    done = subprocess.run(command, capture_output=True, text=True, check=False, env=environment)
+    assert done.returncode == 2 and "Cannot write" in done.stderr and "too large" in done.stderr

@@ -107,7 +107,7 @@ def test_a_fault_of_the_reference_evaluator_is_no_counterexample():
         "Reshape(b, [-1, 1, 1])) if x.rank == 4 and x.dtype == float64",
         instances=10,
     )
-    assert findings.fired and findings.counterexample is None
+    assert findings.unrunnable and not (findings.passed or findings.counterexample)
 
 
 def test_a_rule_that_never_fires_has_not_passed():
@@ -172,3 +172,13 @@ def test_a_rule_does_not_pass_while_instances_went_uncompared():
     findings = search(parse_equations("Dropout(Identity(x), r, t) => Dropout(x, r, t)")[0])
     assert findings.agreed and not (findings.passed or findings.counterexample)
     assert findings.summary.startswith("Partly checked")
+
+
+@pytest.mark.parametrize("equation", ["Dropout(x, r, t) => x", "Dropout(x, *_) => x"])
+def test_a_rule_that_drops_a_random_op_is_refuted(equation):
+    assert search(parse_equations(equation)[0]).counterexample.output
+
+
+def test_inputs_hold_nan():
+    rule = parse_equations("Not(Less(a, b)) => GreaterOrEqual(a, b)")[0]
+    assert any(np.isnan(each).any() for each in search(rule).counterexample.arrays.values())

@@ -71,6 +71,7 @@ class Findings:
     counterexample: Counterexample | None = None
     declined: Counter[str] = field(default_factory=Counter)  # why the rule did not fire
     uncompared: Counter[str] = field(default_factory=Counter)  # why it fired with no evidence
+    unrunnable: int = 0  # further instances that fired, whose original no runtime runs
     out_of_time: bool = False
 
     @property
@@ -81,7 +82,11 @@ class Findings:
     def summary(self) -> str:
         if self.counterexample:
             return f"Counterexample: {self.counterexample.reason}."
-        return self._without_counterexample() + " The search ran out of time." * self.out_of_time
+        more = f" No runtime runs {self.unrunnable:,} more, even without the rule."
+        late = " The search ran out of time."
+        return (
+            self._without_counterexample() + more * bool(self.unrunnable) + late * self.out_of_time
+        )
 
     def _without_counterexample(self) -> str:
         fired = f"{self.fired:,} of {self.built:,} instances fired"

@@ -9,7 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from engine.check import Allowance, Case, CaseKind, Operands, gather, judge, slots_of, value_probes
+from engine.check import (
+    Allowance,
+    Case,
+    CaseKind,
+    Operands,
+    Verdict,
+    gather,
+    judge,
+    slots_of,
+    value_probes,
+)
 from engine.counterexample.findings import Counterexample
 from engine.counterexample.instance import Instance
 from engine.counterexample.values import STYLES, drawn
@@ -30,6 +40,10 @@ class NoEvidence(Exception):
         self.is_invalid = is_invalid
 
 
+class NoRuntime(NoEvidence):
+    """The instance is valid ONNX, but nobody can run it, with the rule or without."""
+
+
 class Trial:
     """`attempt` fired on `graph`, which is the instance's, or the rule was at fault there."""
 
@@ -40,7 +54,7 @@ class Trial:
 
     def run(self, nearby: Sequence[float]) -> Counterexample | None:
         """None if the sides agree on every probe. Raises NoEvidence."""
-        if self.before.is_random or self.after.is_random:
+        if self.after.is_random:  # where the original alone is, any difference refutes the rule
             raise NoEvidence("a random op is involved")
         for fact in self.after.graph.facts.values():
             if math.prod(n for n in fact.shape or () if isinstance(n, int)) > _MOST_ELEMENTS:
@@ -65,8 +79,9 @@ class Trial:
             if not isinstance(r, Failure)
         ]
         if not ran and isinstance(failure := evidence.old[0], Failure):
-            is_invalid = failure.kind is not FailureKind.NO_KERNEL
-            raise NoEvidence("the original does not run" if is_invalid else "no kernel", is_invalid)
+            if failure.kind is FailureKind.NO_KERNEL:
+                raise NoRuntime("no runtime has kernels for the original")
+            raise NoEvidence("the original does not run", is_invalid=True)
         if not self.attempt.fired:
             return self._found(ran[0], f"the rule is at fault: {self.attempt.checks[-1].text}")
         for case, failure in evidence.new_failures():
@@ -75,6 +90,8 @@ class Trial:
             return self._found(case, f"the new nodes do not run: {failure.reason}")
         new = list(map(_whatever_the_sign_of_zero, evidence.old, evidence.new))
         outcome = judge(replace(evidence, new=new, lost_kernel=None), self._allowance())
+        if outcome.verdict is Verdict.UNCHECKED:  # both sides are empty, or all NaN
+            raise NoEvidence(outcome.reason, is_invalid=True)
         if not outcome.differs:
             return None
         if evidence.runtime is Runtime.REFERENCE:

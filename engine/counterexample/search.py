@@ -19,7 +19,7 @@ from engine.counterexample.builder import Builder
 from engine.counterexample.choices import Choices
 from engine.counterexample.findings import Counterexample, Findings
 from engine.counterexample.instance import Hints, Instance, Misfit
-from engine.counterexample.judge import NoEvidence, Trial
+from engine.counterexample.judge import NoEvidence, NoRuntime, Trial
 from engine.counterexample.variation import variation
 from engine.errors import BadInput
 from engine.files import from_proto
@@ -156,6 +156,10 @@ class _Search:
             return None
         try:
             found = Trial(instance, graph, attempt).run(self.hints.nearby)
+        except NoRuntime:
+            findings.built -= 1
+            findings.unrunnable += 1
+            return None
         except NoEvidence as reason:
             if reason.is_invalid:
                 findings.built -= 1

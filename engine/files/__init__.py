@@ -1,6 +1,6 @@
 """Loading, saving and opset conversion."""
 
-from engine.files.atomic import atomic_file, require_apart
+from engine.files.atomic import atomic_file, naming_errors, require_apart
 from engine.files.convert import convert_opset
 from engine.files.external import MissingData, TensorReader, beside
 from engine.files.formats import TEXT_SUFFIXES
@@ -18,6 +18,7 @@ __all__ = [
     "load",
     "load_upload",
     "load_with_data_files",
+    "naming_errors",
     "needs_external_data",
     "parse",
     "parse_file",

@@ -96,7 +96,9 @@ def cast(node: NodeMaker) -> None:
 def dropout(node: NodeMaker) -> None:
     node.operand(0, node.wish.shape)
     node.setting("ratio", node.pick("ratio", (0.5, 0.0)), optional=True, dtype=np.float32)
-    node.setting("training_mode", False, optional=True, dtype=np.bool_)
+    node.setting(
+        "training_mode", node.pick("training", (False, True)), optional=True, dtype=np.bool_
+    )
 
 
 def quantise(node: NodeMaker) -> None:

@@ -66,7 +66,8 @@ def optimize_with_onnxruntime(
         except Exception as raised:  # onnxruntime's errors share no base class
             error = str(raised) or type(raised).__name__
         log.seek(0)
-        for name, modified in _LOGGED_PASS.findall(log.read()):
+        text = log.read().replace(b"\0", b"")  # on Windows it may be UTF-16
+        for name, modified in _LOGGED_PASS.findall(text):
             passes[name.decode()] = passes.get(name.decode(), False) or modified == b"1"
     return passes, error
 

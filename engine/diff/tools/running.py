@@ -12,7 +12,15 @@ from typing import Any, NamedTuple
 
 from engine import limits
 from engine.errors import BadInput, InvalidGraph, brief
-from engine.files import TEXT_SUFFIXES, convert_opset, load, needs_external_data, parse_file, save
+from engine.files import (
+    TEXT_SUFFIXES,
+    convert_opset,
+    load,
+    naming_errors,
+    needs_external_data,
+    parse_file,
+    save,
+)
 from engine.model import Graph
 from engine.pattern import nearest
 from engine.runtime import plain
@@ -23,6 +31,7 @@ LEVELS = {"basic": "ORT_ENABLE_BASIC", "extended": "ORT_ENABLE_EXTENDED", "all":
 TOOLS = ("onnxruntime", *(f"onnxruntime:{level}" for level in LEVELS), *EXTRAS, "float16", "int8")
 
 _FUNCTIONS = Path(__file__).with_name("functions.py")
+_SPARE_BYTES = 2**20
 
 
 class NoModel(NamedTuple):
@@ -76,7 +85,8 @@ class ToolRun:
             file = parse_file(file.name, file.read_bytes())
         self.source = file if isinstance(file, Path) else folder / "a.onnx"
         if isinstance(file, bytes):
-            self.source.write_bytes(file)
+            with naming_errors(folder):
+                self.source.write_bytes(file)
         elif file is None and tool.name != "opset":
             save(graph, self.source)
 
@@ -93,6 +103,7 @@ class ToolRun:
             try:
                 self.call("transform", self.tool.name, str(self.source), str(target), self.is_large)
             except WorkerError as error:
+                self._require_room(target)
                 what = str(error) if isinstance(error, WorkerLost) else f"raised {brief(error)}"
                 raise BadInput(f"{self.tool} made no model: it {what}") from error
         try:
@@ -108,9 +119,16 @@ class ToolRun:
         arguments = (source or str(self.source), str(target), level, list(disabled), self.is_large)
         try:
             passes, error = self.call("optimize_with_onnxruntime", *arguments)
-        except WorkerLost as lost:
-            return target, {}, f"it {lost}"
+        except WorkerError as failure:
+            passes, error = {}, f"it {failure}" if isinstance(failure, WorkerLost) else str(failure)
+        if error:
+            self._require_room(target)
         return target, passes, error and plain(error)
+
+    def _require_room(self, target: Path) -> None:
+        """Tools report a full disk as they do a fault of the model, so the disk is tried."""
+        with naming_errors(self.folder), target.open("ab") as file:
+            file.write(bytes(_SPARE_BYTES))
 
     def call(self, function: str, *arguments: Any) -> Any:
         if self._worker is None or not self._worker.alive:
