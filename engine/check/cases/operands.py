@@ -16,7 +16,7 @@ from engine.runtime import Fragment
 # From this input on, the op's operands decide how large its result is, or where it looks.
 _LAYOUT_FROM = {"Range": 0, "ConstantOfShape": 0, "OneHot": 1, "Resize": 1, "Upsample": 1}
 _ALL_DATA = ELEMENTWISE | {"Concat", "Where", "MatMul", "Gemm", "Einsum", "CastLike", "PRelu"}
-_ALL_DATA |= {"MatMulInteger", "ConvInteger", "QLinearMatMul", "QLinearConv"}
+_ALL_DATA |= {"Compress", "NonZero", "MatMulInteger", "ConvInteger", "QLinearMatMul", "QLinearConv"}
 _FIRST_IS_DATA = MOVING | REDUCE | {"ArgMax", "ArgMin", "CumSum", "DequantizeLinear", "MaxPool"}
 _FIRST_IS_DATA |= {"GatherElements", "GatherND", "ScatterElements", "ScatterND", "TopK", "Trilu"}
 _FIRST_IS_DATA |= {"DepthToSpace", "SpaceToDepth"}

@@ -102,18 +102,19 @@ class _Family:
                     self.roles.setdefault(dim_name(size), role)
 
     def guesses(self, number: int, amplified: bool) -> Iterator[Case]:
-        tried = []
+        """Sizes that make the inputs huge are passed over, unless the model leaves no choice."""
+        least = self._elements(dict.fromkeys(self.roles, 1))
+        require_room(sum(count * self._dtype(name).itemsize for name, count in least.items()))
+        most, tried = max(_MOST_GUESSED_ELEMENTS, sum(least.values())), []
         for sizes in self._related_sizes(number):
-            if sizes not in tried:
+            if sizes not in tried and sum(self._elements(sizes).values()) <= most:
                 tried.append(sizes)
-                counts = {name: math.prod(self._shape(name, sizes)) for name in self.facts}
-                elements = sum(counts.values())
-                if len(tried) == 1:
-                    require_room(sum(n * self._dtype(name).itemsize for name, n in counts.items()))
-                if len(tried) == 1 or elements <= _MOST_GUESSED_ELEMENTS:
-                    yield self._input_set(number, sizes, amplified, plain=False)
-                    if len(tried) <= 4 and any(map(is_integer, self.facts.values())):
-                        yield self._input_set(number, sizes, amplified, plain=True)
+                yield self._input_set(number, sizes, amplified, plain=False)
+                if len(tried) <= 4 and any(map(is_integer, self.facts.values())):
+                    yield self._input_set(number, sizes, amplified, plain=True)
+
+    def _elements(self, sizes: dict[str, int]) -> dict[str, int]:
+        return {name: math.prod(self._shape(name, sizes)) for name in self.facts}
 
     def _related_sizes(self, number: int) -> Iterator[dict[str, int]]:
         """The last ones ignore the relations, in case those are mistaken."""

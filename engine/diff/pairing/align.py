@@ -30,10 +30,14 @@ _REDEFINED = frozenset({"Resize", "RoiAlign", "GroupNormalization", "GridSample"
 
 
 def align(
-    interface: Interface, recording: Recording, uncut: Collection[str] = (), guess: bool = True
+    interface: Interface,
+    recording: Recording,
+    unpaired: Collection[str],
+    uncut: Collection[str],
+    guess: bool,
 ) -> Pairing:
-    """`uncut` are values of B that are not to be paired."""
-    pairing = Pairing(interface.a, interface.b, recording)
+    """`unpaired` are values of A, and `uncut` values of B, that are not to be paired."""
+    pairing = Pairing(interface.a, interface.b, recording, unpaired)
     pairing.successor.update(dict.fromkeys(interface.a.main.inputs, ""))  # B may lack some
     for ours, theirs in interface.inputs:
         pairing.successor[ours], pairing.source[theirs] = theirs, ours

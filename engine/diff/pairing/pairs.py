@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,10 @@ class Pairing:
     Entries are only ever added, so `rewind` can take back a guess.
     """
 
-    def __init__(self, a: Graph, b: Graph, recording: Recording) -> None:
-        self.a, self.b, self.recording = a, b, recording
+    def __init__(
+        self, a: Graph, b: Graph, recording: Recording, unpaired: Collection[str] = ()
+    ) -> None:
+        self.a, self.b, self.recording, self.unpaired = a, b, recording, unpaired
         self.successor: dict[str, str] = {}  # A's value -> the value of B that takes its place
         self.source: dict[str, str] = {}  # B's value -> the value of A that it is, up to its type
         self.kept: dict[Node, Node] = {}  # B's node -> A's, if nothing about it has changed
@@ -59,7 +62,9 @@ class Pairing:
     def may_pair(self, ours: str, theirs: str) -> bool:
         """An output keeps its name, so only B's matching output can take its place."""
         producer = self.a.producer(ours)
-        if ours in self.successor or producer is None or self.outputs.get(ours, theirs) != theirs:
+        if ours in self.successor or ours in self.unpaired or producer is None:
+            return False
+        if self.outputs.get(ours, theirs) != theirs:
             return False
         maker = self.b.producer(theirs)
         return maker is None or self.scopes.get(maker.scope) in producer.scope.lineage()

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from engine.check import edge_values
 from engine.diff.pairing.pairs import Pairing
 from engine.diff.steps.changes import Change
 from engine.diff.steps.copier import Copier
 from engine.diff.steps.patches import copy_new_side
 from engine.diff.steps.validity import change_problem
-from engine.model import UNARY, Graph, Node, cone
+from engine.model import Graph, Node, cone
 from engine.rewrite import Alone, Patch
 
 _MOST_WIDENINGS = 32
@@ -47,11 +46,8 @@ def _linked(pairing: Pairing, change: Change, read: set[str]) -> list[Node]:
             pairing.constant(pairing.successor.get(name, ""))
         )
 
-    # Abs(Abs(x)) is Abs(x), but the second Abs alone is not needless.
-    kinds = {node.kind for node in change.old.ops} & UNARY & edge_values.NEVER_OVERFLOW
-    repeated = [node for node in map(a.producer, change.old.inputs) if node and node.kind in kinds]
     for widens_shared in (False, True):
-        nodes = {*change.old.nodes, *repeated}
+        nodes = set(change.old.nodes)
         for _ in range(_MOST_WIDENINGS):
             old, new = operands(roots, nodes), operands(read, nodes)
             odd = (old ^ new) | {name for name in old | new if not is_free(name)}

@@ -18,6 +18,7 @@ from engine.rewrite import Alone
 
 Progress = Callable[[int, int], object]  # told how many changes are checked, and of how many
 
+_A, _B = 0, 1
 _MOST_ROUNDS = 3
 _UNRELATED_FROM = 16  # nodes
 
@@ -28,6 +29,11 @@ def quietly(done: int, total: int) -> None:
 
 class Unrelated(Exception):
     """The two models have nothing to step through. The message says why."""
+
+
+class Cut(NamedTuple):
+    side: int  # _A or _B
+    name: str
 
 
 class Checked(NamedTuple):
@@ -61,27 +67,24 @@ class Cutter:
         if is_large and self.interface.outputs_clash and _has_other_weights(a, b):
             raise Unrelated("their weights and their outputs have other shapes")
         best = self._cutting(set())
-        if len(best.differing) < 2 and not self._doubtful(best):
-            return best
         if best.pairing.guessed and self._cancel_out(best):
             patient = self._cutting(set(), guess=False)
             if not patient.differing:
                 return patient
-        uncut: set[str] = set()
-        for _ in range(_MOST_ROUNDS):
-            if not (doubtful := self._doubtful(best) - uncut):
-                break
-            wider = self._cutting(uncut | doubtful)
-            failing = {
-                name for each in wider.differing for n in each.new.nodes for name in n.outputs
-            }
-            failing |= {name for each in wider.differing for _, name in each.roots}
-            if not (cured := doubtful - failing):
-                break
-            wider = wider if cured == doubtful else self._cutting(uncut | cured)
-            if len(wider.differing) >= len(best.differing):
-                break
-            best, uncut = wider, uncut | cured
+        uncut: set[Cut] = set()
+        for above in (False, True):
+            wider, tried = best, uncut
+            for _ in range(_MOST_ROUNDS):
+                if not (doubtful := _doubtful(wider, above) - tried):
+                    break
+                wider = self._cutting(tried := tried | doubtful)
+                if len(wider.differing) < len(best.differing):
+                    needed = tried - _inside(wider.differing) | uncut  # a true fault stays small
+                    wider, tried = wider if needed == tried else self._cutting(needed), needed
+                if len(wider.differing) < len(best.differing):
+                    best, uncut = wider, tried
+                elif not above:
+                    break
         return best
 
     def _cancel_out(self, cutting: Cutting) -> bool:
@@ -89,20 +92,9 @@ class Cutter:
         kinds = {each.outcome.allowance.strictness for each in cutting.changes.values()}
         return len(cutting.differing) > 1 and Strictness.LOSSY not in kinds
 
-    def _doubtful(self, cutting: Cutting) -> set[str]:
-        """Cuts at which the real values are equal and a probe's are not: that may be chance."""
-        pairing = cutting.pairing
-        return {
-            theirs
-            for change in cutting.differing
-            if (found := cutting.changes[change].outcome).witness or (found.error or 1) < 1e-3
-            if found.allowance.strictness is Strictness.EXACT
-            for _, theirs in change.roots
-            if theirs not in pairing.b_outputs and pairing.b.producer(theirs)
-        }
-
-    def _cutting(self, uncut: set[str], guess: bool = True) -> Cutting:
-        pairing = align(self.interface, self.recording, uncut, guess)
+    def _cutting(self, uncut: set[Cut], guess: bool = True) -> Cutting:
+        in_a, in_b = ({name for side, name in uncut if side == each} for each in (_A, _B))
+        pairing = align(self.interface, self.recording, in_a, in_b, guess)
         changes, checked = changes_of(pairing), {}
         for change in changes:
             key = (change.roots, *change.old.nodes, *change.new.nodes)
@@ -117,6 +109,30 @@ class Cutter:
         if guess and not uncut and _share_nothing(cutting):
             raise Unrelated("they share no weights, and compute no value alike")
         return cutting
+
+
+def _doubtful(cutting: Cutting, above: bool) -> set[Cut]:
+    """The cuts below or above the steps that agree on real values, and not on a probe.
+
+    Two values may be equal by chance, and a step may rely on the nodes before it.
+    """
+    pairing, cuts = cutting.pairing, set[Cut]()
+    for change in cutting.differing:
+        found = cutting.changes[change].outcome
+        is_close = found.witness or (found.error or 1) < 1e-3
+        if not is_close or found.allowance.strictness is not Strictness.EXACT:
+            continue
+        cuts.update(Cut(_B, name) for name in change.new.inputs if above)
+        for ours, theirs in () if above else change.roots:
+            is_alias = pairing.source.get(theirs, ours) != ours
+            cuts.add(Cut(_A, ours) if is_alias else Cut(_B, theirs))
+    graphs, outputs = (pairing.a, pairing.b), (pairing.outputs, pairing.b_outputs)
+    return {c for c in cuts if c.name not in outputs[c.side] and graphs[c.side].producer(c.name)}
+
+
+def _inside(changes: list[Change]) -> set[Cut]:
+    cones = ((side, cone) for each in changes for side, cone in ((_A, each.old), (_B, each.new)))
+    return {Cut(side, name) for side, cone in cones for node in cone.nodes for name in node.outputs}
 
 
 def _share_nothing(cutting: Cutting) -> bool:
