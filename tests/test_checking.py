@@ -139,7 +139,7 @@ def test_a_sound_step_is_not_blamed_for_a_fault_of_the_reference():
     stepper = Stepper(graph("double[2,1,4] x", body, weights, opset=11), select("fuse"))
     result = optimize(stepper)
     assert (stepper.graph.node_count, result.left_out) == (1, [])
-    assert Verdict.DIFFERS not in (stepper.current.verdict, result.outputs.verdict)
+    assert (stepper.current.verdict, result.outputs.verdict) == ("unchecked", "unchecked")
 
 
 def test_a_model_that_cannot_run_still_steps_and_says_why():

@@ -287,11 +287,11 @@ def test_the_work_of_our_own_rules_is_found_again(seed):
         0
     ]
     found = onnxstep.diff(a, b)
-    assert found.verdict != "differs", str(found)
+    assert found.verdict.is_green, str(found)
     assert_leads_to(found, b)
     assert replayed(found, a).same_bytes
     some = [each for each in found.steps if random.Random(seed + each.step.id).random() < 0.5]
     onnx.checker.check_model(mended := found.mended(some))
-    assert onnxstep.diff(a, mended).verdict != "differs"
+    assert onnxstep.diff(a, mended).verdict.is_green
     for each in found.steps[:2]:
         assert step_picture(found.stepper.graph_at(each.step), each.step.patch).svg

@@ -129,7 +129,7 @@ def test_a_tighter_tolerance_is_never_greener(tool):
     ]
     steps = ([step.verdict for step in each.steps] for each in found)
     for verdicts in (*zip(*steps, strict=True), [f.to_json()["outputs"]["verdict"] for f in found]):
-        passes = [each != "differs" for each in verdicts]
+        passes = [each in ("identical", "rounding") for each in verdicts]
         assert passes == sorted(passes)
     assert (found[0].verdict, found[-1].verdict) == ("differs", "rounding")
 

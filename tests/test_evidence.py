@@ -62,7 +62,7 @@ def test_integer_data_is_probed_too(equation, dtype, body, verdict):
 )
 def test_a_step_may_end_an_overflow_but_not_begin_one(equation, body, is_right):
     _, step = first_step(equation, "float[8] x", body)
-    assert (step.verdict is not Verdict.DIFFERS) == is_right
+    assert step.verdict == ("rounding" if is_right else "differs")
 
 
 def test_an_instance_norm_over_one_position_can_be_lowered():
@@ -79,7 +79,7 @@ def test_a_wrong_instance_norm_still_differs():
 
 
 @pytest.mark.parametrize("make", ["Greater(x, zero)", "Cast<to=7>(x)", "ArgMax(x)"])
-def test_a_twin_that_gives_no_floats_is_probed_like_its_sibling(make):
+def test_a_duplicate_that_gives_no_floats_is_probed_like_its_sibling(make):
     body = f"a = {make}; b = {make}; y = Concat<axis=0>(a, b)"
     stepper = Stepper(graph("float[N,4] x", body, "float zero = {0}"), select("merge_duplicates"))
     assert stepper.apply(stepper.next_match()).verdict is Verdict.IDENTICAL

@@ -22,7 +22,8 @@ def outcome_of(equation, *parts, **settings):
 @pytest.mark.parametrize("model", WRONG, ids=lambda path: path.stem)
 def test_a_subtly_wrong_rule_is_never_green(model):
     stepper = Stepper(load(model), parse_equations(model.with_suffix(".txt").read_text()))
-    assert stepper.apply(stepper.next_match()).verdict not in GREEN
+    verdict = "unchecked" if model.stem == "branch_never_taken" else "differs"
+    assert stepper.apply(stepper.next_match()).verdict == verdict
 
 
 @pytest.mark.parametrize(

@@ -3,5 +3,3 @@
 from engine.costs.branches import Parting, branch_ends, parting
 from engine.costs.latency import Spread, Timing, measure
 from engine.costs.ledger import Cost, Ledger
-
-__all__ = ["Cost", "Ledger", "Parting", "Spread", "Timing", "branch_ends", "measure", "parting"]

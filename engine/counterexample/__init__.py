@@ -5,15 +5,3 @@ from engine.counterexample.choices import Choices
 from engine.counterexample.findings import Counterexample, Findings, numbers
 from engine.counterexample.instance import Hints, Misfit
 from engine.counterexample.search import INSTANCES, search
-
-__all__ = [
-    "INSTANCES",
-    "Builder",
-    "Choices",
-    "Counterexample",
-    "Findings",
-    "Hints",
-    "Misfit",
-    "numbers",
-    "search",
-]

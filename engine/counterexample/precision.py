@@ -5,14 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import ml_dtypes
-import numpy as np
 import onnx
 from onnx import numpy_helper
 
 from engine.model import onnx_type
-
-NARROW_FLOATS = (np.float32, np.float16, ml_dtypes.bfloat16)
 
 
 def retype(model: onnx.ModelProto, old: Sequence[Any], new: Any) -> None:

@@ -8,24 +8,3 @@ from engine.diff.reopening import Reopened, reopen
 from engine.diff.steps.cutting import Progress, quietly
 from engine.diff.steps.validity import same_computation
 from engine.diff.tools.running import TOOLS, NoModel, Tool, opened
-
-__all__ = [
-    "TOOLS",
-    "Comparison",
-    "Finding",
-    "Mended",
-    "NoModel",
-    "Progress",
-    "Reopened",
-    "Tool",
-    "compare",
-    "compare_through",
-    "convert_in_steps",
-    "fitting",
-    "mend",
-    "names_of",
-    "opened",
-    "quietly",
-    "reopen",
-    "same_computation",
-]

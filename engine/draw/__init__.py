@@ -11,21 +11,3 @@ from engine.draw.step import step_picture
 from engine.draw.style import page_css
 from engine.draw.typeset import HALF_PAGE, Pane
 from engine.draw.window import near_miss_picture, window_picture
-
-__all__ = [
-    "HALF_PAGE",
-    "POOL",
-    "FoldedGraph",
-    "Pane",
-    "Picture",
-    "Role",
-    "near_miss_picture",
-    "operand_name",
-    "page_css",
-    "pattern_picture",
-    "preview_picture",
-    "shown_at",
-    "step_picture",
-    "what_it_does",
-    "window_picture",
-]

@@ -3,5 +3,3 @@
 from engine.equation.equation import Equation, parse_equations
 from engine.equation.functions import DTYPES
 from engine.equation.text import EquationError
-
-__all__ = ["DTYPES", "Equation", "EquationError", "parse_equations"]

@@ -15,22 +15,3 @@ from engine.explain.inspection import (
 from engine.explain.marks import marked
 from engine.explain.names import find_node
 from engine.explain.provenance import Provenance, provenance
-
-__all__ = [
-    "Explainer",
-    "Finding",
-    "NodeDetails",
-    "Operand",
-    "Provenance",
-    "Result",
-    "State",
-    "Statistics",
-    "Survey",
-    "find_node",
-    "inspect_node",
-    "marked",
-    "provenance",
-    "search_nodes",
-    "search_removed",
-    "statistics",
-]

@@ -4,22 +4,3 @@ from engine.errors import Remedy
 from engine.overview.groups import Group, Kind, Ops, groups, kind_of, spelled
 from engine.overview.leftovers import Leftover, leftovers, switched_off
 from engine.overview.modules import Modules, Path, Placement, named_modules, prefixes, where
-
-__all__ = [
-    "Group",
-    "Kind",
-    "Leftover",
-    "Modules",
-    "Ops",
-    "Path",
-    "Placement",
-    "Remedy",
-    "groups",
-    "kind_of",
-    "leftovers",
-    "named_modules",
-    "prefixes",
-    "spelled",
-    "switched_off",
-    "where",
-]

@@ -3,17 +3,3 @@
 from engine.runtime.evaluation import POOL, Evaluation, Result, Runtime, evaluate, evaluator
 from engine.runtime.failure import Failure, FailureKind, plain
 from engine.runtime.fragment import Fragment, whole_model
-
-__all__ = [
-    "POOL",
-    "Evaluation",
-    "Failure",
-    "FailureKind",
-    "Fragment",
-    "Result",
-    "Runtime",
-    "evaluate",
-    "evaluator",
-    "plain",
-    "whole_model",
-]

@@ -4,15 +4,3 @@ from engine.shapes.infer import Changes, infer_all, infer_changes, infer_pinned
 from engine.shapes.layout import sliced_indices
 from engine.shapes.node_facts import node_facts, why_it_cannot_run
 from engine.shapes.wide import ignores_content, keeps_its_facts
-
-__all__ = [
-    "Changes",
-    "ignores_content",
-    "infer_all",
-    "infer_changes",
-    "infer_pinned",
-    "keeps_its_facts",
-    "node_facts",
-    "sliced_indices",
-    "why_it_cannot_run",
-]

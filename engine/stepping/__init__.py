@@ -14,33 +14,3 @@ from engine.stepping.run import Breakpoints, Reason, Stop, run
 from engine.stepping.shortfalls import Remainder, forbidden_left, shortfalls
 from engine.stepping.stepper import NOT_CHECKED_YET, Stepper
 from engine.stepping.target import Target
-
-__all__ = [
-    "NOT_CHECKED_YET",
-    "PIN",
-    "Agenda",
-    "Breakpoints",
-    "Faults",
-    "Fork",
-    "NearMiss",
-    "Optimized",
-    "Origin",
-    "Reason",
-    "Remainder",
-    "Step",
-    "Stepper",
-    "Stop",
-    "Target",
-    "blame",
-    "culprit",
-    "error_growth",
-    "forbidden_left",
-    "judge_outputs",
-    "optimize",
-    "optimizer",
-    "parse_pins",
-    "pin_dim",
-    "pin_dims",
-    "run",
-    "shortfalls",
-]

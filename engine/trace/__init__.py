@@ -6,23 +6,3 @@ from engine.trace.format import Choice, ModelIdentity, Trace
 from engine.trace.journal import Journal, read_journal
 from engine.trace.record import NO_PATCHES, Settings, equation_of, outline, record, write_trace
 from engine.trace.replay import Replayed, replay
-
-__all__ = [
-    "NO_PATCHES",
-    "Choice",
-    "Journal",
-    "ModelIdentity",
-    "Replayed",
-    "Settings",
-    "Trace",
-    "equation_of",
-    "identify",
-    "outline",
-    "parse_trace",
-    "read_journal",
-    "read_trace",
-    "record",
-    "replay",
-    "trace_bytes",
-    "write_trace",
-]

@@ -8,17 +8,3 @@ from engine.workers.pool import Pool, renew_workers
 from engine.workers.worker import NO_TELEMETRY, Worker, WorkerError, WorkerLost
 
 CHECKERS = Pool(Path(__file__).parents[1] / "check" / "worker" / "functions.py")
-
-__all__ = [
-    "CHECKERS",
-    "NO_TELEMETRY",
-    "InProcess",
-    "Packer",
-    "Parcel",
-    "Pool",
-    "Unpacker",
-    "Worker",
-    "WorkerError",
-    "WorkerLost",
-    "renew_workers",
-]
