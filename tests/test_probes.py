@@ -113,3 +113,11 @@ def test_a_difference_on_a_probe_says_so_and_gives_its_input():
     )
     assert outcome.reason.endswith("Seen only on this probe, with x = 0.5")
     assert 0.5 in outcome.witness.values["x"]
+
+
+def test_dims_that_must_be_equal_are_empty_together():
+    body = "ab = Concat<axis=0>(a, b); y = Concat<axis=0>(ab, c)"
+    equation = "Concat(Concat(a, b), c) => Concat(a, b, c, axis=0)"
+    outcome = outcome_of(equation, "float[2,L] a, float[3,M] b, float[4,N] c", body)
+    assert outcome.verdict is Verdict.IDENTICAL
+    assert "probe: L=0, M=0, N=0" in {each.inputs for each in outcome.differences}

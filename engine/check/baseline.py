@@ -53,7 +53,13 @@ class Baseline:
         if key not in self._at_sizes:
             self._at_sizes[key] = None
             with contextlib.suppress(BadInput), evaluator(self.original, self.found.runtime) as run:
-                found = first_that_runs(run, islice(self.guesser.at(dims).guesses(0), _TRIES))
+                guesses, relations = (
+                    islice(self.guesser.at(dims).guesses(0), _TRIES),
+                    self.guesser.relations,
+                )
+                found = first_that_runs(
+                    run, (g for g in guesses if not relations.broken_at(g.dims))
+                )
                 self._at_sizes[key] = None if isinstance(found, Failure) else found[0]
         return self._at_sizes[key]
 

@@ -22,3 +22,7 @@ class Case:
     @property
     def is_probe(self) -> bool:
         return self.kind is not CaseKind.REAL
+
+    @property
+    def is_empty_probe(self) -> bool:
+        return self.is_probe and 0 in self.dims.values()

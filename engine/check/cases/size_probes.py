@@ -49,7 +49,7 @@ def size_probes(
     wishes = _worth_trying(now, free, dynamic, named, broadcasts)
     related = (_related(each, now, free, relations) for each in wishes)
     tries = chain(
-        ((now | {s: 0}, {name_of(s): 0}) for s in free * minds_zeros),
+        _emptied(now, free * minds_zeros, dims, relations),
         related,
         _past_opaque(now, named, dims, relations),
     )
@@ -62,6 +62,17 @@ def size_probes(
             if len(found) == _MOST_PROBES + len(free) * minds_zeros:
                 break
     return list(found.values())
+
+
+def _emptied(
+    now: Sizes, free: list[Symbol], dims: Mapping[str, int], relations: Relations
+) -> Iterator[tuple[Sizes, dict[str, int]]]:
+    """One dim is 0, with those that must follow it: onnxruntime joins empty parts of any shape."""
+    for symbol in free:
+        empty = relations.implied_by({name_of(symbol): 0}) | {name_of(symbol): 0}
+        empty = {name: size for name, size in empty.items() if size != dims.get(name)}
+        if min(empty.values(), default=-1) == 0 and not relations.broken_at({**dims, **empty}):
+            yield now | {s: empty[name_of(s)] for s in free if name_of(s) in empty}, empty
 
 
 def _related(

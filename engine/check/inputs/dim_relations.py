@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 
 from engine.check.inputs.decoders import Cache, find_cache
 from engine.check.inputs.dim_algebra import (
@@ -28,6 +28,8 @@ class Relations:
         self._order = list(self._dims)
         self.formulas: dict[str, Size] = dict(self._dims)
         self._constraints: list[Constraint] = []
+        self._implied: dict[Hashable, dict[str, int]] = {}
+        self._broken: dict[Hashable, Constraint | None] = {}
         for _ in range(_MOST_ROUNDS if self._dims else 0):
             if not self._learn_from(graph):
                 break
@@ -79,8 +81,10 @@ class Relations:
 
     def implied_by(self, given: Mapping[str, int]) -> dict[str, int]:
         """The sizes that follow from `given`."""
-        formulas = self._granted(self.formulas, given)
-        return {name: size for name, size in formulas.items() if isinstance(size, int)}
+        if (key := tuple(given.items())) not in self._implied:  # probes ask for each step
+            formulas = self._granted(self.formulas, given).items()
+            self._implied[key] = {name: size for name, size in formulas if isinstance(size, int)}
+        return self._implied[key]
 
     def nearest(self, wished: Mapping[str, int], given: Mapping[str, int]) -> dict[str, int]:
         """Sizes for the dims of `wished` that fit `given` and each other. Earlier wishes win."""
@@ -115,7 +119,9 @@ class Relations:
         )
 
     def broken_at(self, sizes: Mapping[str, int]) -> Constraint | None:
-        return next((each for each in self._constraints if each.is_broken_at(sizes)), None)
+        if (key := tuple(sizes.items())) not in self._broken:
+            self._broken[key] = next((c for c in self._constraints if c.is_broken_at(sizes)), None)
+        return self._broken[key]
 
 
 def _precedence(constraint: Constraint) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from engine.check.case import Case
 from engine.check.inputs.guesses import Guesser
 from engine.model import Graph
-from engine.runtime import Evaluation, Failure, Result, Runtime, evaluator, whole_model
+from engine.runtime import Evaluation, Failure, FailureKind, Result, Runtime, evaluator, whole_model
 
 Run = Callable[[Mapping[str, Any]], Evaluation]
 
@@ -94,7 +94,7 @@ def first_that_runs(run: Run, guesses: Iterable[Case]) -> tuple[Case, Evaluation
         if not ran.only.depends_on_inputs:
             return ran.only
         failures.append(ran.only)
-    return failures[0]
+    return next(iter(failures), Failure(FailureKind.REFUSED, "no inputs have these sizes"))
 
 
 def _has_flat_output(ran: Evaluation) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -66,6 +66,11 @@ def gather(
     ran = evaluate([before, after], [case.values for case in cases], runtime)
     old, new = ran.results
     if isinstance(crash := old[0], Failure) and crash.is_fatal:  # a probe or either side did it
+        if len(filled := [case for case in cases if not case.is_empty_probe]) < len(cases):
+            evidence = gather(before, after, filled, runtime)
+            return replace(
+                evidence, gaps=evidence.gaps or (f"empty inputs, on which {crash.reason}",)
+            )
         real = [case for case in cases if not case.is_probe] or cases
         old, new = (
             evaluate([s], [c.values for c in real], ran.runtime).results[0] for s in (before, after)

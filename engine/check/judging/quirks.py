@@ -26,7 +26,7 @@ def _without_empty_inputs(evidence: Evidence) -> Evidence | None:
         case
         for case, failure in evidence.new_failures()
         if failure.kind is FailureKind.REFUSED and failure.op_type in _REFUSE_EMPTY_INPUTS
-        if case.is_probe and 0 in case.dims.values()
+        if case.is_empty_probe
     ]
     rows = zip(evidence.cases, evidence.old, evidence.new, strict=True)
     cases, old, new = zip(*(row for row in rows if row[0] not in refused), strict=True)
