@@ -11,6 +11,7 @@ from engine import BadInput, InputSettings
 from engine.check import free_dims
 from engine.stepping import Breakpoints, Target
 from onnxstep.ui.state import exports, link, source
+from onnxstep.ui.state.comparing import Comparing, last_comparison
 from onnxstep.ui.state.registry import Registry
 from onnxstep.ui.state.tab import Tab
 from onnxstep.ui.state.trace_opening import TraceOpening
@@ -157,3 +158,13 @@ def test_a_conversion_keeps_the_target_and_another_model_starts_without_it():
     converted = tab.convert(tab.model, 21)
     assert (converted.stepper.graph.pinned, converted.stepper.target.forbidden) == (sizes, {"Gelu"})
     assert tab.load(source.from_sample("if_branches")).stepper.target == Target()
+
+
+def test_a_comparison_that_ends_while_the_user_is_elsewhere_only_joins_the_list():
+    tab = tab_on()
+    mine, tab.page = tab.model, "Compare"
+    work = Comparing.of_sample(tab, "sound_fusions")
+    tab.page = "Stepper"
+    work.task.result()
+    assert tab.model is tab.workspace.recent[0] is mine
+    assert last_comparison(tab).title == "transformer_layer.onnx, through onnxruntime:extended"

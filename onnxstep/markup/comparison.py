@@ -17,12 +17,14 @@ from onnxstep.wording.comparing import (
     kinds,
     notes,
     place,
+    places,
 )
 
 Link = Callable[[Finding, object], object]  # makes a text lead to a step
 
 _MOST_FAULTS = 5
 _MOST_RANKED = 8
+_FIRST_DIFFERENCES = 6
 _WIDTH, _HEIGHT, _LEFT, _BOTTOM = 640, 170, 44, 24
 _PLOT_STYLE = (  # for a light page and a dark one
     "text { font: 11px sans-serif; fill: #7b8491 } .grid { stroke: #7b849150 }"
@@ -48,7 +50,7 @@ def headline(comparison: Comparison) -> Html:
     parts.append(tag("p", tag("b", "The outputs "), badge(outputs.verdict), " ", said))
     if first := culprit_line(comparison):
         parts.append(tag("p", first))
-    if comparison.passes_at_fault:
+    if comparison.passes_at_fault and comparison.verdict is Verdict.DIFFERS:
         parts.append(tag("p", "To cure it, give InferenceSession ", code(cure_line(comparison))))
     return tag("div", *parts)
 
@@ -61,7 +63,7 @@ def fault(finding: Finding, link: Link = lambda _, text: text) -> Html:
     title = link(finding, f"Step {finding.step.number}: {finding.name}")
     error = "" if finding.error is None else f", relative error {error_text(finding.error)}"
     items = (tag("li", text) for text in (finding.step.outcome.reason, *notes(finding)))
-    where = tag("p", tag("b", title), f" at {place(finding)}{error} ", badge(finding.verdict))
+    where = tag("p", tag("b", title), f" {places(finding)}{error} ", badge(finding.verdict))
     return tag("div", where, tag("ul", *items), kind="fault")
 
 
@@ -104,8 +106,11 @@ def ranking(comparison: Comparison, link: Link) -> Html:
 def outside(comparison: Comparison) -> Html:
     if not comparison.differences:
         return Html("")
-    items = (tag("li", each) for each in comparison.differences)
-    return tag("div", tag("p", tag("b", "Outside the graph")), tag("ul", *items))
+    items = [tag("li", each) for each in comparison.differences]
+    first, rest = items[:_FIRST_DIFFERENCES], items[_FIRST_DIFFERENCES:]
+    more = tag("details", tag("summary", f"{len(rest):,} more"), tag("ul", *rest), kind="fold")
+    heading = tag("p", tag("b", "Outside the graph"))
+    return tag("div", heading, tag("ul", *first), more if rest else "")
 
 
 def plot(comparison: Comparison) -> Html:

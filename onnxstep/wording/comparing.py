@@ -35,14 +35,14 @@ class Kind:
 
 
 def kinds(comparison: Comparison) -> list[Kind]:
-    """Those with a step that differs come first, then the most frequent."""
+    """By their worst step, and then the most frequent first."""
     by_name = defaultdict(list)
     for finding in comparison.ranked:
         by_name[finding.name].append(finding)
     found = [Kind(name, findings) for name, findings in by_name.items()]
-    return sorted(
-        found, key=lambda k: (0, 0) if k.verdicts[Verdict.DIFFERS] else (1, -len(k.findings))
-    )
+    exact = [k for k in found if not (k.findings[0].error or k.verdicts[Verdict.DIFFERS])]
+    exact.sort(key=lambda k: (not k.verdicts[Verdict.UNCHECKED], -len(k.findings)))
+    return [kind for kind in found if kind not in exact] + exact
 
 
 def error_text(error: float | None) -> str:
@@ -53,6 +53,12 @@ def place(finding: Finding) -> str:
     """Where the step is, by a name from A if it has one."""
     old = finding.change.old.nodes
     return old[-1].label if old else finding.step.origin.node.label
+
+
+def places(finding: Finding) -> str:
+    """Where the step is in A and, if that goes by another name there, in B."""
+    ours, theirs = place(finding), finding.added[-1:]
+    return f"at {ours}" + "".join(f", in B {name}" for name in theirs if name != ours)
 
 
 def notes(finding: Finding) -> list[str]:

@@ -72,7 +72,7 @@ def _kinds(comparison: Comparison) -> Iterator[str]:
         counts = f"{len(kind.findings):5}  {kind.nodes_gained:+5}"
         yield f"{kind.name:{width}}  {counts}  {verdicts}{passes}"
     if len(found) > _MOST_KINDS:
-        yield f"and {len(found) - _MOST_KINDS} more kinds"
+        yield f"and {len(found) - _MOST_KINDS} more kind{'s' * (len(found) > _MOST_KINDS + 1)}"
 
 
 def _fault(finding: Finding) -> Iterator[str]:

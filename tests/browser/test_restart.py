@@ -98,3 +98,14 @@ def test_a_server_that_is_out_of_memory_and_disk_says_so_and_steps_on(start_serv
     tab.press("Next")
     expect(tab.controls).to_contain_text("step 1 of 1")
     expect(tab.controls).to_contain_text("ONNXSTEP_DISK_GB")
+
+
+def test_a_comparison_and_its_ticks_outlast_a_kill(restart, open_tab):
+    tab = open_tab("/?pair=int8_outlier", server=restart())
+    tab.page.get_by_text("Step 6, error").click()
+    expect(tab.page.locator(".facts")).to_contain_text("B, 1 undone")
+    before = tab.page.locator(".comparison, .facts").all_inner_texts()
+    restart()
+    tab.page.reload()
+    expect(tab.page.locator(".facts")).to_contain_text("B, 1 undone")
+    assert tab.page.locator(".comparison, .facts").all_inner_texts() == before

@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from onnxstep.ui.state.comparing import Comparing, Draft
+from onnxstep.ui.state.comparing import Comparing, Draft, last_comparison
 from onnxstep.ui.state.tab import Tab
 from onnxstep.ui.views.comparison import choosing, summary
 from onnxstep.ui.widgets import address, text
@@ -30,11 +30,11 @@ def render(tab: Tab) -> None:
         address.redirect("compare")  # or a reload would compare the pair again
     if name and name != started:
         choosing.start(tab, partial(Comparing.of_sample, tab, name))
-    compared = [each for each in tab.workspace.recent if each.comparison]
+    compared = last_comparison(tab)
     with st.sidebar, st.container(key="compare_form"):
         choosing.form(tab)
         if compared:
-            choosing.earlier(tab, compared[0])
+            choosing.earlier(tab, compared)
             text.caption("Sample pairs")
             choosing.samples(tab)
     draft = Draft.of(tab)
@@ -49,7 +49,8 @@ def render(tab: Tab) -> None:
     if draft.error:
         text.error(draft.error)
     if compared:
-        summary.show(tab, compared[0])
+        with compared.turn():
+            summary.show(tab, compared)
     else:
         st.markdown(_INTRODUCTION)
         with st.container(width=560):

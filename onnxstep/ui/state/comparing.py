@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from engine import BadInput, InputSettings, Stepper
-from engine.diff import Comparison, Finding, Mended, Tool, mend, opened
-from engine.files import parse_file
+from engine.diff import Comparison, Mended, Tool, mend, opened
+from engine.files import MissingData, parse_file
 from onnxstep.drivers import run_comparison
 from onnxstep.samples import PAIRS
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.registry import REGISTRY
-from onnxstep.ui.state.source import Source, from_path
+from onnxstep.ui.state.source import OnlyData, Source, from_path, from_uploads
 from onnxstep.ui.state.tab import Tab
 
 
@@ -32,7 +33,7 @@ class Comparing:
         self.title = f"{a.name} → {b if isinstance(b, str) else b.name}"
         self.done, self.total = 0, 0  # steps
         self.is_cancelled = False
-        self.error = ""
+        self.error, self._page = "", tab.page
         self.inputs = tab.model.stepper.inputs if a is tab.model.source else InputSettings()
         work = partial(self._work, tab, a, b, tolerance)
         self.task = tab.model.commands.start(f"comparison {id(self)}", work)
@@ -63,7 +64,9 @@ class Comparing:
         remark = f"through {b}" if isinstance(b, str) else f"against {b.name}"
         model = OpenModel(comparison.stepper, replace(a, opset=None, link=(), remark=remark))
         model.comparison, model.is_example = comparison, True
-        tab.open(model)
+        tab.workspace.add(model)
+        if tab.page == self._page:  # elsewhere, the user is at work on another model
+            tab.show(model)
 
     def _compare(self, a: Source, b: Source | str, tolerance: float | None) -> Comparison:
         REGISTRY.make_room(2 * sum(map(len, a.uploads.values())))
@@ -85,8 +88,28 @@ class Draft:
     """What a browser has on the Compare page before there is a result. It outlasts a reload."""
 
     uploaded: dict[str, Source] = field(default_factory=dict)  # "A" and "B"
+    waiting: dict[str, Mapping[str, Any]] = field(default_factory=dict)  # for their other files
+    tool: str | None = None  # in place of B
+    tolerance: float | None = None
     work: Comparing | None = None
     error: str = ""
+
+    def take(self, side: str, files: Mapping[str, Any]) -> None:
+        """A model and its external data may come one after the other, in either order."""
+        self.error = ""
+        try:
+            source = from_uploads(files, self.waiting.pop(side, {}))
+            files = source.uploads
+            opened(partial(source.load, lenient=True))
+            self.uploaded[side] = source
+        except BadInput as error:
+            self.error = f"The upload for {side} was not opened. {error}"
+            if isinstance(error, MissingData | OnlyData):
+                self.waiting[side] = files
+
+    def clear(self, side: str) -> None:
+        self.uploaded.pop(side, None)
+        self.error = ""
 
     @staticmethod
     def of(tab: Tab) -> Draft:
@@ -94,12 +117,14 @@ class Draft:
         return draft
 
 
-def mending(model: OpenModel, undone: Collection[Finding]) -> Future[Mended]:
-    """Only the last choice is kept, as each holds a whole graph."""
-    comparison, key = model.comparison, frozenset(undone)
+def last_comparison(tab: Tab) -> OpenModel | None:
+    compared = (each for each in tab.workspace.models if each.comparison)
+    return max(compared, key=lambda each: max(each.opened_at, each.shown_at), default=None)
+
+
+def mending(model: OpenModel) -> Future[Mended]:
+    """B without the steps that are ticked. Only the last is kept, as each holds a whole graph."""
+    comparison, key = model.comparison, (model.undone, model.revision)
     assert comparison
-    last: dict[frozenset[Finding], Future[Mended]] = model.keep("mended", dict)
-    if key not in last:
-        last.clear()
-        last[key] = model.commands.start(f"mend {hash(key)}", partial(mend, comparison, key))
-    return last[key]
+    work = partial(mend, comparison, [f for f in comparison.findings if f.step.id in model.undone])
+    return model.latest("mended", key, lambda: model.commands.start(f"mend {hash(key)}", work))

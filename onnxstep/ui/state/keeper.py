@@ -76,7 +76,7 @@ class Keeper:
     def _version(self) -> Hashable:
         model, stepper = self.model, self.model.stepper
         history = len(stepper.steps), stepper.current, stepper.current.ahead
-        return history, model.revision, model.breakpoints, model.draft, model.shown_at
+        return history, model.revision, model.breakpoints, model.draft, model.undone, model.shown_at
 
     def _save(self) -> None:
         """Only the look at the history needs the model's turn."""
@@ -124,6 +124,7 @@ class Keeper:
             steps=len(stepper.steps) - 1,
             current=stepper.current.id,
             out_of_order=tuple(s.id for s in stepper.steps[1:] if s not in model.in_order),
+            undone=model.undone,
             instalments=(),
             trace=trace,
         )

@@ -44,6 +44,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     steps: int
     current: int  # a step's id, like the next
     out_of_order: tuple[int, ...]  # steps that Next would not take
+    undone: frozenset[int] = frozenset()
     instalments: tuple[str, ...]
     trace: msgspec.Raw  # without what the instalments hold
 
@@ -91,7 +92,7 @@ class KeptModel:
         model.id, model.opened_at, model.shown_at = self.id, entry.opened_at, entry.shown_at
         model.title = entry.title if entry.remark == source.remark else source.title
         model.is_example, model.has_own_inputs = entry.is_example, entry.has_own_inputs
-        steps = model.stepper.steps
+        steps, model.undone = model.stepper.steps, entry.undone
         model.in_order = set(steps[1:]) - {steps[id] for id in entry.out_of_order}
         if problems:
             model.notice = Notice("warning", " ".join(problems))

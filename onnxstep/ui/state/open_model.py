@@ -58,6 +58,7 @@ class OpenModel:
         self.choice = choice or RuleChoice(target=stepper.target).selecting(stepper.rules)
         self.is_example = False  # if so, its rules are not the user's own choice
         self.comparison: Comparison | None = None  # if its history is another tool's work
+        self.undone: frozenset[int] = frozenset()  # the ids of its steps that are ticked off
         self.opened_at, self.shown_at = time.time(), 0.0
         self.draft: str | None = None  # the editor's box, which may be ahead of `choice.equations`
         self.not_kept = ""  # why it is not on disk as it is now

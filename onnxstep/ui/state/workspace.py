@@ -14,7 +14,7 @@ import msgspec
 from engine import BadInput
 from engine.model import Node
 from onnxstep.ui.state.keeper import Keeper
-from onnxstep.ui.state.kept_model import KeptModel
+from onnxstep.ui.state.kept_model import Entry, KeptModel
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.store import Folder
 from onnxstep.ui.state.waking import Waking
@@ -63,8 +63,9 @@ class Workspace:
             self._list(model, files={})
 
     def note_shown(self, model: OpenModel) -> None:
-        latest = max((each.shown_at for each in self.models if each is not model), default=0.0)
-        latest = max([latest, *(each.entry.shown_at for each in self.asleep)])
+        others: list[OpenModel | Entry] = [m for m in self.models if m is not model]
+        others += [each.entry for each in self.asleep]
+        latest = max((max(each.opened_at, each.shown_at) for each in others), default=0.0)
         if model.shown_at <= latest:
             model.shown_at = max(time.time(), latest + 0.001)
 

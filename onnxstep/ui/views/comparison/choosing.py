@@ -2,20 +2,21 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
 from engine import BadInput
-from engine.diff import TOOLS
+from engine.diff import TOOLS, Tool
 from onnxstep.samples import PAIRS
-from onnxstep.ui.state import source
 from onnxstep.ui.state.comparing import Comparing, Draft
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.source import Source
 from onnxstep.ui.state.tab import Tab
 from onnxstep.ui.widgets import text
+from onnxstep.ui.widgets.changes import when_changed
 from onnxstep.ui.widgets.picker import Row, picker
-from onnxstep.ui.widgets.upload import Files, upload_box
+from onnxstep.ui.widgets.upload import upload_box
 
 _SECOND_MODEL = "a second model"
 _HINT = "An ONNX model. If it has external data files, choose them together with it."
@@ -31,19 +32,19 @@ def start(tab: Tab, make: Callable[[], Comparing]) -> None:
 
 
 def form(tab: Tab) -> None:
-    draft = Draft.of(tab)
-    upload_box("Upload model A", partial(_take, draft, "A"), "upload_a", _HINT, several=True)
-    open_now = tab.model.source
-    a = draft.uploaded.get("A") or (open_now if open_now.has_file else None)
-    text.caption(f"A is {a.name}" if a else "There is no A yet.")
-    choices = [_SECOND_MODEL, *(each for each in TOOLS if each != "onnxruntime:all")]
-    tool = st.selectbox("Compare it with", choices, key="compare_with")
-    b: Source | str | None = tool
-    if tool == _SECOND_MODEL:
-        upload_box("Upload model B", partial(_take, draft, "B"), "upload_b", _HINT, several=True)
-        b = uploaded = draft.uploaded.get("B")
-        text.caption(f"B is {uploaded.name}" if uploaded else "There is no B yet.")
-    tolerance = st.number_input(
+    draft, open_now = Draft.of(tab), tab.model.source
+    a = _side(draft, "A", open_now if open_now.has_file else None)
+    st.selectbox(
+        "Compare it with",
+        [_SECOND_MODEL, *(each for each in TOOLS if each != "onnxruntime:all")],
+        format_func=lambda name: name + " (not installed)" * bool(_missing(name)),
+        **_remembered(draft, "tool", _SECOND_MODEL),
+    )
+    b = _side(draft, "B", None) if draft.tool in (None, _SECOND_MODEL) else draft.tool
+    if isinstance(b, str) and (problem := _missing(b)):
+        text.warning(problem)
+        b = None
+    st.number_input(
         "Tolerance",
         min_value=0.0,
         value=None,
@@ -51,11 +52,39 @@ def form(tab: Tab) -> None:
         format="%g",
         placeholder="By the number format",
         help="The relative L2 error that a step may have.",
+        **_remembered(draft, "tolerance", None),
     )
     is_ready = bool(a and b) and not (draft.work and draft.work.is_running)
     is_pressed = st.button("Compare", type="primary", disabled=not is_ready, width="stretch")
     if is_pressed and is_ready and a and b:
-        start(tab, partial(Comparing, tab, a, b, tolerance))
+        start(tab, partial(Comparing, tab, a, b, draft.tolerance))
+
+
+def _side(draft: Draft, side: str, otherwise: Source | None) -> Source | None:
+    key = f"upload_{side.lower()}"
+    upload_box(f"Upload model {side}", partial(draft.take, side), key, _HINT, several=True)
+    source = draft.uploaded.get(side) or otherwise
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        text.caption(f"{side} is {source.name}" if source else f"There is no {side} yet.")
+        if side in draft.uploaded:
+            st.button(f"Clear {side}", type="tertiary", on_click=partial(draft.clear, side))
+    return source
+
+
+def _remembered(draft: Draft, name: str, default: object) -> dict[str, Any]:
+    """The arguments of a widget that shows and sets a field of `draft`."""
+    key, value = f"compare {name}", getattr(draft, name)
+    shown = st.session_state[key] = default if value is None else value
+    return {"key": key, "on_change": when_changed(key, shown, partial(setattr, draft, name))}
+
+
+def _missing(name: str) -> str:
+    try:
+        if name != _SECOND_MODEL:
+            Tool.named(name)
+    except BadInput as error:
+        return str(error)
+    return ""
 
 
 def samples(tab: Tab, explained: bool = False) -> None:
@@ -69,12 +98,3 @@ def earlier(tab: Tab, shown: OpenModel) -> None:
         text.caption("Your comparisons")
         rows = [Row(m.id, m.title, hint=m.title, current=m is shown) for m in models.values()]
         picker("comparisons", rows, lambda id: tab.show(models.get(id, shown)))
-
-
-def _take(draft: Draft, side: str, files: Files) -> None:
-    """External data may come after its model."""
-    had, draft.error = draft.uploaded.get(side), ""
-    try:
-        draft.uploaded[side] = source.from_uploads(files, had.uploads if had else {})
-    except BadInput as error:
-        draft.error = str(error)

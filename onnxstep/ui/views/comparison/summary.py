@@ -8,12 +8,14 @@ from engine import Verdict
 from engine.diff import Comparison
 from engine.stepping import Step
 from onnxstep.markup import comparison as markup
+from onnxstep.ui.state import exports
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.tab import Tab
 from onnxstep.ui.views.comparison import undoing
 from onnxstep.ui.widgets import text
+from onnxstep.ui.widgets.download import download_button
 from onnxstep.ui.widgets.picker import Row, picker
-from onnxstep.wording.comparing import Kind, error_text, kinds
+from onnxstep.wording.comparing import Kind, error_text, kinds, places
 
 _MOST_FAULTS = 2
 
@@ -21,11 +23,11 @@ _MOST_FAULTS = 2
 def show(tab: Tab, model: OpenModel) -> None:
     comparison = model.comparison
     assert comparison
-    main, side = st.columns([3, 2], gap="medium")
+    main, side = st.container(key="stacks_comparison").columns([3, 2], gap="medium")
     with main:
         text.caption(model.title)
         _html(markup.headline(comparison))
-        for finding in comparison.differing[:_MOST_FAULTS]:
+        for finding in comparison.at_fault[:_MOST_FAULTS]:
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 _html(markup.fault(finding))
                 go = partial(_open, tab, model, finding.step)
@@ -37,7 +39,8 @@ def show(tab: Tab, model: OpenModel) -> None:
         if comparison.findings:
             _kinds(tab, model, comparison)
     with side:
-        if comparison.differing or comparison.is_lossy:
+        _save(model, comparison)
+        if comparison.at_fault or comparison.is_lossy:
             undoing.show(model, comparison)
         if comparison.passes:
             text.say(text.tag("b", "Passes that changed it: "), ", ".join(comparison.passes))
@@ -49,9 +52,21 @@ def _html(content: text.Html) -> None:
     st.html(text.tag("div", content, kind="comparison"))
 
 
+def _save(model: OpenModel, comparison: Comparison) -> None:
+    last = comparison.last.id
+    with st.container(horizontal=True):
+        download_button("Save report", partial(exports.write_report, model, last), "save_report")
+        download_button("Save trace", partial(exports.write_trace, model), "save_trace")
+        if comparison.tool and comparison.findings:
+            download_button("Save B", partial(exports.write_model, model, last), "save_b")
+
+
 def _kinds(tab: Tab, model: OpenModel, comparison: Comparison) -> None:
     found = {str(each.findings[0].step.id): each for each in kinds(comparison)}
-    text.say(text.tag("b", "Kinds of change. "), "Click one to see its worst step.")
+    text.say(
+        text.tag("b", "Kinds of change. "),
+        "The worst comes first. Click one to see its worst step.",
+    )
     rows = [_row(id, kind) for id, kind in found.items()]
     worst = {id: kind.findings[0].step for id, kind in found.items()}
     picker("kinds", rows, lambda id: _open(tab, model, worst.get(id, model.stepper.current)))
@@ -61,9 +76,11 @@ def _row(id: str, kind: Kind) -> Row:
     worst = kind.findings[0]
     verdicts = ", ".join(f"{n:,} {verdict}" for verdict, n in kind.verdicts.items())
     error = f", error {error_text(worst.error)}" if worst.error else ""
-    detail = " · ".join(filter(None, (", ".join(kind.passes), verdicts + error)))
+    note = " · ".join(filter(None, (places(worst), ", ".join(kind.passes))))
     style = "differs" if worst.verdict is Verdict.DIFFERS else ""
-    return Row(id, kind.name, detail, f"{len(kind.findings):,}×", style, kind.name)
+    return Row(
+        id, kind.name, verdicts + error, f"{len(kind.findings):,}×", style, kind.name, note=note
+    )
 
 
 def _open(tab: Tab, model: OpenModel, step: Step) -> None:

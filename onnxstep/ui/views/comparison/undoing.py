@@ -6,11 +6,12 @@ from pathlib import Path
 
 import streamlit as st
 
-from engine.diff import Comparison, Finding, Mended
+from engine.diff import Comparison, Mended
 from onnxstep.ui.state import exports
 from onnxstep.ui.state.comparing import mending
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.widgets import text
+from onnxstep.ui.widgets.changes import when_changed
 from onnxstep.ui.widgets.download import download_button
 from onnxstep.wording.comparing import error_text, place, size_text
 
@@ -19,21 +20,24 @@ _LOOK_SECONDS = 0.3
 
 
 def show(model: OpenModel, comparison: Comparison) -> None:
-    undone: set[Finding] = model.keep("undone", set)
+    def tick(ids: set[int], is_ticked: bool) -> None:
+        model.undone = model.undone | ids if is_ticked else model.undone - ids
+
     text.say(text.tag("b", "Undo steps. "), "The largest error comes first.")
     count = max(len(comparison.differing), _FEWEST_LISTED * comparison.is_lossy)
-    listed = comparison.ranked[: min(count, _MOST_LISTED)]
+    listed = dict.fromkeys([*comparison.at_fault, *comparison.ranked[:count]][:_MOST_LISTED])
     with st.container(gap=None, height=260 if len(listed) > _FEWEST_LISTED else "content"):
         for each in listed:
+            key, is_ticked = f"undo {model.id} {each.step.id}", each.step.id in model.undone
+            st.session_state[key] = is_ticked
             where = text.label(place(each))
             st.checkbox(
                 f"Step {each.step.number}, error {error_text(each.error)} {where}",
-                each in undone,
-                key=f"undo {model.id} {each.step.id} {each in undone}",
-                on_change=partial(undone.symmetric_difference_update, [each]),
+                key=key,
+                on_change=when_changed(key, is_ticked, partial(tick, {each.step.id})),
             )
-    if not undone.issuperset(comparison.differing):
-        st.button("Undo all that differ", on_click=undone.update, args=(comparison.differing,))
+    if not (at_fault := {each.step.id for each in comparison.at_fault}) <= model.undone:
+        st.button("Undo all that differ", on_click=tick, args=(at_fault, True))
     rows = [
         ("A", "0", size_text(comparison.a), ""),
         (
@@ -43,7 +47,7 @@ def show(model: OpenModel, comparison: Comparison) -> None:
             text.badge(comparison.outputs.verdict),
         ),
     ]
-    task = mending(model, undone) if undone else None
+    task = mending(model) if model.undone else None
     mended = task.result() if task and wait([task], _LOOK_SECONDS).done else None
     if mended:
         numbers = error_text(mended.outputs.error), size_text(mended.graph)
