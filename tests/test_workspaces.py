@@ -5,18 +5,21 @@ import weakref
 from dataclasses import replace
 from urllib.parse import parse_qsl
 
+import onnx
 import pytest
 
 from engine import BadInput, InputSettings
 from engine.check import free_dims
 from engine.stepping import Breakpoints, Target
+from onnxstep.markup.comparison import outside
 from onnxstep.ui.state import exports, link, source
 from onnxstep.ui.state.comparing import Comparing, last_comparison
 from onnxstep.ui.state.registry import Registry
 from onnxstep.ui.state.tab import Tab
 from onnxstep.ui.state.trace_opening import TraceOpening
 from onnxstep.ui.state.workspace import Workspace
-from tests.tabs import SUM, example, rule_names, run_to_the_end, tab_on, type_in
+from onnxstep.wording.comparing import kinds, places
+from tests.tabs import HEADER, SUM, example, rule_names, run_to_the_end, tab_on, type_in
 
 pytestmark = pytest.mark.usefixtures("app_options")
 
@@ -168,3 +171,26 @@ def test_a_comparison_that_ends_while_the_user_is_elsewhere_only_joins_the_list(
     work.task.result()
     assert tab.model is tab.workspace.recent[0] is mine
     assert last_comparison(tab).title == "transformer_layer.onnx, through onnxruntime:extended"
+
+
+def test_a_summary_has_the_worst_kind_first_names_bs_values_and_folds_metadata(tmp_path):
+    body = "g (float[64] x) => (float[64] y, float[64] z)"
+    a = f"{HEADER} {body} {{ n = Neg(x) m = Neg(n) y = Sin(m) t = Relu(x) z = Cos(t) }}"
+    nodes = "y = Sin(x) theirs = Max(x, zero) z = Cos(theirs)"
+    b = onnx.parser.parse_model(f"{HEADER} {body} <float zero = {{0}}> {{ {nodes} }}")
+    onnx.helper.set_model_props(b, {f"key {n}": "value" for n in range(20)})
+    files = {"a.onnxtxt": a.encode()}, {"b.onnx": b.SerializeToString()}
+    tab = tab_on()
+    Comparing(tab, *(source.from_uploads(each, {}) for each in files)).task.result()
+    comparison = tab.model.comparison
+    assert "at t, in B theirs" in map(places, comparison.findings)
+    assert ">14 more</summary>" in outside(comparison)
+    Comparing.of_sample(tab, "sound_fusions").task.result()
+    errors = [kind.findings[0].error or 0 for kind in kinds(tab.model.comparison)]
+    assert errors == sorted(errors, reverse=True) and errors[0] > 0
+
+
+def test_the_report_says_what_its_costs_were_estimated_for(tmp_path):
+    model = tab_on().model
+    model.go_to_number(2)
+    assert "Estimated for batch = " in exports.write_report(model, 2, tmp_path).read_text()
