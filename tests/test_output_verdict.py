@@ -97,3 +97,10 @@ def test_the_limit_on_inputs_counts_their_bytes(monkeypatch):
     assert next(Guesser(graph("uint8[900] x", "y = Abs(x)"), InputSettings()).guesses(0))
     with pytest.raises(BadInput, match="would be over"):
         Stepper(graph("double[200] x", "y = Abs(x)"), [])
+
+
+@pytest.mark.parametrize(("axis", "nodes"), [(2, 1), (1, 4)])
+def test_a_converted_softmax_still_takes_an_empty_sequence(axis, nodes):
+    stepper = Stepper(graph("float[N,S,4] x", f"y = Softmax<axis={axis}>(x)", opset=11), [])
+    convert_in_steps(stepper, 18)
+    assert (stepper.current.verdict, stepper.graph.node_count) == ("identical", nodes)

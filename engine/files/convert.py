@@ -18,6 +18,7 @@ from engine.model import (
     Graph,
     Node,
     Tensor,
+    each_node,
     is_random,
     opsets,
     same,
@@ -51,8 +52,11 @@ class _SetAside(TensorReader):
         return super().__call__(proto)
 
 
-def convert_opset(graph: Graph, opset: int, refuse_known_faults: bool = True) -> Graph:
-    """A new graph at `opset`. Calls of the model's own functions are inlined."""
+def convert_opset(graph: Graph, opset: int, as_it_is: bool = False) -> Graph:
+    """A new graph at `opset`. Calls of the model's own functions are inlined.
+
+    The converter's known faults are repaired or refused, unless its work is wanted `as_it_is`.
+    """
     if opset == graph.opset:
         return graph
     failure = f"The model cannot be converted from opset {graph.opset} to {opset}"
@@ -65,14 +69,18 @@ def convert_opset(graph: Graph, opset: int, refuse_known_faults: bool = True) ->
         if model.functions:  # the converter would drop them
             model = onnx.inliner.inline_local_functions(model)
             graph = from_proto(model, weights)
+        flattened = _spare_last_axes(model, graph) if not as_it_is and graph.opset < 13 else set()
         converted = onnx.version_converter.convert_version(model, opset)
     except Exception as error:  # the converter's errors share no base class
         cause = re.sub(r"^.*Assertion `.*?` failed: ", "", brief(error, 2000))
         raise BadInput(f"{failure}: {_missing_ops(graph, opset) or brief(cause)}") from error
-    for node in graph.walk() if refuse_known_faults else ():
+    for node in () if as_it_is else graph.walk():
         if change := _converters_fault(graph, node, opset):
             raise BadInput(f"{failure}: at node {node.label}, onnx's converter {change}.")
     _restore_interface(converted.graph, model.graph)
+    for proto in each_node(converted.graph.node) if opset >= 14 else ():
+        if proto.op_type == "Reshape" and proto.output[0] in flattened:  # a size may be 0
+            proto.attribute.append(onnx.helper.make_attribute("allowzero", 1))
     if not converted.graph.quantization_annotation:  # the converter drops them
         converted.graph.quantization_annotation.extend(model.graph.quantization_annotation)
     needed = onnx.helper.find_min_ir_version_for([onnx.helper.make_opsetid("", opset)])
@@ -131,3 +139,19 @@ def _restore_interface(converted: onnx.GraphProto, original: onnx.GraphProto) ->
         for info in infos:
             if info.name in declared:
                 info.CopyFrom(declared[info.name])
+
+
+def _spare_last_axes(model: onnx.ModelProto, graph: Graph) -> set[str]:
+    """The converter flattens a Softmax's operand, unless it knows that the axis is the last.
+
+    Returns the results that it will still reshape.
+    """
+    flattened = set()
+    for proto in (n for n in each_node(model.graph.node) if n.op_type in ("Softmax", "LogSoftmax")):
+        shape, axis = graph.fact(proto.input[0]).shape, next((a.i for a in proto.attribute), 1)
+        if shape and axis == len(shape) - 1:
+            del proto.attribute[:]
+            proto.attribute.append(onnx.helper.make_attribute("axis", -1))
+        else:
+            flattened.add(proto.output[0])
+    return flattened

@@ -58,7 +58,7 @@ def replay(
         if not step.patch:
             rules.rule_of(step)
     if trace.opset is not None:
-        graph = convert_opset(graph, trace.opset)
+        graph = convert_opset(graph, trace.opset, as_it_is=trace.version < 3)
     try:
         renumber(graph, trace.numbering or numbering(graph))
     except Damaged as error:

@@ -93,7 +93,7 @@ class ToolRun:
     def make(self, disabled: Collection[str] = ()) -> Graph | NoModel:
         """`disabled` are passes of onnxruntime."""
         if self.tool.name == "opset":
-            return convert_opset(self.graph, int(self.tool.option), refuse_known_faults=False)
+            return convert_opset(self.graph, int(self.tool.option), as_it_is=True)
         if self.tool.name == "onnxruntime":
             target, _, error = self.optimize(disabled)
             if error:
