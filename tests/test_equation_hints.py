@@ -1,11 +1,14 @@
 """Slips that newcomers make in equations get a hint, and never a Python error."""
 
 import pytest
+from typer.testing import CliRunner
 
 from engine import BadInput
 from engine.equation import parse_equations
 from engine.files.load import from_proto
 from onnxstep.catalogue.examples import attempts, near_miss
+from onnxstep.cli.commands import cli
+from onnxstep.wording.rule_warnings import rule_warnings
 from rules.catalogue import RULES
 from tests.tiny_models import model
 
@@ -13,16 +16,11 @@ from tests.tiny_models import model
 @pytest.mark.parametrize(
     ("equation", "hint"),
     [
-        ("op.Relu(x) => x", "column 1: write Relu(...)"),
         ("Relu(x) => op.Abs(x)", "column 12: write Abs(...)"),
-        ('Cast(x, to="FLOAT") => x', "write float32 for FLOAT"),
-        ("Cast(x, to=FLOAT) => x", "column 12: write float32 for FLOAT"),
-        ('Cast(x) => Cast(x, to="INT64")', "write int64 for INT64"),
         ("Cast(x) => Cast(x, to=TensorProto.DOUBLE)", "write float64 for DOUBLE"),
         ("Cast(x, to=t) => x if t == FLOAT", "write float32 for FLOAT"),
         ("Transpose(x, axes=p) => x", "It has perm."),
         ("Neg(x) => Transpose(x, axes=[1, 0])", "It has perm."),
-        ("ReduceSum(x, keepdims=true) => x", "write True for true"),
         ("ReduceSum(x, keepdims=k) => x if k == false", "write False for false"),
         ("Mul(Mul(x, const(k)), k) => x", "write const(k) in both places"),
         ("Mul(Mul(x, k), full(k)) => x", "write full(k) in both places"),
@@ -34,9 +32,29 @@ def test_a_slip_gets_a_hint(equation, hint):
     assert hint in str(caught.value)
 
 
-def test_a_name_that_is_used_as_one_is_no_slip_and_neither_is_what_a_trace_holds():
-    assert parse_equations("Cast(Neg(x), to=FLOAT) => Neg(Cast(x, to=FLOAT))")
-    assert parse_equations("Cast(x, to=FLOAT) => x", as_stored=True)
+@pytest.mark.parametrize(
+    ("equation", "hint"),
+    [
+        ("op.Relu(x) => x", "column 1: write Relu(...)"),
+        ('Cast(x, to="FLOAT") => x', "write float32 for FLOAT"),
+        ("Cast(x, to=FLOAT) => x", "column 12: write float32 for FLOAT"),
+        ('Cast(x) => Cast(x, to="INT64")', "write int64 for INT64"),
+        ("ReduceSum(x, keepdims=true) => x", "write True for true"),
+    ],
+)
+def test_a_slip_that_is_valid_opens_with_a_warning(equation, hint):
+    (warning,) = rule_warnings(parse_equations(equation))
+    assert hint in warning
+
+
+def test_a_name_that_is_used_as_one_is_no_slip():
+    assert not [*rule_warnings(parse_equations("Cast(Neg(x), to=FLOAT) => Neg(Cast(x, to=FLOAT))"))]
+
+
+def test_check_prints_the_warning_and_goes_on():
+    ran = CliRunner().invoke(cli, ["check", "Cast(x, to=FLOAT) => x", "--instances", "5"])
+    assert "write float32 for FLOAT" in ran.stderr
+    assert ran.exit_code == 1
 
 
 def test_a_list_that_is_compared_with_a_number_gets_the_condition_that_works():

@@ -9,8 +9,8 @@ from typing import Any
 
 from engine.equation.body import Body
 from engine.equation.functions import DTYPES
-from engine.equation.spellings import check_spellings, names_in
-from engine.equation.text import Piece, Pieces, split_equations
+from engine.equation.spellings import slip_in
+from engine.equation.text import EquationError, Piece, Pieces, split_equations
 from engine.equation.validate import Validator
 from engine.model import Graph, Node, onnx_type
 from engine.pattern import Budget, Line, error_at, parse_pattern, parse_syntax, tree
@@ -23,6 +23,8 @@ _budget: ContextVar[Budget] = ContextVar("budget")
 
 class Equation(Rule):
     """`equation` is its own text, which parses to the same rule again."""
+
+    slip: EquationError | None = None  # a spelling that is valid, and hardly means what was meant
 
     def __init__(self, pieces: Pieces, default_name: str, file: str) -> None:
         with pieces.pattern.placing_errors():
@@ -70,32 +72,19 @@ class Equation(Rule):
         return body.value(self.replacement)
 
 
-def parse_equations(
-    text: str, file: str = TYPED, stem: str = "equation", as_stored: bool = False
-) -> list[Rule]:
-    """Raises EquationError. Equations with no name are called `stem`_1, `stem`_2 and so on.
-
-    `as_stored`: a trace's equations are read as they were when it was saved, slips included.
-    """
+def parse_equations(text: str, file: str = TYPED, stem: str = "equation") -> list[Rule]:
+    """Raises EquationError. Equations with no name are called `stem`_1, `stem`_2 and so on."""
     rules: dict[str, Rule] = {}
     for number, pieces in enumerate(split_equations(text), 1):
-        if not as_stored:
-            _check_spellings(pieces)
-        equation = Equation(pieces, f"{stem}_{number}", file)
+        slip = slip_in(pieces)
+        try:
+            equation = Equation(pieces, f"{stem}_{number}", file)
+        except EquationError as error:
+            raise slip or error from None
+        equation.slip = slip
         if rules.setdefault(equation.name, equation) is not equation:
             raise pieces.all.error(f"there is an equation {equation.name} already")
     return list(rules.values())
-
-
-def _check_spellings(pieces: Pieces) -> None:
-    trees = []
-    for piece in filter(None, (pieces.pattern, pieces.replacement, pieces.condition)):
-        with piece.placing_errors():
-            trees.append((piece, parse_syntax(piece.text)))
-    matched, *used = (names_in(tree) for _, tree in trees)
-    for piece, each in trees:
-        with piece.placing_errors():
-            check_spellings(each, matched & set().union(*used), piece is pieces.pattern)
 
 
 def _line(piece: Piece, file: str) -> Line:

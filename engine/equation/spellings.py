@@ -6,17 +6,34 @@ import ast
 from collections.abc import Container
 
 from engine.equation.functions import DTYPES
-from engine.pattern import error_at, standard_ops
+from engine.equation.text import EquationError, Pieces
+from engine.pattern import error_at, parse_syntax, standard_ops
 
 _TYPES = {name.upper(): name for name in DTYPES} | {"FLOAT": "float32", "DOUBLE": "float64"}
 _WORDS = _TYPES | {"float": "float32", "double": "float64", "true": "True", "false": "False"}
 
 
-def names_in(tree: ast.AST) -> set[str]:
+def slip_in(pieces: Pieces) -> EquationError | None:
+    """The first such spelling, with what to write instead."""
+    trees = []
+    try:
+        for piece in filter(None, (pieces.pattern, pieces.replacement, pieces.condition)):
+            with piece.placing_errors():
+                trees.append((piece, parse_syntax(piece.text)))
+        matched, *used = (_names_in(tree) for _, tree in trees)
+        for piece, tree in trees:
+            with piece.placing_errors():
+                _check(tree, matched & set().union(*used), piece is pieces.pattern)
+    except EquationError as slip:
+        return slip
+    return None
+
+
+def _names_in(tree: ast.AST) -> set[str]:
     return {each.id for each in ast.walk(tree) if isinstance(each, ast.Name)}
 
 
-def check_spellings(tree: ast.AST, variables: Container[str], is_pattern: bool) -> None:
+def _check(tree: ast.AST, variables: Container[str], is_pattern: bool) -> None:
     """`variables` are the names that the rest of the equation uses too, and so really are names."""
     for node in ast.walk(tree):
         match node:

@@ -10,6 +10,7 @@ import ast
 import hashlib
 import linecache
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -48,6 +49,22 @@ def definition(file: str, line: int = 0, name: str = "") -> list[ast.stmt]:
         modules += sorted({*_imported(more, folder, module.parent)} - {*modules})
         trees += more
     return trees
+
+
+def settings_of(function: Callable[..., object]) -> Iterator[object]:
+    """The plain values in its closure and defaults, which tell one factory's rules apart."""
+    values = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # a name that is not bound yet
+            values.append(cell.cell_contents)
+    return filter(_is_immutable, values)
+
+
+def _is_immutable(value: object) -> bool:
+    """A list or an object may be state that changes while the rule runs."""
+    if isinstance(value, tuple):
+        return all(map(_is_immutable, value))
+    return value is None or isinstance(value, int | float | complex | str | bytes)
 
 
 def _read(file: str) -> list[_Statement]:

@@ -29,7 +29,7 @@ from engine.pattern import (
     tree,
 )
 from engine.rewrite.body import broken_node, check_for, replacements
-from engine.rewrite.digest import definition, digest_of
+from engine.rewrite.digest import definition, digest_of, settings_of
 from engine.rewrite.guard import GuardFailed, recorded_checks
 from engine.rewrite.patch import Patch
 from engine.rewrite.patch_maker import PatchMaker
@@ -85,7 +85,7 @@ class Rule:
         """Where there is no source, as at Python's prompt, the bytecode stands in for it."""
         code = self.body.__code__
         own = definition(code.co_filename, code.co_firstlineno) or marshal.dumps(code, 2)
-        return [own, *(definition(*each) for each in self.made_at)]
+        return [own, *(definition(*each) for each in self.made_at), *settings_of(self.body)]
 
     def is_same_as(self, other: Rule) -> bool:
         """True also for a rule that was loaded again, or whose comments were edited."""

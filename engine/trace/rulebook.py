@@ -61,6 +61,6 @@ class Rulebook:
 
 def _parse(text: str) -> list[Rule]:
     try:
-        return parse_equations(text, as_stored=True)
+        return parse_equations(text)
     except BadInput as error:
         raise BadInput(f"An equation in the trace cannot be read: {error}") from error

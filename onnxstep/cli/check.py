@@ -20,7 +20,8 @@ from engine.runtime import POOL
 from onnxstep.catalogue.rule_files import load_rule_files
 from onnxstep.cli.app import app
 from onnxstep.cli.options import RuleFiles
-from onnxstep.wording.terminal import say
+from onnxstep.wording.rule_warnings import rule_warnings
+from onnxstep.wording.terminal import say, warn
 from rules import select
 
 if TYPE_CHECKING:
@@ -58,6 +59,8 @@ def check(
     rules = _chosen(rule, load_rule_files(rule_files or []))
     if save and not (save.is_dir() or (save.parent.is_dir() and not save.exists())):
         raise BadInput(f"Cannot write into {save}: it is a file, or its parent does not exist.")
+    for sentence in rule_warnings(rules):
+        warn(f"warning: {sentence}")
     results = []
     for each in rules:
         results.append(findings := check_rule(each, instances))

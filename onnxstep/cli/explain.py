@@ -12,6 +12,7 @@ from engine import BadInput, Rule, Stepper, load
 from onnxstep.api.explanation import explanation, rule_named
 from onnxstep.catalogue.rule_files import load_rule_files
 from onnxstep.cli.options import Model, Opset, RuleFiles
+from onnxstep.wording.rule_warnings import rule_warnings
 from onnxstep.wording.terminal import say, warn
 from rules import select
 from rules.catalogue import RULES
@@ -47,6 +48,8 @@ def explain(
         raise BadInput("A trace has its own opset conversion: leave --opset out.")
     with redirect_stdout(sys.stderr if as_json else sys.stdout):  # a user's rule may print
         user_rules = load_rule_files(rule_files or [])
+        for sentence in rule_warnings(user_rules):
+            warn(f"warning: {sentence}")
         if trace:
             stepper = _after_trace(model, trace, user_rules)
         else:

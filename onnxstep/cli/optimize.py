@@ -17,7 +17,7 @@ from onnxstep.catalogue.rule_files import load_rule_files
 from onnxstep.cli.options import Inputs, Opset, Output, RuleFiles
 from onnxstep.cli.progress import progress
 from onnxstep.drivers import forgiven, start_run
-from onnxstep.wording.rule_names import hidden_built_ins
+from onnxstep.wording.rule_warnings import rule_warnings
 from onnxstep.wording.run_summary import RunSummary
 from onnxstep.wording.terminal import say, warn
 from rules import select
@@ -70,7 +70,7 @@ def optimize(
     """Apply the rules until none matches. A step that differs is left out, and reported."""
     POOL.warm_up()  # for folding constants
     user_rules = load_rule_files(rule_files or [])
-    for sentence in hidden_built_ins(user_rules):
+    for sentence in rule_warnings(user_rules):
         warn(f"warning: {sentence}")
     chosen = select(rules or "default,user", user_rules)
     if not chosen:

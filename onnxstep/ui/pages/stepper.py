@@ -8,7 +8,7 @@ from onnxstep.ui.state.options import options
 from onnxstep.ui.state.tab import Tab
 from onnxstep.ui.views import parts, stepper_view
 from onnxstep.ui.widgets import text
-from onnxstep.wording.rule_names import hidden_built_ins
+from onnxstep.wording.rule_warnings import rule_warnings
 
 TITLE = "Stepper"
 ORDER = 0
@@ -33,7 +33,7 @@ def render(tab: Tab) -> None:
 def _watch_rule_files(tab: Tab, model: OpenModel) -> None:
     files = options().rule_files
     files.refresh()
-    said = ["The rule files were loaded again.", *hidden_built_ins(files.rules)]
+    said = ["The rule files were loaded again.", *rule_warnings(files.rules)]
     loaded = Notice("info", " ".join(said))
     if files.error:
         text.error("The rule file was not loaded. ", text.tag("pre", files.error))

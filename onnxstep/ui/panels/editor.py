@@ -22,7 +22,7 @@ from onnxstep.ui.widgets.drafts import listen_to
 from onnxstep.ui.widgets.graph_view import show_picture
 from onnxstep.wording import explaining
 from onnxstep.wording.checking import check_rule
-from onnxstep.wording.rule_names import hidden_built_ins
+from onnxstep.wording.rule_warnings import rule_warnings
 from onnxstep.wording.terminal import printable
 
 TITLE = "Write a rule"
@@ -109,7 +109,7 @@ def _inputs(model: OpenModel, editor: _Editor) -> Rule | None:
             label_visibility="collapsed",
             on_change=when_changed(key, rule.name, partial(setattr, editor, "rule_name")),
         )
-    for sentence in hidden_built_ins(model.choice.typed):
+    for sentence in rule_warnings(model.choice.typed):
         text.warning(sentence)
     if count := len(model.choice.typed):
         text.caption(text.count(count, "equation"), " in the set ", text.code("user"), ".")

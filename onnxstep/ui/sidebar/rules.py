@@ -8,7 +8,7 @@ from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.tab import this_tab
 from onnxstep.ui.widgets import text
 from onnxstep.ui.widgets.changes import when_changed
-from onnxstep.wording.rule_names import hidden_built_ins
+from onnxstep.wording.rule_warnings import rule_warnings
 from rules.catalogue import SETS, select
 
 TITLE = "Rules"
@@ -37,7 +37,7 @@ def render(model: OpenModel) -> None:
         "But not these", sorted(in_sets), key=off, on_change=changed[off], select_all=False
     )
     text.caption(text.count(len(model.stepper.rules), "rule"), " chosen.")
-    for sentence in hidden_built_ins(choice.user_rules):
+    for sentence in rule_warnings(choice.user_rules):
         text.warning(sentence)
     if model.source.has_file:
         _opset(model, opset)
