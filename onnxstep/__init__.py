@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     )
     from onnxstep.api.checking import check
     from onnxstep.api.comparing import Diff, diff
+    from onnxstep.api.diagnosing import Diagnosis, Reduced, diagnose, reduce
     from onnxstep.api.explanation import explain
     from onnxstep.api.optimizing import Incomplete, Result, optimize
     from onnxstep.api.stepper import Stepper
@@ -39,6 +40,7 @@ else:
             "engine": sorted({*engine.__all__} - {"Stepper", "load", "optimize", "save"}),
             "onnxstep.api.checking": ["check"],
             "onnxstep.api.comparing": ["Diff", "diff"],
+            "onnxstep.api.diagnosing": ["Diagnosis", "Reduced", "diagnose", "reduce"],
             "onnxstep.api.explanation": ["explain"],
             "onnxstep.api.optimizing": ["Incomplete", "Result", "optimize"],
             "onnxstep.api.stepper": ["Stepper"],
@@ -48,10 +50,12 @@ else:
 __all__ = [
     "Array",
     "BadInput",
+    "Diagnosis",
     "Diff",
     "Draft",
     "Incomplete",
     "InputSettings",
+    "Reduced",
     "Result",
     "Rule",
     "Shape",
@@ -60,6 +64,7 @@ __all__ = [
     "Verdict",
     "broadcast_shapes",
     "check",
+    "diagnose",
     "diff",
     "explain",
     "fits_into",
@@ -67,6 +72,7 @@ __all__ = [
     "need",
     "op",
     "optimize",
+    "reduce",
     "rule",
     "same",
 ]

@@ -3,7 +3,7 @@
 from engine.check.baseline import Baseline
 from engine.check.case import Case, CaseKind
 from engine.check.cases import edge_values
-from engine.check.cases.activations import Unavailable
+from engine.check.cases.activations import Activations, Unavailable
 from engine.check.cases.operands import Operands
 from engine.check.cases.sides import sides
 from engine.check.cases.value_probes import slots_of, value_probes

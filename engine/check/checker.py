@@ -26,6 +26,7 @@ from engine.rewrite import Patch
 from engine.runtime import Failure, Fragment, whole_model
 
 _FIRST_ITERATION = ", first iteration"
+_REDUCED = "the model was cut down on purpose, so it no longer computes what the original does"
 _MOST_UPSTREAM = 64  # nodes
 
 
@@ -34,6 +35,7 @@ class Checker:
 
     def __init__(self, graph: Graph, settings: InputSettings, policy: Policy) -> None:
         self.graph, self.settings, self.policy = graph, settings, policy
+        self._main = graph.main
         self.pinned = graph.pinned  # it holds for these pins alone; `on` gives one for others
         self._baselines, self._budget = Baselines(graph, settings), limits.ACTIVATION_BYTES
         self._activations: list[Activations] = []
@@ -69,7 +71,14 @@ class Checker:
         return self._baselines.has(self.pinned)
 
     @property
+    def is_reduced(self) -> bool:
+        """Whether the model has other inputs and outputs by now, so that no baseline fits."""
+        return self.graph.main is not self._main
+
+    @property
     def activations(self) -> list[Activations]:
+        if self.is_reduced:
+            raise Unavailable(_REDUCED)
         if not self._activations:
             sets = self.baseline.input_sets
             budget = self._budget // len(sets)
@@ -93,12 +102,16 @@ class Checker:
 
     def check_outputs(self, steps: Sequence[Outcome] = ()) -> Outcome:
         """The model as it is now, after steps with these outcomes, against the original."""
+        if self.is_reduced:
+            return unchecked(_REDUCED)
         if self.graph.is_between_opsets:
             return unchecked("at this step the model is between two opsets")
         return self.baseline.judge(whole_model(self.graph), self.policy.for_outputs(steps))
 
     def check(self, patch: Patch) -> Outcome:
         """Call this before the patch is applied."""
+        if patch.mains or self.is_reduced:
+            return unchecked(_REDUCED)
         if (alone := patch.alone) and alone.problem:
             return Outcome(Verdict.DIFFERS, f"it makes the model invalid: {alone.problem}")
         if alone:

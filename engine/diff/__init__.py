@@ -1,6 +1,12 @@
 """Step through what another tool did to a model."""
 
-from engine.diff.comparing import compare, compare_through, convert_in_steps, names_of
+from engine.diff.comparing import (
+    compare,
+    compare_result,
+    compare_through,
+    convert_in_steps,
+    names_of,
+)
 from engine.diff.comparison import Comparison, Finding
 from engine.diff.mending import Mended, mend
 from engine.diff.pairing.interface import fitting

@@ -14,7 +14,7 @@ from engine.diff.steps.cutting import Cutter, Cutting, Progress, Unrelated, quie
 from engine.diff.steps.headers import with_distinct_functions, with_joint_header
 from engine.diff.steps.patches import Made, Patcher
 from engine.diff.tools.passes import Passes
-from engine.diff.tools.running import NoModel, Tool, running
+from engine.diff.tools.running import NoModel, Tool, ToolRun, running
 from engine.errors import BadInput
 from engine.files import convert_opset
 from engine.model import Graph, Node
@@ -84,11 +84,9 @@ def compare_through(
 ) -> Comparison:
     """`file` is the stepper's model as the user has it; see `running`."""
     with running(tool, stepper.graph.fork(), file) as run:
-        b = run.make()
+        b = _made_by(run)
         if not tool.has_passes:
             return compare(stepper, b, rules, str(tool), progress)
-        if isinstance(b, NoModel) and (error := run.optimize((), "ORT_DISABLE_ALL")[2]):
-            raise BadInput(f"onnxruntime cannot load the model, even unoptimised: {error}")
         passes = Passes(run)
         found = compare(stepper, b, rules, str(tool), progress, passes.makers)
 
@@ -100,6 +98,20 @@ def compare_through(
             suspects = [name for each in found.at_fault for name in reversed(each.passes)]
             found.passes_at_fault = passes.cure(suspects, is_cured)
         return found
+
+
+def compare_result(stepper: Stepper, tool: Tool, file: Path | bytes | None = None) -> Comparison:
+    """The verdict of `compare_through`, without the work of naming steps and blaming passes."""
+    with running(tool, stepper.graph.fork(), file) as run:
+        return compare(stepper, _made_by(run), tool=str(tool))
+
+
+def _made_by(run: ToolRun) -> Graph | NoModel:
+    b = run.make()
+    is_unloadable = isinstance(b, NoModel) and run.tool.has_passes
+    if is_unloadable and (error := run.optimize((), "ORT_DISABLE_ALL")[2]):
+        raise BadInput(f"onnxruntime cannot load the model, even unoptimised: {error}")
+    return b
 
 
 def convert_in_steps(stepper: Stepper, opset: int) -> None:

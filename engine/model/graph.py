@@ -84,6 +84,11 @@ class Graph:
         self.opset = self.opsets.get("", 0)
         self.functions = {(f.domain, f.name, f.overload): f for f in header.functions}
 
+    def set_main(self, main: Scope) -> None:
+        self._outputs.subtract(self.main.outputs)
+        self._outputs.update(main.outputs)
+        self.main = main
+
     @property
     def is_between_opsets(self) -> bool:
         """Whether it has nodes of two opsets, so that it can be neither run nor saved."""

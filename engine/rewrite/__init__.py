@@ -3,6 +3,7 @@
 from engine.rewrite.digest import DIGEST_PREFIX, definition
 from engine.rewrite.guard import Waived, need, need_opset, record, status_of, waiving
 from engine.rewrite.guard_words import clause_at_fault, operand_values, sentence
+from engine.rewrite.interface import with_interface
 from engine.rewrite.naming import inherit_names
 from engine.rewrite.patch import Alone, Patch, travel
 from engine.rewrite.placement import place

@@ -10,7 +10,14 @@ from typing import NamedTuple
 from onnx import ModelProto
 
 from engine.model import Graph, Node, Scope
-from engine.shapes import Changes, ignores_content, infer_changes, infer_pinned, keeps_its_facts
+from engine.shapes import (
+    Changes,
+    ignores_content,
+    infer_anew,
+    infer_changes,
+    infer_pinned,
+    keeps_its_facts,
+)
 
 _HEAVY_BYTES = 2**22
 
@@ -41,6 +48,7 @@ class Patch:
     headers: tuple[ModelProto, ModelProto] | None = None  # (old, new): opsets and functions
     is_approximate: bool = False  # inexact on purpose, by no stated amount
     pins: tuple[Mapping[str, int], Mapping[str, int]] | None = None  # (old, new); no node changes
+    mains: tuple[Scope, Scope] | None = None  # (old, new): other inputs and outputs
     alone: Alone | None = None  # what is checked in its place
 
     @property
@@ -53,8 +61,8 @@ class Patch:
 
     @property
     def is_global(self) -> bool:
-        """Whether it changes what holds for every node: the opsets, the functions or the dims."""
-        return bool(self.headers or self.pins)
+        """Whether it changes what holds for every node: opsets, functions, dims or inputs."""
+        return bool(self.headers or self.pins or self.mains)
 
     @property
     def is_heavy(self) -> bool:
@@ -80,7 +88,10 @@ class Patch:
         constants = (node.outputs[0] for node in self.added if node.tensor)
         readers = (node for name in constants for node in graph.readers(name).values())
         readers = (node for node in readers if not ignores_content(node))
-        if self.pins:
+        if self.mains:
+            graph.set_main(self.mains[1])
+            self.facts_before = infer_anew(graph)
+        elif self.pins:
             graph.pinned = self.pins[1]
             self.facts_before = infer_pinned(graph)
         else:
@@ -119,6 +130,9 @@ def travel(graph: Graph, undone: Sequence[Patch], redone: Sequence[Patch]) -> No
         graph.set_header(headers[-1])
     pins = [p.pins[0] for p in undone if p.pins] + [p.pins[1] for p in redone if p.pins]
     graph.pinned = pins[-1] if pins else graph.pinned
+    mains = [p.mains[0] for p in undone if p.mains] + [p.mains[1] for p in redone if p.mains]
+    if mains:
+        graph.set_main(mains[-1])
     balance: Counter[Node] = Counter()
     facts: Changes = {}
     for going, coming, changes, next_id in moves:

@@ -53,6 +53,16 @@ def infer_pinned(graph: Graph) -> Changes:
     return inference.before
 
 
+def infer_anew(graph: Graph) -> Changes:
+    """For a model with other inputs. Return the old facts."""
+    inference, old = _Inference(graph), graph.facts
+    graph.facts = {
+        info.name: declared_fact(info.type, info.name) for info in graph.main.header.input
+    }
+    inference.scope(graph.main)
+    return {name: old.get(name) for name in (*old, *graph.facts)}
+
+
 def infer_changes(graph: Graph, gone: Iterable[str], nodes: Iterable[Node]) -> Changes:
     """Update the facts at `nodes`, and onward while they change. Return what they were before."""
     inference = _Inference(graph)

@@ -90,6 +90,7 @@ class RecordedPatch(Record, frozen=True, kw_only=True):
     tolerance: float | None = None  # only in version 2
     approximate: bool = False
     pinned: dict[str, Int64] | None = None
+    main: RecordedBody | None = None  # other inputs and outputs
 
 
 class RecordedStep(Record, frozen=True):

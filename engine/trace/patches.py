@@ -9,7 +9,7 @@ import onnx
 from onnx import numpy_helper
 
 from engine.model import Array, Graph, Node, Scope, Tensor, attributes
-from engine.rewrite import Patch
+from engine.rewrite import Patch, with_interface
 from engine.trace.format import Damaged, RecordedBody, RecordedNode, RecordedPatch, Wiring
 
 
@@ -24,7 +24,7 @@ class PatchWriter:
         self._scopes.update({b: f"{n.id}.{name}" for n in nodes for name, b in n.bodies.items()})
 
     def patch(self, patch: Patch) -> RecordedPatch:
-        self.learn_bodies(patch.added)
+        self.learn_bodies(patch.new_nodes)
         added = set(map(_wiring, patch.added))
         return RecordedPatch(
             scope=self._scopes.get(patch.scope, ""),
@@ -38,6 +38,7 @@ class PatchWriter:
             header=patch.headers[1].SerializeToString() if patch.headers else None,
             approximate=patch.is_approximate,
             pinned=dict(patch.pins[1]) if patch.pins else None,
+            main=self._body(patch.mains[1]) if patch.mains else None,
         )
 
     def _node(self, node: Node) -> RecordedNode:
@@ -78,7 +79,7 @@ def read_patch(patch: RecordedPatch, graph: Graph, tensors: Sequence[Tensor]) ->
     reader = _Reader(graph, dict(enumerate(tensors, 1)))
     added = {node.id: node for node in map(reader.node, patch.added)}
     planned = added | {each.id: _rewire(each, added) for each in patch.planned}
-    return Patch(
+    read = Patch(
         scope=reader.scope(patch.scope),
         matched=[graph.nodes[id] for id in patch.matched],
         removed=[graph.nodes[id] for id in patch.removed],
@@ -92,6 +93,7 @@ def read_patch(patch: RecordedPatch, graph: Graph, tensors: Sequence[Tensor]) ->
         is_approximate=patch.approximate,
         pins=(graph.pinned, {**graph.pinned, **patch.pinned}) if patch.pinned else None,
     )
+    return with_interface(read, graph, reader.body(patch.main, None, -1)) if patch.main else read
 
 
 class _Reader:
@@ -118,7 +120,7 @@ class _Reader:
             recorded.position or (),
             {proto.name: attributes.from_proto(proto, _array) for proto in protos},
             recorded.domain,
-            {name: self._body(body, scope, id) for name, body in recorded.bodies.items()},
+            {name: self.body(body, scope, id) for name, body in recorded.bodies.items()},
             None if recorded.tensor is None else self.tensors[recorded.tensor],
             onnx.NodeProto.FromString(recorded.extras).SerializeToString(),
             recorded.opset,
@@ -128,7 +130,7 @@ class _Reader:
             self.owners[id] = node
         return node
 
-    def _body(self, body: RecordedBody, parent: Scope, owner: int) -> Scope:
+    def body(self, body: RecordedBody, parent: Scope | None, owner: int) -> Scope:
         header = onnx.GraphProto.FromString(body.header)
         inputs, outputs = (tuple(v.name for v in side) for side in (header.input, header.output))
         defaults = {name: self.tensors[number] for name, number in body.defaults.items()}

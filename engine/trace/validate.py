@@ -11,6 +11,9 @@ from engine.rewrite import Patch
 
 def patch_problems(patch: Patch, graph: Graph, is_foreign: bool) -> Iterator[str]:
     """What is wrong with applying `patch`. Another tool's may add invalid nodes, and differs."""
+    if patch.mains:
+        yield from _reduction_problems(patch, graph)
+        return
     ids = [node.id for node in patch.added]
     if not all(patch.next_ids[0] <= id < patch.next_ids[1] for id in ids):
         yield "a new node has an id that is not free"
@@ -27,6 +30,17 @@ def patch_problems(patch: Patch, graph: Graph, is_foreign: bool) -> Iterator[str
         yield f'it removes "{name}", which is still read'
     for node in () if is_foreign else patch.new_nodes:
         yield from _node_problems(node, after)
+
+
+def _reduction_problems(patch: Patch, graph: Graph) -> Iterator[str]:
+    """It is never green, so it only has to leave a graph."""
+    if sorted(node.id for node in patch.old_nodes) != sorted(graph.nodes):
+        yield "it does not say what becomes of every node"
+    after = patch.after(graph)
+    read = (name for node in after.members(after.main) for name in after.reads(node))
+    for name in {*read, *after.main.outputs} - {*after.main.inputs, *graph.dangling}:
+        if not after.producer(name):
+            yield f'it removes "{name}", which is still read'
 
 
 def _unlisted_changes(patch: Patch, graph: Graph) -> Iterator[str]:

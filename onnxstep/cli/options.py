@@ -23,6 +23,10 @@ Inputs = Annotated[
         help="Check on these inputs: .npz, .npy or a test_data_set folder. Repeatable.",
     ),
 ]
+InputShapes = Annotated[
+    list[str] | None,
+    typer.Option("--input-shape", metavar="NAME:1,3,48", help="Run at this shape. Repeatable."),
+]
 Opset = Annotated[
     int | None, typer.Option(metavar="N", help="Convert the model to this opset first.")
 ]

@@ -36,3 +36,16 @@ def counting(what: str) -> Iterator[Callable[[int, int], None]]:
 
     with Console(stderr=True).status("pairing the two models") as status:
         yield lambda done, total: status.update(f"{what} {done:,} of {total:,}")
+
+
+@contextmanager
+def status_line(first: str) -> Iterator[Callable[[str], None]]:
+    """A live line on a terminal; elsewhere, every line."""
+    if not sys.stderr.isatty():
+        yield warn
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(first) as status:
+        yield lambda line: status.update(Text(printable(line)))

@@ -34,7 +34,7 @@ class Activations:
         self.known: dict[str, Any] = dict(inputs.values)
         self._evictable: dict[str, int] = {}  # the least recently used first
         self._bytes = 0
-        self._failed: dict[str, str] = {}
+        self._failed = {name: f'nothing produces "{name}"' for name in graph.dangling}
 
     def get(self, names: Sequence[str], scope: Scope) -> dict[str, Any]:
         """The values that `names` have while `scope` runs."""
