@@ -105,8 +105,9 @@ def test_a_trace_brings_its_equations_inputs_and_opset_and_is_saved_again_whole(
     tab.settle()
     again = json.loads(download(tab, "Save trace", tmp_path / "again.json").read_text())
     stored = json.loads(STORED_TRACE.read_text())
-    for key in ("model", "opset", "rules", "equations", "editor", "inputs", "last_step"):
+    for key in ("model", "opset", "rules", "equations", "editor", "last_step"):
         assert again[key] == stored[key]
+    assert again["inputs"] == stored["inputs"] | {"more_arrays": {}}
 
 
 def test_the_page_answers_while_a_trace_is_checked_again(start_server, open_tab, tmp_path):
