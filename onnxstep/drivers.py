@@ -10,6 +10,7 @@ from engine import InputSettings, Rule, Stepper
 from engine.check import Policy, Strictness
 from engine.diff import (
     Comparison,
+    Finding,
     NoModel,
     Progress,
     Tool,
@@ -20,6 +21,7 @@ from engine.diff import (
     quietly,
 )
 from engine.files import convert_opset
+from engine.mending import effects, is_cheap
 from engine.model import Graph
 from engine.stepping import Target, pin_dims
 from rules.catalogue import RULES, for_target, select
@@ -71,3 +73,8 @@ def run_comparison(
     if isinstance(b, Tool):
         return compare_through(stepper, b, file, names, progress)
     return compare(stepper, b, names, "", progress)
+
+
+def cheap_effects(comparison: Comparison) -> dict[Finding, float]:
+    """Each step's effect on the outputs. For a large model only a search measures them."""
+    return effects(comparison) if is_cheap(comparison) else {}

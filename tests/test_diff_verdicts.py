@@ -153,3 +153,11 @@ def test_a_mutant_that_onnxruntime_shows_to_be_wrong_differs(seed):
         pytest.skip("no mutation changes this model's outputs")
     found = onnxstep.diff(a, scrambled(mutant)[0])
     assert found.verdict == "differs", str(found)
+
+
+def test_a_tools_step_that_fails_only_on_an_empty_batch_is_not_green():
+    a = PAIRS.parent / "wrong_results" / "reshape_of_an_empty_batch.onnxtxt"
+    b = model("float[boxes,4,H] x", "flat = Reshape(x, s); y = Relu(flat)", "int64[2] s = {0, -1}")
+    (step,) = (each for each in onnxstep.diff(a, b).steps if "flat" in each.removed)
+    assert step.verdict == "unchecked" and "wrong on an empty input" in step.step.why
+    assert onnxstep.diff(a, b, inputs={"x": np.ones((0, 4, 3), "f")}).verdict == "differs"

@@ -11,7 +11,7 @@ import pytest
 
 import onnxstep as api
 from engine import InputSettings, trace
-from engine.diff import mend
+from engine.mending import effects, mend
 from engine.stepping import Target, culprit
 from onnxstep.markup.comparison import summary
 from onnxstep.samples import PAIRS, SAMPLES
@@ -97,7 +97,7 @@ def test_a_comparison(name, tmp_path):
     for model in (fresh, reopen(tmp_path / "t.json", path), reopen(from_the_app, path)):
         found = model.comparison
         assert of_page(summary(found), [each.verdict for each in found.findings]) == expected
-        assert as_json(found) == printed
+        assert as_json(found, effects(found)) == printed
         assert of_what_broke_it(model) == expected
         assert of_report(exports.write_report(model, found.last.id, tmp_path)) == expected
         model.set_inputs(InputSettings())

@@ -45,6 +45,7 @@ class Baseline:
         self.problem, self.warnings = found.problem, found.warnings
         is_given = start.converted_from and not found.conversion_problem
         self.original = whole_model(start.converted_from or start if is_given else start)
+        self.expected: Sequence[Result] = found.outputs
         self._at_sizes: dict[tuple[tuple[str, int], ...], Case | None] = {}
 
     def inputs_at(self, dims: Mapping[str, int]) -> Case | None:
@@ -76,7 +77,7 @@ class Baseline:
         results = self._run(model, [each.values for each in self.input_sets], runtime)
         if isinstance(results[0], Failure) and self._lacks_runtime(model, results[0]):
             return unchecked(f"the new model cannot be run: {results[0].reason}")
-        old, noise = self.found.outputs, lambda: self._noise_floor
+        old, noise = self.expected, lambda: self._noise_floor
         evidence = Evidence(
             self.original,
             model,
@@ -94,6 +95,17 @@ class Baseline:
         if self.found.conversion_problem and not outcome.differs:
             return unchecked(self.found.conversion_problem)
         return outcome
+
+    def expecting(self, names: Sequence[str], outputs: Sequence[list[Any]]) -> Baseline:
+        """With other values in place of the original's outputs. The noise floor stays its own."""
+        graph, places = self.original.graph, [self.original.outputs.index(name) for name in names]
+        own = [
+            each if isinstance(each, Failure) else [each[i] for i in places]
+            for each in self.found.outputs
+        ]
+        other = Baseline(self.start, self.guesser, self.found._replace(outputs=own))
+        other.original, other.expected = Fragment(graph, graph.walk(), names), outputs
+        return other
 
     def moved_to(self, graph: Graph) -> Baseline:
         """The same inputs, with `graph` in place of the original."""

@@ -161,10 +161,12 @@ class Checker:
             return None
 
         relations = self.baseline.guesser.relations
-        probing = Probing(before, after, allowance, relations, at_sizes, self._passed_probes)
+        is_foreign = self.policy.strictness is Strictness.LOSSY
+        probing = Probing(
+            before, after, allowance, relations, at_sizes, self._passed_probes, is_foreign
+        )
         outcome, evidence = probing.judge(real)
         self._remember(evidence)
-        is_foreign = self.policy.strictness is Strictness.LOSSY
         if is_foreign and is_below_rounding(outcome, real) and not self._is_reachable(patch):
             reason = f"it is wrong on a value that the model may never compute: {outcome.worst}"
             return replace(outcome, verdict=Verdict.UNCHECKED, reason=reason)

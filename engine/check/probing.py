@@ -33,6 +33,7 @@ class Probing:
     relations: Relations
     at_sizes: Callable[[Mapping[str, int]], Case | None]  # real operands, if the model runs there
     passed: dict[Hashable, Outcome]  # steps whose probes a repeat, as in the next layer, can skip
+    is_foreign: bool  # other tools take no dim to be 0, and their users may never make one so
 
     def judge(self, real: list[Case]) -> tuple[Outcome, Evidence]:
         if are_the_same(self.before, self.after):  # this shows that it runs, and on what
@@ -53,15 +54,25 @@ class Probing:
             return _with_probes_of(self.passed[key], judge(evidence, self.allowance)), evidence
         cases = [*real, *value_probes(operands, slots, cropped(operands, base.values))]
         cases += size_probes(operands, slots, real[0], self.relations)
+        when_empty = None
         while True:
             evidence = gather(self.before, self.after, cases)
             outcome = judge(evidence, self.allowance)
-            if not (guess := outcome.witness) or guess.kind is not CaseKind.RESIZED:
+            guess = outcome.witness
+            if self.is_foreign and guess and guess.is_empty_probe and guess.kind is CaseKind.PROBE:
+                when_empty, cases = outcome, [each for each in cases if not each.is_empty_probe]
+                continue
+            if not guess or guess.kind is not CaseKind.RESIZED:
                 break
             # The model may refuse these sizes, or give the step other operands than were guessed.
             cases.remove(guess)
             if found := self.at_sizes(guess.dims):
                 cases.append(Case(guess.label, found.values, CaseKind.PROBE, guess.dims))
+        if when_empty and outcome.verdict.is_green:
+            reason = (
+                f"it is wrong on an empty input, which the model may never get: {when_empty.reason}"
+            )
+            outcome = replace(outcome, verdict=Verdict.UNCHECKED, reason=reason)
         if (
             key is not None
             and outcome.verdict.is_green

@@ -150,6 +150,10 @@ class Ledger:
             gap = gap or NO_SHAPE
         return _Entry(node, Cost(1, 0, flops or 0, moved, int(bool(gap))), gap)
 
+    def flops_of(self, nodes: Iterable[Node]) -> int:
+        """Of nodes of the original model, before `cost` is asked for any later step."""
+        return sum(self._entries[node.id].cost.flops for node in nodes)
+
     def _shape(self, name: str) -> tuple[int, ...]:
         return self.sizes.shape(self._facts.get(name))
 

@@ -8,9 +8,13 @@ from engine.diff.comparing import (
     names_of,
 )
 from engine.diff.comparison import Comparison, Finding
-from engine.diff.mending import Mended, mend
+from engine.diff.expected import Expected, against_expected
 from engine.diff.pairing.interface import fitting
+from engine.diff.pairing.pairs import Pairing
 from engine.diff.reopening import Reopened, reopen
+from engine.diff.steps.copier import Copier
 from engine.diff.steps.cutting import Progress, quietly
-from engine.diff.steps.validity import same_computation
+from engine.diff.steps.headers import joint_header, with_joint_header
+from engine.diff.steps.patches import Patcher
+from engine.diff.steps.validity import Numbering, same_computation
 from engine.diff.tools.running import TOOLS, NoModel, Tool, opened

@@ -84,7 +84,7 @@ def compare_through(
 ) -> Comparison:
     """`file` is the stepper's model as the user has it; see `running`."""
     with running(tool, stepper.graph.fork(), file) as run:
-        b = _made_by(run)
+        b = _made_by(run, stepper)
         if not tool.has_passes:
             return compare(stepper, b, rules, str(tool), progress)
         passes = Passes(run)
@@ -103,11 +103,13 @@ def compare_through(
 def compare_result(stepper: Stepper, tool: Tool, file: Path | bytes | None = None) -> Comparison:
     """The verdict of `compare_through`, without the work of naming steps and blaming passes."""
     with running(tool, stepper.graph.fork(), file) as run:
-        return compare(stepper, _made_by(run), tool=str(tool))
+        return compare(stepper, _made_by(run, stepper), tool=str(tool))
 
 
-def _made_by(run: ToolRun) -> Graph | NoModel:
-    b = run.make()
+def _made_by(run: ToolRun, stepper: Stepper) -> Graph | NoModel:
+    assert stepper.checker
+    sets = stepper.checker.baseline.input_sets if run.tool.is_calibrated else []
+    b = run.make(calibration=[each.values for each in sets])
     is_unloadable = isinstance(b, NoModel) and run.tool.has_passes
     if is_unloadable and (error := run.optimize((), "ORT_DISABLE_ALL")[2]):
         raise BadInput(f"onnxruntime cannot load the model, even unoptimised: {error}")

@@ -40,9 +40,18 @@ class Finding:
         return self.step.outcome.error
 
     @property
+    def is_lossy(self) -> bool:
+        return self.step.outcome.allowance.strictness is Strictness.LOSSY
+
+    @property
+    def number_format(self) -> str:
+        """The coarser one that it moves to."""
+        return self.step.outcome.allowance.number_format
+
+    @property
     def causes(self) -> list[str]:
         """What in A's numbers the step's coarser format cannot hold."""
-        notes = self.step.origin.notes if self.step.outcome.allowance.number_format else ()
+        notes = self.step.origin.notes if self.number_format else ()
         return [each.text for each in notes[: len(notes) - bool(self.passes)]]
 
     @property
@@ -116,7 +125,7 @@ class Comparison:
 
     @property
     def is_lossy(self) -> bool:
-        return any(f.step.outcome.allowance.strictness is Strictness.LOSSY for f in self.findings)
+        return any(each.is_lossy for each in self.findings)
 
     @property
     def error(self) -> float | None:

@@ -54,6 +54,13 @@ def reopen(patches: Sequence[Patch], a: Graph, b: Graph, checker: Checker) -> Re
         (name,), (operand,) = node.outputs, node.inputs
         if operand in pairing.source and are_floats(pairing.dtype(operand), pairing.dtype(name)):
             pairing.source.setdefault(name, pairing.source[operand])
+    for last in (each for each in b.walk() if each.op_type == "DequantizeLinear"):
+        if (
+            (first := b.producer(last.inputs[0]))
+            and first.op_type == "QuantizeLinear"
+            and first.inputs[0] in pairing.source
+        ):
+            pairing.source.setdefault(last.outputs[0], pairing.source[first.inputs[0]])
     pairs = zip(patches, roots, strict=True)
     changes = [change_at(pairing, each) if each else _dead(pairing, p) for p, each in pairs]
     joint = with_joint_header(a, b)

@@ -106,6 +106,11 @@ class Graph:
         fork._wide, fork._siblings = self._wide.copy(), defaultdict(dict)
         return fork
 
+    @property
+    def weight_bytes(self) -> int:
+        tensors = {*self.main.defaults.values(), *(node.tensor for node in self.nodes.values())}
+        return sum(each.array.nbytes for each in tensors if each)
+
     def producer(self, value: str) -> Node | None:
         return self._producers.get(value)
 

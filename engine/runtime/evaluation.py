@@ -27,6 +27,7 @@ class Runtime(StrEnum):
     ONNXRUNTIME = "onnxruntime"  # with its optimiser off
     REFERENCE = "onnx.reference"
     OPTIMISER = "onnxruntime's optimiser"  # at its basic level
+    DEPLOYED = "onnxruntime at its defaults"
 
 
 class Evaluation(NamedTuple):
@@ -64,7 +65,7 @@ def _choose(
     is_trusted = (reference.is_trusted_with(each) for each in fragments)
     if wanted is Runtime.REFERENCE and all(is_trusted):
         return Evaluation(wanted, run(wanted))
-    runtime = wanted if wanted is Runtime.OPTIMISER else Runtime.ONNXRUNTIME
+    runtime = wanted if wanted and wanted is not Runtime.REFERENCE else Runtime.ONNXRUNTIME
     results = run(runtime)
     missing = [_missing_kernel(each[0]) for each in results]
     if wanted is None and any(missing) and all(is_trusted):

@@ -115,6 +115,12 @@ class Fragment:
         changed.stored = {n for node in self.all_nodes for n in node.outputs if n not in but}
         return changed
 
+    def embedding_weights(self) -> Fragment:
+        """onnxruntime's optimiser fuses weights only if they are in the model."""
+        changed = copy.copy(self)
+        changed.weights = {}
+        return changed
+
     def as_stated(self, names: Iterable[str]) -> Fragment:
         """With the types and shapes that the model's file states for `names`, right or wrong."""
         changed, stated = copy.copy(self), self.graph.stated_types

@@ -22,6 +22,11 @@ _AS_BYTES = {
     "tensor(float8e5m2)": ml_dtypes.float8_e5m2,
     "tensor(float8e5m2fnuz)": ml_dtypes.float8_e5m2fnuz,
 }
+_LEVELS = {
+    "ONNXRUNTIME": ort.GraphOptimizationLevel.ORT_DISABLE_ALL,
+    "OPTIMISER": ort.GraphOptimizationLevel.ORT_ENABLE_BASIC,
+    "DEPLOYED": ort.GraphOptimizationLevel.ORT_ENABLE_ALL,
+}
 _held: list[Any] = []
 _run_options = ort.RunOptions()
 
@@ -64,11 +69,9 @@ def _threads(weights: Feeds, feeds: Feeds) -> int:
     return _THREADS if feeds and size > _HEAVY_BYTES else 1
 
 
-def _new_session(model: bytes, threads: int, optimised: bool) -> ort.InferenceSession:
-    options, levels = ort.SessionOptions(), ort.GraphOptimizationLevel
-    options.graph_optimization_level = (
-        levels.ORT_ENABLE_BASIC if optimised else levels.ORT_DISABLE_ALL
-    )
+def _new_session(model: bytes, threads: int, runtime: str) -> ort.InferenceSession:
+    options = ort.SessionOptions()
+    options.graph_optimization_level = _LEVELS[runtime]
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # cores are shared
     options.enable_cpu_mem_arena = False  # an arena would keep the largest run's memory for good
@@ -92,7 +95,7 @@ def _run(model: bytes, feeds: Feeds, fresh: bool, runtime: str, threads: int) ->
         is_small = len(model) < _SMALL_MODEL_BYTES and threads == 1
         cached = _small_session if is_small else _last_session
         # A new session starts its random numbers from their seeds.
-        session = (_new_session if fresh else cached)(model, threads, runtime == "OPTIMISER")
+        session = (_new_session if fresh else cached)(model, threads, runtime)
         return _outputs(session, feeds)
     except Exception as error:  # onnxruntime's errors share no base class
         kind = type(error).__name__

@@ -3,27 +3,31 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 
 from engine import BadInput, Verdict
-from engine.diff import Comparison, Finding, Tool, mend, opened
+from engine.diff import Comparison, Expected, Finding, Tool, against_expected, opened
 from engine.files import needs_external_data
+from engine.mending import Answer, Budget, Metric, Search, mend
 from engine.model import Graph
 from onnxstep.api.arguments import Inputs, Model, as_model, graph_of, is_ir_model, settings_of
 from onnxstep.api.stepper import Stepper
-from onnxstep.drivers import run_comparison
-from onnxstep.wording import comparison_text
-from onnxstep.wording.comparing import as_json
+from onnxstep.drivers import cheap_effects, run_comparison
+from onnxstep.wording.accuracy import budget_line, findings_json, findings_lines
+from onnxstep.wording.comparing import Effects
 
 
 class Diff:
     """What `diff` found. `stepper` has the whole history, to go back and look."""
 
-    def __init__(self, stepper: Stepper, comparison: Comparison) -> None:
+    def __init__(self, stepper: Stepper, comparison: Comparison, expected: Expected | None) -> None:
         self.stepper, self._comparison = stepper, comparison
         self.verdict: Verdict = comparison.verdict  # `differs` if a step does, or the outputs
         self.reason = comparison.outputs.reason
@@ -31,19 +35,55 @@ class Diff:
         self.differing = comparison.differing  # the worst first
         self.culprit = comparison.culprit  # the first step at fault
         self.differences = comparison.differences  # of inputs, outputs, opsets and metadata
-        self.passes_at_fault = comparison.passes_at_fault
+        self.passes_at_fault, self._expected = comparison.passes_at_fault, expected
+        self._answer: Answer | None = None  # of the last search
 
-    def mended(self, undone: Iterable[Finding] | None = None) -> Any:
-        """B with these steps undone, or with those at fault."""
-        steps = self._comparison.at_fault if undone is None else list(undone)
-        return as_model(mend(self._comparison, steps).graph, self.stepper.gives_ir_models)
+    def mended(
+        self,
+        undone: Iterable[Finding] | None = None,
+        *,
+        budget: float | str | Metric | None = None,
+        metric: Metric | None = None,
+    ) -> Any:
+        """B with these steps undone, or else with the cheapest ones that meet the budget.
+
+        `metric` takes A's outputs and the model's, by name, and gives a loss that `budget` limits.
+        A function as `budget` takes the same, and says whether they will do.
+        If the budget cannot be met, it warns and gives the nearest model.
+        """
+        if undone is not None and budget is not None:
+            raise BadInput("Give either the steps to undo or a budget.")
+        if metric and (budget is None or callable(budget)):
+            raise BadInput(
+                "Give a function as metric=, and the most that it may return as budget=."
+            )
+        if undone is not None:
+            graph = mend(self._comparison, list(undone)).graph
+        else:
+            search = Search(self._comparison, None if budget is None else Budget.of(budget, metric))
+            search.run()
+            self._answer = search.answer()
+            if not self._answer.is_met:
+                warnings.warn(budget_line(self._answer), stacklevel=2)
+            graph = self._answer.mended.graph
+        return as_model(graph, self.stepper.gives_ir_models)
 
     def to_json(self) -> dict[str, Any]:
-        """What `onnxstep diff --json` prints."""
-        return as_json(self._comparison)
+        """What `onnxstep diff --json` prints. After `mended`, it has that search's answer too."""
+        return findings_json(self._comparison, self._effects, self._expected, self._answer)
+
+    @property
+    def _effects(self) -> Effects:
+        return (self._answer and self._answer.search.effects) or self._cheap_effects
+
+    @cached_property
+    def _cheap_effects(self) -> Effects:
+        return cheap_effects(self._comparison)
 
     def __str__(self) -> str:
-        return "\n".join(comparison_text.lines(self._comparison))
+        return "\n".join(
+            findings_lines(self._comparison, self._effects, self._expected, self._answer)
+        )
 
     def __repr__(self) -> str:
         return f"<{len(self.steps)} steps, {len(self.differing)} differing: {self.verdict}>"
@@ -61,6 +101,7 @@ def diff(
     through: str | None = None,
     inputs: Inputs = None,
     tolerance: float | None = None,
+    expected: Mapping[str, Any] | None = None,
 ) -> Diff:
     """The checked steps that turn `a` into `b`, or into what the tool `through` makes of it."""
     if (b is None) == (through is None):
@@ -72,7 +113,8 @@ def diff(
     stepper = comparison.stepper
     assert isinstance(stepper, Stepper)
     stepper.gives_ir_models = is_ir_model(a)
-    return Diff(stepper, comparison)
+    outputs = [{name: np.asarray(each) for name, each in expected.items()}] if expected else []
+    return Diff(stepper, comparison, against_expected(comparison, outputs))
 
 
 def _as_given(model: Model, graph: Graph) -> Path | bytes | None:

@@ -7,23 +7,23 @@ from typing import Annotated
 import typer
 
 from engine import BadInput, InputSettings, Stepper, Verdict, save
-from engine.check import parse_shape
-from engine.diff import Comparison, Mended, NoModel, Tool, mend, opened
+from engine.check import parse_shape, read_inputs
+from engine.diff import Comparison, NoModel, Tool, against_expected, opened
 from engine.files import atomic_file, load_with_data_files, require_apart
+from engine.mending import Answer, Budget, Search
 from engine.model import Graph
 from engine.runtime import POOL
 from engine.trace import identify, write_trace
 from onnxstep.cli.options import Inputs
-from onnxstep.cli.progress import counting
-from onnxstep.drivers import run_comparison
-from onnxstep.wording import comparison_text
-from onnxstep.wording.comparing import as_json
+from onnxstep.cli.progress import phases
+from onnxstep.drivers import cheap_effects, run_comparison
+from onnxstep.wording.accuracy import GUESSED, findings_json, findings_lines
 from onnxstep.wording.terminal import say, warn
 from rules.catalogue import RULES
 
 _TOOLS = (
     "Make B with onnxruntime[:basic|extended|all], onnxslim, onnxsim, onnxscript, "
-    "onnxoptimizer, float16, int8 or opset:N."
+    "onnxoptimizer, float16, int8, int8:static, int4 or opset:N."
 )
 
 
@@ -48,33 +48,59 @@ def diff(
     ] = None,
     mended_path: Annotated[
         Path | None,
-        typer.Option("--mend", metavar="OUT", help="Write B with the steps that differ undone."),
+        typer.Option("--mend", metavar="OUT", help="Write B with the cheapest steps undone."),
+    ] = None,
+    budget_text: Annotated[
+        str | None,
+        typer.Option(
+            "--budget", metavar="E", help="For --mend: 0.05 relative error, or top1=0.99."
+        ),
+    ] = None,
+    expected_files: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--expected",
+            metavar="F.npz",
+            help="The source framework's outputs, one file for each --inputs.",
+        ),
     ] = None,
 ) -> None:
     """Step through what another tool did to a model, and find the step that broke it."""
     if (b is None) == (through is None):
         raise BadInput("Give either a second model or --through TOOL.")
     tool = Tool.named(through) if through is not None else None
+    budget = None if budget_text is None else Budget.of(budget_text)
+    expected_outputs = read_inputs(expected_files or [])
     POOL.warm_up()
     shapes = dict(map(parse_shape, input_shapes or []))
     settings = InputSettings(shapes=shapes).with_files(inputs or [])
     graph, data_files = load_with_data_files(a)
     other, more_files = _second(b) if b else (None, [])
     kept = dict.fromkeys([*data_files, *more_files], "a model's weights")
-    kept |= dict.fromkeys(inputs or [], "inputs") | dict.fromkeys(filter(None, (a, b)), "a model")
+    kept |= dict.fromkeys([*(inputs or []), *(expected_files or [])], "inputs")
+    kept |= dict.fromkeys(filter(None, (a, b)), "a model")
     require_apart(filter(None, (mended_path, trace, report)), kept)
     identity = identify(graph, a.name) if trace else None
     second = tool or other
     assert second
-    with counting("checking step") as progress:
+    with phases("pairing the two models") as progress:
         comparison = run_comparison(Stepper, graph, second, settings, tolerance, a, progress)
     stepper = comparison.stepper
-    mended = mend(comparison, comparison.at_fault) if mended_path and comparison.pairing else None
-    _print(comparison, mended, in_json)
+    expected = against_expected(comparison, expected_outputs)
+    answer = _search(comparison, budget) if (mended_path or budget) and comparison.pairing else None
+    effects = (answer and answer.search.effects) or cheap_effects(comparison)
+    if in_json:
+        print(json.dumps(findings_json(comparison, effects, expected, answer), indent=1))
+    else:
+        say("\n".join(findings_lines(comparison, effects, expected, answer)))
+    if (checker := stepper.checker) and checker.has_started:
+        for warning in filter(None, [checker.baseline.problem, *checker.baseline.warnings]):
+            warn(f"warning: {warning}")
     written = []
-    if mended_path and _is_worth_writing(comparison, mended):
-        assert mended
-        save(mended.graph, mended_path)
+    if mended_path and (reason := _why_not_written(answer)):
+        warn(f"No mended model was written: {reason}")
+    elif mended_path and answer:
+        save(answer.mended.graph, mended_path)
         written.append(mended_path)
     if trace and identity:
         write_trace(trace, stepper, identity, RULES, comparison=comparison)
@@ -88,7 +114,8 @@ def diff(
         written.append(report)
     if written:
         (warn if in_json else say)(f"Wrote {', '.join(map(str, written))}")
-    if comparison.verdict is Verdict.DIFFERS:
+    is_wrong = not (answer and answer.is_met) if budget else comparison.verdict is Verdict.DIFFERS
+    if is_wrong or (expected and expected.a.differs):
         raise typer.Exit(1)
 
 
@@ -103,21 +130,21 @@ def _second(path: Path) -> tuple[Graph | NoModel, list[Path]]:
     return opened(load), files
 
 
-def _print(comparison: Comparison, mended: Mended | None, in_json: bool) -> None:
-    if in_json:
-        print(json.dumps(as_json(comparison, mended), indent=1))
-    else:
-        say("\n".join(comparison_text.lines(comparison)))
-        if mended:
-            say("\n".join(comparison_text.mended_lines(comparison, mended)))
-    if (checker := comparison.stepper.checker) and checker.has_started:
-        for warning in filter(None, [checker.baseline.problem, *checker.baseline.warnings]):
-            warn(f"warning: {warning}")
+def _search(comparison: Comparison, budget: Budget | None) -> Answer:
+    search = Search(comparison, budget)
+    if search.is_guessed and (comparison.is_lossy or budget):
+        warn(f"warning: {GUESSED}")
+    try:
+        with phases() as watch:
+            search.run(watch)
+    except KeyboardInterrupt:
+        warn("Stopped. This is the best model so far.")
+    return search.answer()
 
 
-def _is_worth_writing(comparison: Comparison, mended: Mended | None) -> bool:
-    if mended is None:
-        warn("There are no steps to undo, so no mended model was written.")
-    elif not mended.runs:
-        warn(f"The mended model was not written: {mended.outputs.reason}")
-    return mended is not None and mended.runs
+def _why_not_written(answer: Answer | None) -> str:
+    if answer is None:
+        return "there are no steps to undo."
+    if not answer.mended.runs:
+        return answer.mended.outputs.reason
+    return "" if answer.is_met or answer.mended.undone else "none that was tried is better than B."

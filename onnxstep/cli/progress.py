@@ -1,12 +1,15 @@
 """Progress in the terminal."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from engine import Stepper
 from engine.stepping import Step
 from onnxstep.wording.terminal import printable, warn
+
+_SECONDS_BETWEEN_LINES = 5
 
 
 @contextmanager
@@ -27,15 +30,23 @@ def progress(stepper: Stepper) -> Iterator[Callable[[Step], None]]:
 
 
 @contextmanager
-def counting(what: str) -> Iterator[Callable[[int, int], None]]:
-    """A live line on a terminal, and nothing elsewhere."""
+def phases(first: str = "starting") -> Iterator[Callable[[str, int, int], None]]:
+    """A live line on a terminal; elsewhere, a line every few seconds."""
     if not sys.stderr.isatty():
-        yield lambda done, total: None
+        due = time.monotonic() + _SECONDS_BETWEEN_LINES
+
+        def now_and_then(phase: str, done: int, total: int) -> None:
+            nonlocal due
+            if time.monotonic() > due:
+                due = time.monotonic() + _SECONDS_BETWEEN_LINES
+                warn(f"{phase}: {done:,} of {total:,}")
+
+        yield now_and_then
         return
     from rich.console import Console
 
-    with Console(stderr=True).status("pairing the two models") as status:
-        yield lambda done, total: status.update(f"{what} {done:,} of {total:,}")
+    with Console(stderr=True).status(first) as status:
+        yield lambda phase, done, total: status.update(f"{phase}: {done:,} of {total:,}")
 
 
 @contextmanager

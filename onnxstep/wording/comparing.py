@@ -6,12 +6,14 @@ import json
 import math
 import sys
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from engine import Verdict
-from engine.diff import Comparison, Finding, Mended
-from engine.model import Graph
+from engine.diff import Comparison, Finding
+
+Effects = Mapping[Finding, float]  # the outputs' relative error, with one step alone
 
 
 @dataclass(frozen=True)
@@ -77,19 +79,18 @@ def cure_line(comparison: Comparison) -> str:
     return f"disabled_optimizers={json.dumps(comparison.passes_at_fault)}"
 
 
-def weight_bytes(graph: Graph) -> int:
-    tensors = {*graph.main.defaults.values(), *(node.tensor for node in graph.nodes.values())}
-    return sum(each.array.nbytes for each in tensors if each)
-
-
-def size_text(graph: Graph) -> str:
-    size = weight_bytes(graph)
+def size_text(size: int) -> str:
     return f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size:,} bytes"
 
 
-def as_json(comparison: Comparison, mended: Mended | None = None) -> dict[str, Any]:
-    outputs = comparison.outputs
-    found = {
+def by_effect(comparison: Comparison, effects: Effects) -> list[Finding]:
+    """The worst first: by effect as far as that is known, and then by their own error."""
+    return sorted(comparison.ranked, key=lambda each: -effects.get(each, 0.0))
+
+
+def as_json(comparison: Comparison, effects: Effects | None = None) -> dict[str, Any]:
+    outputs, effects = comparison.outputs, effects or {}
+    return {
         "verdict": str(comparison.verdict),
         "outputs": _outcome(outputs.verdict, outputs.reason, comparison.error),
         "differences": comparison.differences,
@@ -97,25 +98,18 @@ def as_json(comparison: Comparison, mended: Mended | None = None) -> dict[str, A
         "passes_at_fault": comparison.passes_at_fault,
         "culprit": comparison.culprit and comparison.culprit.step.number,
         "ranking": [each.step.number for each in comparison.ranked],
-        "steps": [_step(comparison, each) for each in comparison.findings],
+        "steps": [_step(comparison, each, effects.get(each)) for each in comparison.findings],
     }
-    if mended:
-        found["mended"] = {
-            "undone": [each.step.number for each in mended.undone],
-            "error_before": _number(comparison.error),
-            "error_after": _number(mended.outputs.error),
-            "verdict": str(mended.outputs.verdict),
-        }
-    return found
 
 
-def _step(comparison: Comparison, finding: Finding) -> dict[str, Any]:
+def _step(comparison: Comparison, finding: Finding, effect: float | None) -> dict[str, Any]:
     step = finding.step
     return {
         "number": step.number,
         "name": finding.name,
         **_outcome(step.verdict, step.outcome.reason, finding.error),
-        "built_up": _number(comparison.built_up(finding)) if comparison.is_lossy else None,
+        "built_up": json_number(comparison.built_up(finding)) if comparison.is_lossy else None,
+        "effect": json_number(effect),
         "removed": finding.removed,
         "added": finding.added,
         "passes": finding.passes,
@@ -125,9 +119,9 @@ def _step(comparison: Comparison, finding: Finding) -> dict[str, Any]:
 
 
 def _outcome(verdict: Verdict, reason: str, error: float | None) -> dict[str, Any]:
-    return {"verdict": str(verdict), "reason": reason, "error": _number(error)}
+    return {"verdict": str(verdict), "reason": reason, "error": json_number(error)}
 
 
-def _number(error: float | None) -> float | None:
+def json_number(error: float | None) -> float | None:
     """JSON has no infinity, so the largest float stands for it."""
     return sys.float_info.max if error is not None and not math.isfinite(error) else error

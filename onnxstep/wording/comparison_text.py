@@ -6,8 +6,10 @@ import math
 from collections.abc import Iterator
 
 from engine import Verdict
-from engine.diff import Comparison, Finding, Mended, Tool
+from engine.diff import Comparison, Finding, Tool
 from onnxstep.wording.comparing import (
+    Effects,
+    by_effect,
     culprit_line,
     cure_line,
     error_text,
@@ -24,7 +26,7 @@ _PLOT_WIDTH = 60
 _BARS = " ▁▂▃▄▅▆▇█"
 
 
-def lines(comparison: Comparison) -> Iterator[str]:
+def lines(comparison: Comparison, effects: Effects | None = None) -> Iterator[str]:
     if comparison.differences:
         yield from ("Outside the graph:", *(f"  {each}" for each in comparison.differences), "")
     if comparison.findings:
@@ -32,7 +34,7 @@ def lines(comparison: Comparison) -> Iterator[str]:
     if comparison.passes:
         yield f"Passes that changed the model: {', '.join(comparison.passes)}"
     if comparison.is_lossy:
-        yield from (*_ranking(comparison), *_plot(comparison), "")
+        yield from (*_ranking(comparison, effects or {}), *_plot(comparison), "")
     for finding in comparison.differing[:_MOST_LISTED]:
         yield from _fault(finding)
     if (more := len(comparison.differing) - _MOST_LISTED) > 0:
@@ -44,7 +46,8 @@ def lines(comparison: Comparison) -> Iterator[str]:
     if comparison.pairing:
         steps = counted(len(comparison.findings), "step", "steps")
         nodes = f"{comparison.a.node_count:,} -> {comparison.b.node_count:,} nodes"
-        yield f"Weights: {size_text(comparison.a)} -> {size_text(comparison.b)}"
+        sizes = (size_text(each.weight_bytes) for each in (comparison.a, comparison.b))
+        yield f"Weights: {' -> '.join(sizes)}"
         yield f"{nodes} in {steps}; {counted(len(comparison.differing), 'differs', 'differ')}"
     outputs = comparison.outputs
     yield f"Outputs: {outputs.verdict}" + (outputs.reason and f" ({outputs.reason})")
@@ -53,13 +56,6 @@ def lines(comparison: Comparison) -> Iterator[str]:
         yield f"To cure it, pass this to InferenceSession:\n  {cure_line(comparison)}"
     elif Tool(comparison.tool).has_passes and comparison.verdict is Verdict.DIFFERS:
         yield "Switching passes off does not cure it."
-
-
-def mended_lines(comparison: Comparison, mended: Mended) -> Iterator[str]:
-    errors = f"{error_text(comparison.error)} before, {error_text(mended.outputs.error)} after"
-    sizes = f"{size_text(comparison.b)} -> {size_text(mended.graph)} of weights"
-    yield f"Undid {counted(len(mended.undone), 'step', 'steps')}: {sizes}"
-    yield f"Relative error against A: {errors} ({mended.outputs.verdict})"
 
 
 def _kinds(comparison: Comparison) -> Iterator[str]:
@@ -81,10 +77,11 @@ def _fault(finding: Finding) -> Iterator[str]:
     yield from (f"  {text}" for text in (finding.step.outcome.reason, *notes(finding)))
 
 
-def _ranking(comparison: Comparison) -> Iterator[str]:
-    yield " step  own error  built up"
-    for each in comparison.ranked[:_MOST_LISTED]:
+def _ranking(comparison: Comparison, effects: Effects) -> Iterator[str]:
+    yield " step  own error  built up" + "    effect" * bool(effects)
+    for each in by_effect(comparison, effects)[:_MOST_LISTED]:
         errors = f"{error_text(each.error):>9}  {error_text(comparison.built_up(each)):>8}"
+        errors += f"  {error_text(effects.get(each)):>8}" * bool(effects)
         yield f"{each.step.number:5}  {errors}  {each.name} at {place(each)}"
         if each.causes and each.verdict is not Verdict.DIFFERS:
             yield f"{'':28}{each.causes[0]}"

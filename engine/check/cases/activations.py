@@ -28,9 +28,16 @@ class Unavailable(Exception):
 class Activations:
     """Inside a Loop or Scan, values are those of iteration `iteration`, or of the last one."""
 
-    def __init__(self, graph: Graph, inputs: Case, budget: int, iteration: int = 0) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        inputs: Case,
+        budget: int,
+        iteration: int = 0,
+        rounds_float16: bool = False,
+    ) -> None:
         self.graph, self.label, self.budget, self.iteration = graph, inputs.label, budget, iteration
-        self.dims = inputs.dims
+        self.dims, self.rounds_float16 = inputs.dims, rounds_float16
         self.known: dict[str, Any] = dict(inputs.values)
         self._evictable: dict[str, int] = {}  # the least recently used first
         self._bytes = 0
@@ -94,6 +101,8 @@ class Activations:
         fragment = Fragment(
             graph, (n for node in nodes for n in (node, *graph.nested(node))), outputs
         )
+        if self.rounds_float16 and fragment.uses_float16:
+            fragment = fragment.storing_results()
         result = evaluate([fragment], [self.known]).only
         if isinstance(result, Failure):
             reason = f"the nodes before it do not run: {result.reason}"

@@ -8,7 +8,7 @@ whether the nodes after it pair up again.
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import product
 
 from engine.check import format_of, is_quantizing
@@ -35,18 +35,26 @@ def align(
     unpaired: Collection[str],
     uncut: Collection[str],
     guess: bool,
+    progress: Callable[[int, int], object],
 ) -> Pairing:
     """`unpaired` are values of A, and `uncut` values of B, that are not to be paired."""
     pairing = Pairing(interface.a, interface.b, recording, unpaired)
     pairing.successor.update(dict.fromkeys(interface.a.main.inputs, ""))  # B may lack some
     for ours, theirs in interface.inputs:
         pairing.successor[ours], pairing.source[theirs] = theirs, ours
-    _Aligner(pairing, uncut, guess).scope(interface.b.main, interface.outputs)
+    _Aligner(pairing, uncut, guess, progress).scope(interface.b.main, interface.outputs)
     return pairing
 
 
 class _Aligner:
-    def __init__(self, pairing: Pairing, uncut: Collection[str], guess: bool) -> None:
+    def __init__(
+        self,
+        pairing: Pairing,
+        uncut: Collection[str],
+        guess: bool,
+        progress: Callable[[int, int], object],
+    ) -> None:
+        self.progress = progress
         self.pairing, self.a, self.b, self.uncut = pairing, pairing.a, pairing.b, uncut
         self.structure = ByStructure(pairing)
         self.by_value = ByValue(pairing, self.structure)
@@ -65,6 +73,8 @@ class _Aligner:
         marks: list[list[int]] = []
         while len(marks) < len(nodes):
             marks.append(pairing.mark())
+            if not scope.parent:
+                self.progress(len(marks), len(nodes))
             self._visit(node := nodes[len(marks) - 1])
             if stuck := self._stuck_at(node):
                 self._search(stuck, nodes, places, marks)
@@ -95,9 +105,12 @@ class _Aligner:
             self.lost.pop(name, None)
         may_pair = not any(name in self.uncut for name in outputs)
         self._by_reader(node)
-        if may_pair and self._by_structure(node):
+        if may_pair and (self._by_structure(node) or self._through_rounding(node)):
             return
         self._run(node)
+        if self.structure.is_rounded_weight(node):
+            self.coarse.update(outputs)
+            return
         for name in outputs if may_pair else ():
             self._by_value(name, node)
         is_lost = may_pair and any(map(self.lost.get, outputs))
@@ -118,6 +131,30 @@ class _Aligner:
                 pairing.source[node.outputs[0]] = source
                 return True
         return False
+
+    def _through_rounding(self, node: Node) -> bool:
+        """A Quantize and Dequantize pair hands on its operand, or what a Relu makes of that."""
+        pairing, b = self.pairing, self.b
+        first = b.producer(node.inputs[0]) if node.op_type == "DequantizeLinear" else node
+        if not (first and first.op_type == "QuantizeLinear"):
+            return False
+        ours, lasts = pairing.source.get(first.inputs[0]), b.readers(first.outputs[0]).values()
+        readers = list(self.a.readers(ours).values()) if ours else []
+        is_new = ours and not any(map(is_quantizing, readers))
+        if not (ours and is_new and all(each.op_type == "DequantizeLinear" for each in lasts)):
+            return False
+        if node is not first:
+            (name,), kinds = (
+                node.outputs,
+                {each.kind for each in b.readers(node.outputs[0]).values()},
+            )
+            is_absorbed = len(readers) == 1 and readers[0].kind in {"Relu", "Clip"} - kinds
+            if is_absorbed and pairing.may_lead(readers[0].outputs[0], name):
+                self._pair(readers[0].outputs[0], name)
+            elif name not in pairing.b_outputs:
+                pairing.source[name] = ours
+                self.coarse.add(name)
+        return True
 
     def _keep(self, ours: Node, node: Node) -> bool:
         pairing, structure = self.pairing, self.structure

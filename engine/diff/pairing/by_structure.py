@@ -9,11 +9,12 @@ from itertools import islice
 from engine.check import Case, compare
 from engine.diff.pairing.fingerprints import distance, fingerprint
 from engine.diff.pairing.pairs import Pairing, are_floats
-from engine.model import Graph, Node, function_of, is_random, opsets, stated_attributes
+from engine.model import Array, Graph, Node, function_of, is_random, opsets, stated_attributes
 
 Demands = list[tuple[str, str]]  # (A's value, B's value): pairs that a match needs besides
 
 _MOST_CANDIDATES = 12
+_QUANTIZED_WEIGHT = 0.3  # unrelated ones are 0.55 apart
 _SAME_WEIGHT = 2e-3  # after rounding to float16
 
 
@@ -128,14 +129,32 @@ class ByStructure:
         return before is not None and after is not None and before != after
 
     def in_other_precision(self, ours: Node, node: Node) -> bool:
-        """Whether `node` is `ours`, on floats of another width."""
+        """Whether `node` is `ours`, on floats of another width or on quantised ones."""
         pairs = list(zip(ours.inputs, node.inputs, strict=False))
+        if any(self._is_dequantized(new) and not self.is_settled(old, new) for old, new in pairs):
+            return self._is_alike(ours, node, _QUANTIZED_WEIGHT)
         retyped = [(old, new) for old, new in pairs if self._is_retyped(old, new)]
         return (
             bool(retyped)
             and all(are_floats(self.a.fact(a).dtype, self.pairing.dtype(b)) for a, b in retyped)
             and self._is_alike(ours, node, _SAME_WEIGHT)
         )
+
+    def is_rounded_weight(self, node: Node | None) -> bool:
+        """Whether the node of B quantises or dequantises a constant."""
+        if not (node and node.op_type in ("QuantizeLinear", "DequantizeLinear")):
+            return False
+        operand = node.inputs[0]
+        return bool(self.b.constant(operand)) or self.is_rounded_weight(self.b.producer(operand))
+
+    def _is_dequantized(self, theirs: str) -> bool:
+        return bool((maker := self.b.producer(theirs)) and maker.op_type == "DequantizeLinear")
+
+    def _weight(self, theirs: str) -> Array | None:
+        if tensor := self.pairing.constant(theirs):
+            return tensor.array
+        values = self.pairing.computed.get(theirs, {}).values()
+        return next(iter(values), None) if self.is_rounded_weight(self.b.producer(theirs)) else None
 
     def with_other_weights(self, ours: Node, node: Node) -> bool:
         return self._is_alike(ours, node, 1.0)
@@ -144,10 +163,10 @@ class ByStructure:
         if not self._same_op(ours, node, but=("dtype",)) or node.bodies:
             return False
         for old, new in zip(_given(ours.inputs), _given(node.inputs), strict=True):
-            before, after = self.a.constant(self.leader(old)), self.pairing.constant(new)
-            if before and after:
-                prints = (fingerprint({"": each.array}) for each in (before, after))
-                if before.array.shape != after.array.shape or distance(*prints) > weights_within:
+            before, after = self.a.constant(self.leader(old)), self._weight(new)
+            if before and after is not None:
+                prints = (fingerprint({"": each}) for each in (before.array, after))
+                if before.array.shape != after.shape or distance(*prints) > weights_within:
                     return False
             elif self._key(old) != self._their_key(new):
                 return False

@@ -67,7 +67,12 @@ def run_node(
     labels = [label for label in labels if all(label in each for each in operands.values())]
     cases = [{name: each[label] for name, each in operands.items()} for label in labels]
     fragment = Fragment(graph, (node, *graph.nested(node)), outputs)
-    results = evaluate([fragment], cases).results[0] if cases and outputs else []
+    results = (
+        evaluate([fragment], cases if operands else cases[:1]).results[0]
+        if cases and outputs
+        else []
+    )
+    results *= 1 if operands else len(cases)
     ran = {
         n: each for n, each in zip(labels, results, strict=False) if not isinstance(each, Failure)
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from engine.check import Checker, Outcome, Strictness
@@ -16,14 +17,14 @@ from engine.diff.steps.changes import Change, changes_of
 from engine.model import Graph
 from engine.rewrite import Alone
 
-Progress = Callable[[int, int], object]  # told how many changes are checked, and of how many
+Progress = Callable[[str, int, int], object]  # what is being done, how far, and of how much
 
 _A, _B = 0, 1
 _MOST_ROUNDS = 3
 _UNRELATED_FROM = 16  # nodes
 
 
-def quietly(done: int, total: int) -> None:
+def quietly(phase: str, done: int, total: int) -> None:
     """Progress that nobody watches."""
 
 
@@ -94,7 +95,14 @@ class Cutter:
 
     def _cutting(self, uncut: set[Cut], guess: bool = True) -> Cutting:
         in_a, in_b = ({name for side, name in uncut if side == each} for each in (_A, _B))
-        pairing = align(self.interface, self.recording, in_a, in_b, guess)
+        pairing = align(
+            self.interface,
+            self.recording,
+            in_a,
+            in_b,
+            guess,
+            partial(self.progress, "pairing nodes"),
+        )
         changes, checked = changes_of(pairing), {}
         for change in changes:
             key = (change.roots, *change.old.nodes, *change.new.nodes)
@@ -104,7 +112,7 @@ class Cutter:
                     made, self.checker.check(replace(made.patch, alone=made))
                 )
             checked[change] = self._checked[key]
-            self.progress(len(checked), len(changes))
+            self.progress("checking steps", len(checked), len(changes))
         cutting = Cutting(pairing, checked)
         if guess and not uncut and _share_nothing(cutting):
             raise Unrelated("they share no weights, and compute no value alike")

@@ -39,12 +39,12 @@ def same_computation(
 ) -> bool:
     """Whether the same ops and weights give the outputs. Names and Identity nodes do not count."""
     table: dict[Hashable, int] = {}
-    left = _Numbering(one, table, {a: a for a, _ in inputs}, casts)
-    right = _Numbering(other, table, {b: a for a, b in inputs}, casts)
+    left = Numbering(one, table, {a: a for a, _ in inputs}, casts)
+    right = Numbering(other, table, {b: a for a, b in inputs}, casts)
     return all(left.numbers.get(a) == right.numbers.get(b) for a, b in outputs)
 
 
-class _Numbering:
+class Numbering:
     """Values that are computed alike get one number, in whichever graph they are."""
 
     def __init__(

@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+from types import SimpleNamespace
 from typing import Any
 
 import onnx
@@ -10,9 +11,16 @@ import onnx
 _LOGGED_PASS = re.compile(rb"GraphTransformer (\S+) modified: (\d)")
 
 
-def transform(tool: str, source: str, target: str, is_large: bool) -> None:
-    """Each tool runs at its defaults."""
+def transform(tool: str, source: str, target: str, is_large: bool, calibration: Any) -> None:
+    """Each tool runs at its defaults. With input sets for `calibration`, int8 is static."""
     model = onnx.load(source)
+    if tool == "int8" and calibration:
+        from onnxruntime.quantization import quantize_static
+
+        sets = iter(calibration)
+        reader = SimpleNamespace(get_next=lambda: next(sets, None))
+        quantize_static(model, target, reader, use_external_data_format=is_large)
+        return
     if tool == "int8":
         from onnxruntime.quantization import quantize_dynamic
 
@@ -23,6 +31,12 @@ def transform(tool: str, source: str, target: str, is_large: bool) -> None:
         from onnxruntime.transformers.float16 import convert_float_to_float16
 
         model = convert_float_to_float16(model, keep_io_types=True)
+    elif tool == "int4":
+        from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+        quantizer = MatMulNBitsQuantizer(model, block_size=32)
+        quantizer.process()
+        model = quantizer.model.model
     elif tool == "onnxsim":
         from onnxsim import simplify
 

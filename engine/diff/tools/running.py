@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -28,7 +28,15 @@ from engine.workers import Worker, WorkerError, WorkerLost
 
 EXTRAS = ("onnxslim", "onnxsim", "onnxscript", "onnxoptimizer")
 LEVELS = {"basic": "ORT_ENABLE_BASIC", "extended": "ORT_ENABLE_EXTENDED", "all": "ORT_ENABLE_ALL"}
-TOOLS = ("onnxruntime", *(f"onnxruntime:{level}" for level in LEVELS), *EXTRAS, "float16", "int8")
+TOOLS = (
+    "onnxruntime",
+    *(f"onnxruntime:{level}" for level in LEVELS),
+    *EXTRAS,
+    "float16",
+    "int8",
+    "int8:static",
+    "int4",
+)
 
 _FUNCTIONS = Path(__file__).with_name("functions.py")
 _SPARE_BYTES = 2**20
@@ -51,7 +59,7 @@ def opened(load_b: Callable[[], Graph]) -> Graph | NoModel:
 @dataclass(frozen=True)
 class Tool:
     name: str
-    option: str = ""  # onnxruntime's level, or the opset
+    option: str = ""  # onnxruntime's level, the opset, or `static`
 
     @classmethod
     def named(cls, text: str) -> Tool:
@@ -63,6 +71,10 @@ class Tool:
         if name in EXTRAS and find_spec(name) is None:
             raise BadInput(f"{name} is not installed. Install it with: pip install {name}")
         return cls(name, option or "all" * (name == "onnxruntime"))
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self.option == "static"
 
     @property
     def has_passes(self) -> bool:
@@ -90,7 +102,9 @@ class ToolRun:
         elif file is None and tool.name != "opset":
             save(graph, self.source)
 
-    def make(self, disabled: Collection[str] = ()) -> Graph | NoModel:
+    def make(
+        self, disabled: Collection[str] = (), calibration: Sequence[Mapping[str, Any]] = ()
+    ) -> Graph | NoModel:
         """`disabled` are passes of onnxruntime."""
         if self.tool.name == "opset":
             return convert_opset(self.graph, int(self.tool.option), as_it_is=True)
@@ -101,7 +115,14 @@ class ToolRun:
         else:
             target = self._new_file()
             try:
-                self.call("transform", self.tool.name, str(self.source), str(target), self.is_large)
+                self.call(
+                    "transform",
+                    self.tool.name,
+                    str(self.source),
+                    str(target),
+                    self.is_large,
+                    calibration,
+                )
             except WorkerError as error:
                 self._require_room(target)
                 what = str(error) if isinstance(error, WorkerLost) else f"raised {brief(error)}"

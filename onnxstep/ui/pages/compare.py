@@ -63,5 +63,5 @@ def _wait_for(work: Comparing) -> None:
         st.rerun()
     done, total = work.done, work.total
     text.say(text.tag("b", work.title))
-    words = f"Checked step {done:,} of {total:,}" if total else "Pairing the two models' values"
+    words = f"{work.phase.capitalize()}: {done:,} of {total:,}" if total else "Opening the models"
     st.progress(done / max(total, 1), words)

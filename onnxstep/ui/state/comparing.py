@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from engine import BadInput, InputSettings, Stepper
-from engine.diff import Comparison, Mended, Tool, mend, opened
+from engine.diff import Comparison, Tool, opened
 from engine.files import MissingData, parse_file
+from engine.mending import Mended, mend
 from onnxstep.drivers import run_comparison
 from onnxstep.samples import PAIRS
 from onnxstep.ui.state.open_model import OpenModel
@@ -31,7 +32,7 @@ class Comparing:
         self, tab: Tab, a: Source, b: Source | str, tolerance: float | None = None
     ) -> None:
         self.title = f"{a.name} → {b if isinstance(b, str) else b.name}"
-        self.done, self.total = 0, 0  # steps
+        self.phase, self.done, self.total = "", 0, 0
         self.is_cancelled = False
         self.error, self._page = "", tab.page
         self.inputs = tab.model.stepper.inputs if a is tab.model.source else InputSettings()
@@ -55,7 +56,7 @@ class Comparing:
     def _work(self, tab: Tab, a: Source, b: Source | str, tolerance: float | None) -> None:
         try:
             comparison = self._compare(a, b, tolerance)
-            self._note(self.done, self.total)
+            self._note(self.phase, self.done, self.total)
         except _Cancelled:
             return
         except BadInput as error:
@@ -77,10 +78,10 @@ class Comparing:
         other = Tool.named(b) if isinstance(b, str) else opened(partial(b.load, lenient=True))
         return run_comparison(Stepper, graph, other, self.inputs, tolerance, file, self._note)
 
-    def _note(self, done: int, total: int) -> None:
+    def _note(self, phase: str, done: int, total: int) -> None:
         if self.is_cancelled:
             raise _Cancelled
-        self.total, self.done = total, done
+        self.phase, self.total, self.done = phase, total, done
 
 
 @dataclass

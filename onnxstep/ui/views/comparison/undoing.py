@@ -6,7 +6,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from engine.diff import Comparison, Mended
+from engine.diff import Comparison
+from engine.mending import Mended
 from onnxstep.ui.state import exports
 from onnxstep.ui.state.comparing import mending
 from onnxstep.ui.state.open_model import OpenModel
@@ -39,18 +40,18 @@ def show(model: OpenModel, comparison: Comparison) -> None:
     if not (at_fault := {each.step.id for each in comparison.at_fault}) <= model.undone:
         st.button("Undo all that differ", on_click=tick, args=(at_fault, True))
     rows = [
-        ("A", "0", size_text(comparison.a), ""),
+        ("A", "0", size_text(comparison.a.weight_bytes), ""),
         (
             "B",
             error_text(comparison.error),
-            size_text(comparison.b),
+            size_text(comparison.b.weight_bytes),
             text.badge(comparison.outputs.verdict),
         ),
     ]
     task = mending(model) if model.undone else None
     mended = task.result() if task and wait([task], _LOOK_SECONDS).done else None
     if mended:
-        numbers = error_text(mended.outputs.error), size_text(mended.graph)
+        numbers = error_text(mended.outputs.error), size_text(mended.graph.weight_bytes)
         rows.append(
             (f"B, {len(mended.undone):,} undone", *numbers, text.badge(mended.outputs.verdict))
         )
