@@ -137,6 +137,10 @@ def measured(model: onnx.ModelProto, test: list[str], through: str = "") -> list
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         onnx.save(model, folder / "m.onnx")
+        (folder / "calls").touch()
+        (folder / "check.py").write_text(FOR_POLYGRAPHY)
+        (folder / "has_sin.py").write_text(HAS_SIN)
+        (folder / "breaks_onnxruntime.py").write_text(BREAKS_ONNXRUNTIME)
         how = (
             ["--through", through]
             if through
@@ -159,7 +163,6 @@ def measured(model: onnx.ModelProto, test: list[str], through: str = "") -> list
             "reduce",
             "m.onnx",
         ]
-        (folder / "check.py").write_text(FOR_POLYGRAPHY)
         check = ["--check", sys.executable, "check.py", *test]
         _, theirs = _run(folder, "theirs.onnx", *polygraphy, "-o", "theirs.onnx", *check)
         calls = re.findall(r"(\d+) tries", printed), (folder / "calls").stat().st_size
@@ -174,7 +177,7 @@ def _run(folder: Path, result: str, *command: str) -> tuple[str, str]:
     start = time.perf_counter()
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     if not (path := folder / result).exists():
-        raise SystemExit(f"{command[:4]} wrote nothing: {done.stdout[-500:]}{done.stderr[-2000:]}")
+        return done.stdout, f"no result: {done.stderr.strip().splitlines()[-1][-80:]}"
     size = f"{len(onnx.load(path).graph.node)} nodes, {path.stat().st_size / 1000:.1f} KB"
     return done.stdout, f"{size}, {time.perf_counter() - start:.0f} s"
 
@@ -184,7 +187,7 @@ def rows(python: str, parts: list[str]) -> Iterator[list[object]]:
         model = host_with(
             (HERE.parent / f"tests/cases/onnxruntime_faults/{name}.onnxtxt").read_text()
         )
-        yield [name, needed, *measured(model, [python, "-c", BREAKS_ONNXRUNTIME], "onnxruntime")]
+        yield [name, needed, *measured(model, [python, "breaks_onnxruntime.py"], "onnxruntime")]
     for name, text in OF_OTHERS.items() if "runtimes" in parts else ():
         test = [python, str(HERE.absolute() / "other_runtime.py"), name.split(",")[0].lower()]
         yield [name, 1, *measured(host_with(f"{HEADER} fault {text}"), test)]
@@ -192,7 +195,7 @@ def rows(python: str, parts: list[str]) -> Iterator[list[object]]:
         model = host_with(
             f"{HEADER} fault (float[4,8] x) => (float[4,8] y) {{ y = Sin(x) }}", nodes
         )
-        yield ["any Sin", 1, *measured(model, [python, "-c", HAS_SIN])]
+        yield ["any Sin", 1, *measured(model, [python, "has_sin.py"])]
 
 
 if __name__ == "__main__":

@@ -10,4 +10,4 @@ from engine.draw.selection import shown_at
 from engine.draw.step import step_picture
 from engine.draw.style import page_css
 from engine.draw.typeset import HALF_PAGE, Pane
-from engine.draw.window import near_miss_picture, window_picture
+from engine.draw.window import failed_node_picture, near_miss_picture, window_picture

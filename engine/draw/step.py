@@ -22,7 +22,8 @@ _ROOMY = 3  # up to this many changed nodes, the neighbours have room for their 
 def step_picture(graph: Graph, patch: Patch, pane: Pane = HALF_PAGE) -> Picture:
     """`patch` is the last one that was applied to `graph`."""
     roles, before = _before(patch.before(graph), patch)
-    return _joined(before, _side(graph, patch, roles, patch.added), pane)
+    after = _side(graph, patch, roles, patch.added)
+    return _joined(before, after, pane, keeps_terminals=not patch.mains)
 
 
 def _before(graph: Graph, patch: Patch) -> tuple[dict[int, Role], Scene]:
@@ -81,7 +82,7 @@ def _side(graph: Graph, patch: Patch, roles: dict[int, Role], changed: Sequence[
     return Excerpt(graph, roles, lumped, brief, new, followed).scene
 
 
-def _joined(before: Scene, after: Scene, pane: Pane) -> Picture:
+def _joined(before: Scene, after: Scene, pane: Pane, keeps_terminals: bool) -> Picture:
     old, new = set(before.arrows), set(after.arrows)
     before.arrows = _marked(before.arrows, new, Role.REMOVED)
     after.arrows = _marked(after.arrows, old, Role.ADDED)
@@ -90,7 +91,7 @@ def _joined(before: Scene, after: Scene, pane: Pane) -> Picture:
         if (was := before.boxes.get(key)) and was.title == box.title:
             known = {detail.text for detail in was.details}
             box.details = [d._replace(marked=d.marked or d.text not in known) for d in box.details]
-    for key, box in before.boxes.items():
+    for key, box in before.boxes.items() if keeps_terminals else ():
         if box.form is Form.TERMINAL and not box.frames:  # an input stays, read or not
             after.boxes.setdefault(key, box)
     if not after.boxes:

@@ -54,3 +54,8 @@ def near_miss_picture(graph: Graph, attempt: Attempt, pane: Pane = HALF_PAGE) ->
     roles.update((node.id, Role.MATCHED) for node in core)
     roles.update((node.id, Role.FAILED) for node in failed)
     return paint({"Graph": Excerpt(graph, roles).scene}, pane)
+
+
+def failed_node_picture(graph: Graph, node: Node, pane: Pane = HALF_PAGE) -> Picture:
+    roles = dict.fromkeys((each.id for each in neighbours(graph, [node])), Role.CONTEXT)
+    return paint({"Graph": Excerpt(graph, roles | {node.id: Role.FAILED}).scene}, pane)

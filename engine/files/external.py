@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
+from weakref import WeakValueDictionary
 
 import numpy as np
 from google.protobuf.message import Message
@@ -16,6 +17,9 @@ from engine.model import Array, numpy_type
 OWN_FILE = "\0"  # the location of weights in the model's own file; no other can have this name
 _SHARE_FROM_BYTES = 2**16
 _MOST_NAMED = 12
+_MAP_FROM_BYTES = 2**24
+_MOST_MAPPED = 128  # macOS lets a process have 256 descriptors
+_mapped: WeakValueDictionary[int, Array] = WeakValueDictionary()
 
 FindFile = Callable[[str], Array]  # from a location to its bytes
 
@@ -45,6 +49,11 @@ def missing_files(message: Message, find_file: FindFile) -> list[str]:
     return missing
 
 
+def locations(message: Message) -> set[str]:
+    entries = (entry for tensor in _external_tensors(message) for entry in tensor.external_data)
+    return {entry.value for entry in entries if entry.key == "location"} - {OWN_FILE}
+
+
 def _external_tensors(message: Message) -> Iterator[TensorProto]:
     if isinstance(message, TensorProto):
         if message.data_location == TensorProto.EXTERNAL:
@@ -57,14 +66,21 @@ def _external_tensors(message: Message) -> Iterator[TensorProto]:
 
 
 def beside(model: Path, location: str) -> Array:
-    """The file is mapped, not read, so a model may be larger than memory."""
+    """Large files are mapped, so a model may be larger than memory. Each holds a descriptor."""
     path = (model.parent / location).resolve()
     # In Hugging Face's cache, the model and its data are both links into another folder.
     if not any(map(path.is_relative_to, (model.parent.resolve(), model.resolve().parent))):
         raise BadInput(f'The external data file "{location}" is outside the model\'s folder.')
     if not path.is_file():
         raise MissingData([location], "Put {} beside the model.")
-    return np.memmap(path, np.uint8, "r")
+    try:
+        if path.stat().st_size < _MAP_FROM_BYTES or len(_mapped) >= _MOST_MAPPED:
+            return np.fromfile(path, np.uint8)
+        data = np.memmap(path, np.uint8, "r")
+    except OSError as error:
+        raise BadInput(f'Cannot read the external data "{location}": {error.strerror}.') from error
+    _mapped[id(data)] = data
+    return data
 
 
 def among(uploads: Mapping[str, bytes], location: str) -> Array:

@@ -13,7 +13,15 @@ from google.protobuf.message import DecodeError
 
 from engine import limits
 from engine.errors import BadInput, brief
-from engine.files.external import FindFile, MissingData, TensorReader, among, beside, missing_files
+from engine.files.external import (
+    FindFile,
+    MissingData,
+    TensorReader,
+    among,
+    beside,
+    locations,
+    missing_files,
+)
 from engine.files.formats import BINARY, format_of, parse_text
 from engine.files.wire import skeleton
 from engine.model import Array, Graph, Importer, Scope, check_node, each_node, plain_domain
@@ -53,6 +61,20 @@ def load_with_data_files(path: Path, lenient: bool = False) -> tuple[Graph, list
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from error
     return _open(path.name, data, find_file, lenient), files
+
+
+def data_files_of(path: Path) -> list[Path]:
+    """The files in which a model that opens keeps weights."""
+    model = _parse(path.name, np.memmap(path, np.uint8, "r").data)
+    return [path.parent / each for each in locations(model)]
+
+
+def with_its_data(path: Path) -> bytes:
+    """A model that opens, as one binary file, and otherwise exactly as the user has it."""
+    data = np.fromfile(path, np.uint8)
+    model = _parse(path.name, data.data)
+    TensorReader(partial(beside, path), own_file=data).embed(model)
+    return bytes(model.SerializeToString())
 
 
 def load_upload(name: str, files: Mapping[str, bytes], lenient: bool = False) -> Graph:

@@ -80,11 +80,7 @@ class Draft:
         added = [node for node in self.nodes if node.id not in same]
         rewired = [(graph.nodes[id], node) for id, node in same.items()]
         ids = (graph.next_id, max([graph.next_id, *(node.id + 1 for node in added)]))
-        changed = {name for node in removed if node.tensor for name in node.outputs}
-        changed |= {name for name in graph.main.inputs if self.inputs.get(name)}
-        ops = [node for node in removed if not node.tensor]
-        readers = [old for old, _ in rewired if not changed.isdisjoint(old.inputs)]
-        matched = ops or readers[:_MOST_SHOWN] or list(graph.walk())[-1:]
+        matched = _beside_the_change(graph, removed)
         patch = Patch(graph.main, matched, removed, added, rewired, [], added, ids, graph.version)
         patch.headers = (graph.header, self.header) if self.header else None
         patch = with_interface(patch, graph, self._main(graph))
@@ -119,6 +115,15 @@ def resized_type(kind: onnx.TypeProto, value: Any) -> onnx.TypeProto:
         if not was.HasField("dim_value"):
             dim.CopyFrom(was)
     return new
+
+
+def _beside_the_change(graph: Graph, removed: Sequence[Node]) -> list[Node]:
+    """The nodes that stay and that a picture of the step shows."""
+    gone = set(removed)
+    cut = {name for node in removed for name in (*node.inputs, *node.outputs) if name}
+    staying = [node for node in graph.members(graph.main) if not (node.tensor or node in gone)]
+    beside = [n for n in staying if not cut.isdisjoint((*n.inputs, *n.outputs))]
+    return (beside or staying)[:_MOST_SHOWN] or list(graph.walk())[-1:]
 
 
 def _is_same(old: Node | None, new: Node) -> bool:

@@ -74,11 +74,11 @@ class _Search:
 
     def _keep_nearest(self) -> None:
         near, low, count = _by_distance(self.graph, self.needed, self.kept), 0, _GROWTH
-        if self._keeps("cut_inputs", self.needed):
+        if self._keeps("keep_nearest", self.needed):
             return
-        while not self._keeps("cut_inputs", [*self.needed, *near[:count]]):
+        while not self._keeps("keep_nearest", [*self.needed, *near[:count]]):
             low, count = count, count * _GROWTH
-        self.needed.append(self._shortest("cut_inputs", self.needed, near[:count], low))
+        self.needed.append(self._shortest("keep_nearest", self.needed, near[:count], low))
 
     def _drop_in_chunks(self) -> None:
         size = len(self.kept)

@@ -17,7 +17,7 @@ Holds = Callable[[Sample], bool]
 _REASONS = {
     "fix_sizes": "The inputs' dims get the sizes that show the fault.",
     "cut_outputs": "What comes later goes. The values that it read become outputs.",
-    "cut_inputs": "What comes earlier goes. Its values become inputs that hold what was recorded.",
+    "keep_nearest": "The nodes near the fault stay. What they read becomes inputs, as recorded.",
     "drop_nodes": "These nodes go. Their values become inputs that hold what was recorded.",
     "drop_outputs": "The fault shows without these outputs.",
     "enter_body": "The body takes the place of its node, on the values of one run of it.",

@@ -25,6 +25,8 @@ class Cut:
 
 def cut_out(checker: Checker, step: Step) -> Cut:
     """The checker's graph is the model just before `step`."""
+    if step.patch.mains or checker.is_reduced:
+        raise BadInput("A step of a reduction has no reproduction. Save the model at it instead.")
     patch, blamed = step.patch, step.blame and not step.outcome.differs
     if patch.alone and patch.replaced and not blamed:
         checker, patch = checker.on(patch.alone.graph), patch.alone.patch

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from engine.diagnosis import Diagnosis, Fault, FaultKind
-from engine.model import Graph
 from engine.reduction import Reduction
+from onnxstep.wording.comparing import size_text
+from onnxstep.wording.explaining import counted
 
 _DOES = {
     FaultKind.LOAD: "does not load",
@@ -53,11 +54,9 @@ def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
 
 def reduction_line(reduction: Reduction) -> str:
     before, after = reduction.start.graph, reduction.best.graph
-    nodes = f"{before.node_count:,} -> {after.node_count:,} nodes"
-    tries = f"{reduction.calls:,} {'try' if reduction.calls == 1 else 'tries'}"
-    return (
-        f"{nodes}, {_weight_bytes(before):,} -> {_weight_bytes(after):,} bytes of weights, {tries}"
-    )
+    nodes = f"{before.node_count:,} -> {counted(after.node_count, 'node', 'nodes')}"
+    weights = f"{size_text(before)} -> {size_text(after)} of weights"
+    return f"{nodes}, {weights}, {counted(reduction.calls, 'try', 'tries')}"
 
 
 def ops_left(reduction: Reduction, most: int = 12) -> str:
@@ -67,8 +66,3 @@ def ops_left(reduction: Reduction, most: int = 12) -> str:
 
 def revealed(reduction: Reduction) -> str:
     return f"Not made anonymous: {'; '.join(reduction.revealed)}." if reduction.revealed else ""
-
-
-def _weight_bytes(graph: Graph) -> int:
-    tensors = [*graph.main.defaults.values(), *(node.tensor for node in graph.nodes.values())]
-    return sum(tensor.array.nbytes for tensor in tensors if tensor)

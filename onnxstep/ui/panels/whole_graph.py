@@ -77,6 +77,12 @@ def open_module(model: OpenModel, path: Path) -> None:
     view.unfolded.update(prefixes(path))
 
 
+def open_at(model: OpenModel, node: Node) -> None:
+    """A window around it, since a folded module would hide it."""
+    view = _view_of(model)
+    model.selected_node, view.selected, view.size = node.id, None, view.size or _SIZES[0]
+
+
 def _view_of(model: OpenModel) -> _View:
     return model.keep("whole graph", partial(_first_view, model))
 

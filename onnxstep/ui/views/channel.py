@@ -14,6 +14,7 @@ from weakref import WeakValueDictionary
 from engine.draw import HALF_PAGE, Pane
 from engine.stepping import Reason
 from onnxstep.ui.state import link
+from onnxstep.ui.state.diagnosing import diagnosis_of
 from onnxstep.ui.state.notice import Notice
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.preparing import baseline_of, prepare_beyond
@@ -94,6 +95,8 @@ class Channel:
                 neighbours = frames.neighbouring_frames(model, self.pane)
                 address = link.address_of(tab, model) if self.is_main else None
         notice = tab.notice or model.notice or _why_unchecked(model) or _why_not_kept(model)
+        if self.is_main:
+            diagnosis_of(model)  # so that the browser expects it
         return {
             "token": self.token,
             "serial": serial,

@@ -2,7 +2,8 @@
 
 A file defines `TITLE`, `ORDER` and `render`, which gets the `Tab` for a page and else the
 `OpenModel`. A sidebar section may also set `OPEN = True` to start unfolded, and
-`FOLLOWS_STEP = False` if it looks the same at every step. A page that `SHOWS` a "model" or a
+`FOLLOWS_STEP = False` if it looks the same at every step. A panel with `is_offered` has its tab
+only where that is true. A page that `SHOWS` a "model" or a
 "comparison" waits until the last one is back from disk.
 """
 
@@ -60,15 +61,17 @@ def panels(model: OpenModel, titles: Collection[str] | None = None) -> None:
     modules = [
         each for each in discover("onnxstep.ui.panels") if titles is None or each.TITLE in titles
     ]
+    modules = [each for each in modules if getattr(each, "is_offered", bool)(model)]
     tab = this_tab()
     offered = [module.TITLE for module in modules]
-    # Streamlit forgets a widget while another page is shown.
+    # Streamlit forgets a widget while another page is shown, and when its tabs change.
     key = f"panel {titles}" if titles else "panel"
-    wanted = tab.wanted_panel or (None if key in st.session_state else tab.open_panels.get(key))
+    widget = " ".join([key, *(each.TITLE for each in modules if hasattr(each, "is_offered"))])
+    wanted = tab.wanted_panel or (None if widget in st.session_state else tab.open_panels.get(key))
     if wanted in offered:
-        st.session_state[key] = wanted
+        st.session_state[widget] = wanted
     tab.wanted_panel = None
-    tabs = st.tabs(offered, key=key, on_change="rerun")
+    tabs = st.tabs(offered, key=widget, on_change="rerun")
     for module, panel in zip(modules, tabs, strict=True):
         if panel.open:
             tab.panel = tab.open_panels[key] = module.TITLE
