@@ -16,7 +16,8 @@ import onnxstep
 from engine import load
 
 PLANTED = "planted"
-KINDS = {"NaN": "nan", "Reshape": "run", "unknown op": "load"}
+# With fixed sizes, onnxruntime refuses a bad Reshape as it loads.
+KINDS = {"NaN": ["nan"], "Reshape": ["run", "load"], "unknown op": ["load"]}
 _CARRIERS = ("Conv", "MatMul", "Gemm", "Add", "Mul", "Sigmoid")
 
 
@@ -62,10 +63,10 @@ def planted(path: Path, value: str, fault: str) -> onnx.ModelProto:
 
 def row(path: Path) -> list[str]:
     value, cells = place_in(path), [path.stem]
-    for fault, kind in {"": None, **KINDS}.items():
+    for fault, kinds in {"": ["none"], **KINDS}.items():
         model, start = planted(path, value, fault) if fault else path, time.perf_counter()
         found = onnxstep.diagnose(model)
-        is_right = (found.node, found.kind) == (PLANTED if fault else None, kind)
+        is_right = found.node == (PLANTED if fault else None) and (found.kind or "none") in kinds
         said = "right" if is_right else f"{found.kind} at {found.node}: {found.reason}"
         cells.append(f"{said}, {time.perf_counter() - start:.1f} s")
     return cells

@@ -31,13 +31,15 @@ NEEDED = {
     "ln_swapped_sub": 9,
     "relu_clip_double": 2,
 }
+# No optional input is left out before a given one, since Polygraphy then stops.
 OF_OTHERS = {
     "OpenVINO, Resize with antialias": """(float[1,32,16,16] x) => (float[1,32,8,8] y)
-        <float[4] scales = {1, 1, 0.5, 0.5}>
-        { y = Resize<mode="linear", antialias=1>(x, "", scales) }""",
+        <float[4] scales = {1, 1, 0.5, 0.5}, float[0] roi = {}>
+        { y = Resize<mode="linear", antialias=1>(x, roi, scales) }""",
     "OpenVINO, LSTM with peepholes": """(float[16,1,64] x, float[1,256,64] W, float[1,256,64] R,
-        float[1,192] P) => (float[16,1,1,64] y)
-        { y = LSTM<hidden_size=64>(x, W, R, "", "", "", "", P) }""",
+        float[1,512] B, float[1,1,64] H, float[1,192] P) => (float[16,1,1,64] y)
+        <int32[1] length = {16}>
+        { y = LSTM<hidden_size=64>(x, W, R, B, length, H, H, P) }""",
     "tract, reversed GRU": """(float[16,1,64] x, float[1,192,64] W, float[1,192,64] R)
         => (float[16,1,1,64] y) { y = GRU<hidden_size=64, direction="reverse">(x, W, R) }""",
 }

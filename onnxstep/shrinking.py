@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 
 from engine import InputSettings, Stepper
@@ -17,16 +18,26 @@ def start_reduction(
     inputs: InputSettings,
     fault: Tool | Holds | None,
     file: Path | bytes | None = None,
-    tolerance: float | None = None,
 ) -> Reduction:
     """For what a tool breaks, what a test finds, or else what `diagnose` does. Raises NoFault."""
     if fault is None:
         return while_diagnosed(diagnose(graph, inputs, advises=False))
     if not isinstance(fault, Tool):
         return while_true(graph, inputs, fault)
+    return shrink_comparison(_compare(fault, None, graph.fork(), inputs, file), fault)
 
-    def compare(a: Graph, given: InputSettings, file: Path | bytes | None = None) -> Comparison:
-        stepper = Stepper(a, (), given, True, Policy(Strictness.LOSSY, tolerance))
-        return compare_result(stepper, fault, file)
 
-    return while_broken_by(compare(graph.fork(), inputs, file), compare)
+def shrink_comparison(comparison: Comparison, tool: Tool) -> Reduction:
+    return while_broken_by(comparison, partial(_compare, tool, comparison.stepper.policy.tolerance))
+
+
+def _compare(
+    tool: Tool,
+    tolerance: float | None,
+    a: Graph,
+    inputs: InputSettings,
+    file: Path | bytes | None = None,
+) -> Comparison:
+    return compare_result(
+        Stepper(a, (), inputs, True, Policy(Strictness.LOSSY, tolerance)), tool, file
+    )

@@ -22,6 +22,7 @@ from engine.runtime import Failure, Result, Runtime, evaluator
 Run = Callable[[Mapping[str, Any]], Result]
 
 _MOST_REFUSALS = 12  # by one node, after which no larger sizes are guessed
+_MOST_GROWTH = 4096  # of the inputs that advice tries, over those that failed
 
 
 def diagnose(graph: Graph, settings: InputSettings, advises: bool = True) -> Diagnosis:
@@ -98,12 +99,18 @@ class _Examination:
         if not self.advises:
             return ""
         deadline = time.monotonic() + limits.ADVICE_SECONDS
+        most = _MOST_GROWTH * _elements(fault.case)
 
         def runs(case: Case) -> bool:
-            return time.monotonic() < deadline and not isinstance(self.run(case.values), Failure)
+            is_cheap = time.monotonic() < deadline and _elements(case) <= most
+            return is_cheap and not isinstance(self.run(case.values), Failure)
 
         located = replace(failure, node_id=fault.node.id if fault.node else None)
         return self.guesser.advice(fault.case, located, runs)
+
+
+def _elements(case: Case) -> int:
+    return sum(getattr(each, "size", 0) or 1 for each in case.values.values())
 
 
 def _zeros(case: Case) -> Case | None:

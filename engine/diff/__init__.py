@@ -17,4 +17,5 @@ from engine.diff.steps.cutting import Progress, quietly
 from engine.diff.steps.headers import joint_header, with_joint_header
 from engine.diff.steps.patches import Patcher
 from engine.diff.steps.validity import Numbering, same_computation
+from engine.diff.tools.own_passes import tool_for
 from engine.diff.tools.running import TOOLS, NoModel, Tool, opened

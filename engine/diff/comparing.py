@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from engine.check import Outcome, Verdict
@@ -13,6 +14,7 @@ from engine.diff.pairing.interface import Interface
 from engine.diff.steps.cutting import Cutter, Cutting, Progress, Unrelated, quietly
 from engine.diff.steps.headers import with_distinct_functions, with_joint_header
 from engine.diff.steps.patches import Made, Patcher
+from engine.diff.tools.own_passes import OwnPasses, OwnTool
 from engine.diff.tools.passes import Passes
 from engine.diff.tools.running import NoModel, Tool, ToolRun, running
 from engine.errors import BadInput
@@ -84,20 +86,42 @@ def compare_through(
 ) -> Comparison:
     """`file` is the stepper's model as the user has it; see `running`."""
     with running(tool, stepper.graph.fork(), file) as run:
-        b = _made_by(run, stepper)
-        if not tool.has_passes:
-            return compare(stepper, b, rules, str(tool), progress)
-        passes = Passes(run)
-        found = compare(stepper, b, rules, str(tool), progress, passes.makers)
+        if isinstance(tool, OwnTool):
+            found = _through_own(stepper, OwnPasses(tool, run), str(tool), rules, progress)
+        elif tool.has_passes:
+            found = _through_onnxruntime(stepper, run, rules, progress)
+        else:
+            found = compare(stepper, _made_by(run, stepper), rules, str(tool), progress)
+    found.through = tool.text
+    return found
 
-        def is_cured(disabled: Sequence[str]) -> bool:
-            return compare(stepper.restarted(), run.make(disabled)).verdict is not Verdict.DIFFERS
 
-        found.passes = passes.changing
-        if found.verdict is Verdict.DIFFERS:
-            suspects = [name for each in found.at_fault for name in reversed(each.passes)]
-            found.passes_at_fault = passes.cure(suspects, is_cured)
-        return found
+def _through_onnxruntime(
+    stepper: Stepper, run: ToolRun, rules: Sequence[Rule], progress: Progress
+) -> Comparison:
+    b, passes = _made_by(run, stepper), Passes(run)
+    found = compare(stepper, b, rules, str(run.tool), progress, passes.makers)
+    found.passes = passes.changing
+    if found.verdict is Verdict.DIFFERS:
+        suspects = [name for each in found.at_fault for name in reversed(each.passes)]
+        found.passes_at_fault = passes.cure(
+            suspects, lambda off: not _differs(stepper, run.make(off))
+        )
+    return found
+
+
+def _through_own(
+    stepper: Stepper, passes: OwnPasses, tool: str, rules: Sequence[Rule], progress: Progress
+) -> Comparison:
+    found = compare(stepper, passes.result, rules, tool, progress, passes.makers)
+    found.passes = passes.changing
+    if found.verdict is Verdict.DIFFERS:
+        found.passes_at_fault = [passes.first_at_fault(partial(_differs, stepper))]
+    return found
+
+
+def _differs(stepper: Stepper, b: Graph | NoModel) -> bool:
+    return compare(stepper.restarted(), b).verdict is Verdict.DIFFERS
 
 
 def compare_result(stepper: Stepper, tool: Tool, file: Path | bytes | None = None) -> Comparison:
@@ -108,6 +132,8 @@ def compare_result(stepper: Stepper, tool: Tool, file: Path | bytes | None = Non
 
 def _made_by(run: ToolRun, stepper: Stepper) -> Graph | NoModel:
     assert stepper.checker
+    if isinstance(run.tool, OwnTool):
+        return OwnPasses(run.tool, run).result
     sets = stepper.checker.baseline.input_sets if run.tool.is_calibrated else []
     b = run.make(calibration=[each.values for each in sets])
     is_unloadable = isinstance(b, NoModel) and run.tool.has_passes

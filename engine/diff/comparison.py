@@ -24,7 +24,7 @@ class Finding:
     change: Change
     removed: list[str]  # each node's first output
     added: list[str]
-    passes: list[str]  # of onnxruntime, that made it
+    passes: list[str]  # that made it: onnxruntime's, or the user's own
 
     @property
     def name(self) -> str:
@@ -33,6 +33,10 @@ class Finding:
     @property
     def verdict(self) -> Verdict:
         return self.step.verdict
+
+    @property
+    def reason(self) -> str:
+        return self.step.why
 
     @property
     def error(self) -> float | None:
@@ -72,8 +76,9 @@ class Comparison:
     pairing: Pairing | None = None  # None if there is nothing to step through
     tool: str = ""
     differences: list[str] = field(default_factory=list)  # of inputs, outputs, opsets, metadata
-    passes: list[str] = field(default_factory=list)  # of onnxruntime, that changed the model
+    passes: list[str] = field(default_factory=list)  # that changed the model
     passes_at_fault: list[str] = field(default_factory=list)
+    through: str = ""  # what names the tool on the command line
     _drift: tuple[object, dict[str, float]] | None = None  # with the inputs that it is for
 
     @property
@@ -106,6 +111,15 @@ class Comparison:
     @property
     def differing(self) -> list[Finding]:
         return [each for each in self.ranked if each.verdict is Verdict.DIFFERS]
+
+    @property
+    def unchecked(self) -> list[Finding]:
+        return [each for each in self.findings if each.verdict is Verdict.UNCHECKED]
+
+    def fails(self, strict: bool) -> bool:
+        """With `strict`, a step or the outputs that are unchecked fail too."""
+        has_gaps = self.unchecked or self.verdict is Verdict.UNCHECKED
+        return self.verdict is Verdict.DIFFERS or bool(strict and has_gaps)
 
     @property
     def at_fault(self) -> list[Finding]:

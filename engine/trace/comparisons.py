@@ -21,6 +21,7 @@ def record_comparison(comparison: Comparison) -> RecordedComparison:
     return RecordedComparison(
         last_step=comparison.last.id,
         tool=comparison.tool,
+        through=comparison.through,
         differences=comparison.differences,
         passes=comparison.passes,
         passes_at_fault=comparison.passes_at_fault,
@@ -45,7 +46,7 @@ def read_comparison(
         findings.append(Finding(step, change, names.removed, names.added, names.passes))
     pairing = reopened.pairing if findings or not recorded.flaw else None
     about = recorded.tool, recorded.differences, recorded.passes, recorded.passes_at_fault
-    return Comparison(stepper, last, findings, pairing, *about)
+    return Comparison(stepper, last, findings, pairing, *about, recorded.through)
 
 
 def with_comparison_of_version_2(trace: Trace) -> Trace:

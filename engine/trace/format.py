@@ -123,6 +123,7 @@ class RecordedComparison(Record, frozen=True):
     passes: list[str] = field(default_factory=list)
     passes_at_fault: list[str] = field(default_factory=list)
     steps: list[RecordedFinding] = field(default_factory=list)
+    through: str = ""
     flaw: str = ""  # what is wrong with B's file
     flaw_differs: bool = False  # or else the outputs are unchecked
 

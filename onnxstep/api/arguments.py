@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -27,6 +27,7 @@ Model: TypeAlias = "onnx.ModelProto | onnx_ir.Model | str | os.PathLike[str]"
 OneRule: TypeAlias = "Rule | str | os.PathLike[str]"
 Rules: TypeAlias = "OneRule | Iterable[OneRule]"
 Names: TypeAlias = "str | Iterable[str]"
+Through: TypeAlias = "str | Callable[..., Any] | Sequence[Any] | None"  # a tool, or passes
 Inputs: TypeAlias = "InputSettings | Mapping[str, Any] | None"
 
 

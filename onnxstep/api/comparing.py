@@ -13,15 +13,24 @@ import numpy as np
 import onnx
 
 from engine import BadInput, Verdict
-from engine.diff import Comparison, Expected, Finding, Tool, against_expected, opened
+from engine.diff import Comparison, Expected, Finding, against_expected, opened, tool_for
 from engine.files import needs_external_data
 from engine.mending import Answer, Budget, Metric, Search, mend
 from engine.model import Graph
-from onnxstep.api.arguments import Inputs, Model, as_model, graph_of, is_ir_model, settings_of
+from onnxstep.api.arguments import (
+    Inputs,
+    Model,
+    Through,
+    as_model,
+    graph_of,
+    is_ir_model,
+    settings_of,
+)
 from onnxstep.api.stepper import Stepper
 from onnxstep.drivers import cheap_effects, run_comparison
 from onnxstep.wording.accuracy import budget_line, findings_json, findings_lines
 from onnxstep.wording.comparing import Effects
+from onnxstep.wording.failures import failure_lines
 
 
 class Diff:
@@ -31,7 +40,9 @@ class Diff:
         self.stepper, self._comparison = stepper, comparison
         self.verdict: Verdict = comparison.verdict  # `differs` if a step does, or the outputs
         self.reason = comparison.outputs.reason
-        self.steps = comparison.findings  # name, verdict, error, removed, added, passes, step
+        self.steps = (
+            comparison.findings
+        )  # name, verdict, reason, error, removed, added, passes, step
         self.differing = comparison.differing  # the worst first
         self.culprit = comparison.culprit  # the first step at fault
         self.differences = comparison.differences  # of inputs, outputs, opsets and metadata
@@ -68,6 +79,10 @@ class Diff:
             graph = self._answer.mended.graph
         return as_model(graph, self.stepper.gives_ir_models)
 
+    def failure(self, strict: bool = False) -> str:
+        """The faulty step with the input that shows it, or nothing. `strict` is that of `diff`."""
+        return "\n".join(failure_lines(self._comparison, strict))
+
     def to_json(self) -> dict[str, Any]:
         """What `onnxstep diff --json` prints. After `mended`, it has that search's answer too."""
         return findings_json(self._comparison, self._effects, self._expected, self._answer)
@@ -98,7 +113,7 @@ def diff(
     a: Model,
     b: Model | None = None,
     *,
-    through: str | None = None,
+    through: Through = None,
     inputs: Inputs = None,
     tolerance: float | None = None,
     expected: Mapping[str, Any] | None = None,
@@ -107,7 +122,11 @@ def diff(
     if (b is None) == (through is None):
         raise BadInput("Give either a second model or a tool to go through.")
     graph = graph_of(a)
-    other = Tool.named(through or "") if b is None else opened(lambda: graph_of(b, lenient=True))
+    other = (
+        tool_for(through, is_ir_model(a))
+        if b is None
+        else opened(lambda: graph_of(b, lenient=True))
+    )
     file = _as_given(a, graph) if b is None else None
     comparison = run_comparison(Stepper, graph, other, settings_of(inputs), tolerance, file)
     stepper = comparison.stepper

@@ -9,9 +9,17 @@ from typing import Any
 from engine import BadInput
 from engine import diagnosis as diagnosing
 from engine import reduction as reducing
-from engine.diff import Tool
+from engine.diff import tool_for
 from engine.reduction import Holds, Reduction, Sample
-from onnxstep.api.arguments import Inputs, Model, as_model, graph_of, is_ir_model, settings_of
+from onnxstep.api.arguments import (
+    Inputs,
+    Model,
+    Through,
+    as_model,
+    graph_of,
+    is_ir_model,
+    settings_of,
+)
 from onnxstep.api.stepper import Stepper
 from onnxstep.shrinking import start_reduction
 from onnxstep.wording.diagnosing import as_json, lines, reduction_line
@@ -58,7 +66,7 @@ def reduce(
     model: Model,
     predicate: Callable[..., object] | None = None,
     *,
-    through: str | None = None,
+    through: Through = None,
     inputs: Inputs = None,
     anonymous: bool = False,
 ) -> Reduced:
@@ -69,7 +77,9 @@ def reduce(
     if predicate is not None and through is not None:
         raise BadInput("Give either a predicate or a tool to go through.")
     as_ir, settings = is_ir_model(model), settings_of(inputs)
-    fault = Tool.named(through) if through is not None else predicate and _test(predicate, as_ir)
+    fault = (
+        tool_for(through, as_ir) if through is not None else predicate and _test(predicate, as_ir)
+    )
     reduction = start_reduction(graph_of(model, lenient=through is None), settings, fault)
     reducing.reduce(reduction, anonymous)
     stepper = reduction.history(Stepper, settings)

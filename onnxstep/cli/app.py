@@ -11,6 +11,7 @@ import typer
 
 from engine import BadInput, InputSettings, load
 from engine.check import fixed_dims
+from engine.diff import tool_for
 from onnxstep.catalogue.rule_files import load_rule_files
 from onnxstep.cli.options import Inputs, RuleFiles
 from rules import select
@@ -28,6 +29,12 @@ def app(
         typer.Option(help="Rule and set names, comma-separated. [default: default,user]"),
     ] = None,
     inputs: Inputs = None,
+    through: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TOOL", help="Compare MODEL through it; a FILE.py:NAME on every save."
+        ),
+    ] = None,
     lessons: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A folder of your own lessons.")
     ] = None,
@@ -45,12 +52,14 @@ def app(
     select(rules or "", load_rule_files(rule_files or []))
     if model:
         fixed_dims(load(model), InputSettings().with_files(inputs or []))
-    elif inputs:
-        raise BadInput("--inputs needs a MODEL.")
+    elif inputs or through:
+        raise BadInput(f"--{'inputs' if inputs else 'through'} needs a MODEL.")
+    if through:
+        tool_for(through)
     if lessons and not lessons.is_dir():
         raise BadInput(f"{lessons} is not a folder.")
 
-    given = {"rules": rules, "lessons": lessons}
+    given = {"rules": rules, "lessons": lessons, "through": through}
     arguments = [f"--{name}={value}" for name, value in given.items() if value]
     arguments += [f"--inputs={path}" for path in inputs or []]
     arguments += [f"--rule-file={path}" for path in rule_files or []]

@@ -8,7 +8,7 @@ import typer
 
 from engine import BadInput, InputSettings, Stepper, Verdict, save
 from engine.check import parse_shape, read_inputs
-from engine.diff import Comparison, NoModel, Tool, against_expected, opened
+from engine.diff import Comparison, NoModel, against_expected, opened, tool_for
 from engine.files import atomic_file, load_with_data_files, require_apart
 from engine.mending import Answer, Budget, Search
 from engine.model import Graph
@@ -22,8 +22,8 @@ from onnxstep.wording.terminal import say, warn
 from rules.catalogue import RULES
 
 _TOOLS = (
-    "Make B with onnxruntime[:basic|extended|all], onnxslim, onnxsim, onnxscript, "
-    "onnxoptimizer, float16, int8, int8:static, int4 or opset:N."
+    "Make B with onnxruntime[:basic|extended|all|transformers], onnxslim, onnxsim, onnxscript, "
+    "onnxoptimizer, float16, int8, int8:static, int4, opset:N, or your own FILE.py:NAME."
 )
 
 
@@ -31,6 +31,7 @@ def diff(
     a: Annotated[Path, typer.Argument(metavar="A", help="The model before.")],
     b: Annotated[Path | None, typer.Argument(metavar="[B]", help="The model after.")] = None,
     through: Annotated[str | None, typer.Option(metavar="TOOL", help=_TOOLS)] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on anything unchecked.")] = False,
     in_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     report: Annotated[
         Path | None, typer.Option(metavar="F.html", help="Write a page to share.")
@@ -68,7 +69,7 @@ def diff(
     """Step through what another tool did to a model, and find the step that broke it."""
     if (b is None) == (through is None):
         raise BadInput("Give either a second model or --through TOOL.")
-    tool = Tool.named(through) if through is not None else None
+    tool = tool_for(through) if through is not None else None
     budget = None if budget_text is None else Budget.of(budget_text)
     expected_outputs = read_inputs(expected_files or [])
     POOL.warm_up()
@@ -79,6 +80,7 @@ def diff(
     kept = dict.fromkeys([*data_files, *more_files], "a model's weights")
     kept |= dict.fromkeys([*(inputs or []), *(expected_files or [])], "inputs")
     kept |= dict.fromkeys(filter(None, (a, b)), "a model")
+    kept |= dict.fromkeys(tool.files if tool else (), "the file of your pass")
     require_apart(filter(None, (mended_path, trace, report)), kept)
     identity = identify(graph, a.name) if trace else None
     second = tool or other
@@ -115,6 +117,9 @@ def diff(
     if written:
         (warn if in_json else say)(f"Wrote {', '.join(map(str, written))}")
     is_wrong = not (answer and answer.is_met) if budget else comparison.verdict is Verdict.DIFFERS
+    if strict and comparison.verdict is not Verdict.DIFFERS and comparison.fails(strict):
+        warn("--strict fails it, since not everything is checked.")
+        is_wrong = True
     if is_wrong or (expected and expected.a.differs):
         raise typer.Exit(1)
 

@@ -8,7 +8,7 @@ import typer
 from engine import BadInput, InputSettings, Stepper, limits, save
 from engine import reduction as reducing
 from engine.check import parse_shape
-from engine.diff import Tool
+from engine.diff import tool_for
 from engine.files import atomic_file, load_with_data_files, require_apart
 from engine.reduction import NoFault, Reduction
 from engine.reproduction import npz_bytes
@@ -58,7 +58,7 @@ def reduce(
     """
     if through is not None and command is not None:
         raise BadInput("Give either --through or --while.")
-    tool = None if through is None else Tool.named(through)
+    tool = None if through is None else tool_for(through)
     test = None if command is None else FaultCommand(command, timeout)
     POOL.warm_up()
     shapes = dict(map(parse_shape, input_shapes or []))
@@ -66,6 +66,7 @@ def reduce(
     graph, data_files = load_with_data_files(model, lenient=tool is None)
     out_inputs = out.with_suffix(".inputs.npz")
     kept = dict.fromkeys(data_files, "the model's weights") | dict.fromkeys(inputs or [], "inputs")
+    kept |= dict.fromkeys(tool.files if tool else (), "the file of your pass")
     written = [each for each in (out, out_inputs, trace, report) if each]
     require_apart(written, kept | {model: "the model"})
     with status_line("looking for the fault in the whole model") as show:

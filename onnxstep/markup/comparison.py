@@ -12,7 +12,7 @@ from onnxstep.markup.elements import Html, badge, code, count, table_of, tag
 from onnxstep.wording.comparing import (
     Kind,
     culprit_line,
-    cure_line,
+    cure,
     error_text,
     kinds,
     notes,
@@ -51,7 +51,8 @@ def headline(comparison: Comparison) -> Html:
     if first := culprit_line(comparison):
         parts.append(tag("p", first))
     if comparison.passes_at_fault and comparison.verdict is Verdict.DIFFERS:
-        parts.append(tag("p", "To cure it, give InferenceSession ", code(cure_line(comparison))))
+        words, what = cure(comparison)
+        parts.append(tag("p", f"{words} ", code(what)))
     return tag("div", *parts)
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine import Verdict
-from engine.diff import Comparison, Finding
+from engine.diff import Comparison, Finding, Tool
 
 Effects = Mapping[Finding, float]  # the outputs' relative error, with one step alone
 
@@ -75,8 +75,15 @@ def culprit_line(comparison: Comparison) -> str:
     return f"The first step at fault is {step}." + blamed * (not first.step.outcome.differs)
 
 
-def cure_line(comparison: Comparison) -> str:
-    return f"disabled_optimizers={json.dumps(comparison.passes_at_fault)}"
+def cure(comparison: Comparison) -> tuple[str, str]:
+    """What the passes at fault mean: words, and the code that follows them."""
+    names = comparison.passes_at_fault
+    if Tool(comparison.tool).has_passes:
+        return (
+            "To cure it, pass this to InferenceSession:",
+            f"disabled_optimizers={json.dumps(names)}",
+        )
+    return "The first pass at fault:", ", ".join(names)
 
 
 def size_text(size: int) -> str:

@@ -11,7 +11,7 @@ from onnxstep.wording.comparing import (
     Effects,
     by_effect,
     culprit_line,
-    cure_line,
+    cure,
     error_text,
     kinds,
     notes,
@@ -39,7 +39,7 @@ def lines(comparison: Comparison, effects: Effects | None = None) -> Iterator[st
         yield from _fault(finding)
     if (more := len(comparison.differing) - _MOST_LISTED) > 0:
         yield f"And {more:,} more differ. --json lists them all."
-    if unchecked := [each for each in comparison.findings if each.verdict is Verdict.UNCHECKED]:
+    if unchecked := comparison.unchecked:
         first, many = unchecked[0], counted(len(unchecked), "step is", "steps are")
         yield f"{many} unchecked. Step {first.step.number}, {first.name} at {place(first)}:"
         yield f"  {first.step.outcome.reason}"
@@ -53,7 +53,7 @@ def lines(comparison: Comparison, effects: Effects | None = None) -> Iterator[st
     yield f"Outputs: {outputs.verdict}" + (outputs.reason and f" ({outputs.reason})")
     yield from filter(None, [culprit_line(comparison)])
     if comparison.passes_at_fault:
-        yield f"To cure it, pass this to InferenceSession:\n  {cure_line(comparison)}"
+        yield "\n  ".join(cure(comparison))
     elif Tool(comparison.tool).has_passes and comparison.verdict is Verdict.DIFFERS:
         yield "Switching passes off does not cure it."
 

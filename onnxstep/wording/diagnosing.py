@@ -55,7 +55,7 @@ def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
 def reduction_line(reduction: Reduction) -> str:
     before, after = reduction.start.graph, reduction.best.graph
     nodes = f"{before.node_count:,} -> {counted(after.node_count, 'node', 'nodes')}"
-    weights = f"{size_text(before)} -> {size_text(after)} of weights"
+    weights = f"{size_text(before.weight_bytes)} -> {size_text(after.weight_bytes)} of weights"
     return f"{nodes}, {weights}, {counted(reduction.calls, 'try', 'tries')}"
 
 

@@ -37,6 +37,12 @@ def transform(tool: str, source: str, target: str, is_large: bool, calibration: 
         quantizer = MatMulNBitsQuantizer(model, block_size=32)
         quantizer.process()
         model = quantizer.model.model
+    elif tool == "onnxruntime:transformers":
+        from onnxruntime.transformers.optimizer import optimize_model
+
+        optimised = optimize_model(model, opt_level=0)  # its fusions, without the graph optimiser
+        optimised.topological_sort()
+        model = optimised.model
     elif tool == "onnxsim":
         from onnxsim import simplify
 

@@ -28,6 +28,10 @@ class OwnTool(Tool):
     file: Path | None = None
     as_ir: bool = False  # the kind of model that a function is offered first
 
+    @property
+    def files(self) -> list[Path]:
+        return [self.file] if self.file else []
+
 
 def tool_for(through: Any, as_ir: bool = False) -> Tool:
     """A tool's name, `file.py:name`, or passes. It runs the user's code, so no page may call it."""
@@ -57,13 +61,16 @@ class OwnPasses:
         except (own_functions.PassError, WorkerError, OSError) as error:
             said = f"it {error}" if isinstance(error, WorkerLost) else brief(error, 600)
             raise BadInput(f"{tool} made no model: {said.removeprefix('PassError: ')}") from error
+        self.result = self.after(-1)
         self.changing: list[str] = []
 
-    def after(self, index: int = -1) -> Graph | NoModel:
+    def after(self, index: int) -> Graph | NoModel:
         return opened(lambda: load(self._made[index][1], lenient=True))
 
-    def makers(self, steps: Sequence[Made], b: Graph) -> list[list[str]]:
+    def makers(self, steps: Sequence[Made]) -> list[list[str]]:
         """A pass that only gave a step's nodes other inputs counts if no pass did more."""
+        b = self.result
+        assert isinstance(b, Graph)
         olds = [{_key(self.a, n) for n in made.removed if not n.tensor} for made in steps]
         news = [{_key(b, n) for n in made.added if not n.tensor} for made in steps]
         found = [(list[str](), list[str]()) for _ in steps]

@@ -15,11 +15,12 @@ from engine.errors import BadInput, InvalidGraph, brief
 from engine.files import (
     TEXT_SUFFIXES,
     convert_opset,
+    data_files_of,
     load,
     naming_errors,
     needs_external_data,
-    parse_file,
     save,
+    with_its_data,
 )
 from engine.model import Graph
 from engine.pattern import nearest
@@ -31,6 +32,7 @@ LEVELS = {"basic": "ORT_ENABLE_BASIC", "extended": "ORT_ENABLE_EXTENDED", "all":
 TOOLS = (
     "onnxruntime",
     *(f"onnxruntime:{level}" for level in LEVELS),
+    "onnxruntime:transformers",
     *EXTRAS,
     "float16",
     "int8",
@@ -70,7 +72,19 @@ class Tool:
             raise BadInput(f'There is no tool "{text}".{nearest(text, TOOLS)} {choices}')
         if name in EXTRAS and find_spec(name) is None:
             raise BadInput(f"{name} is not installed. Install it with: pip install {name}")
-        return cls(name, option or "all" * (name == "onnxruntime"))
+        if name == "onnxruntime":
+            return cls(text) if option == "transformers" else cls(name, option or "all")
+        return cls(name, option)
+
+    @property
+    def text(self) -> str:
+        """What names it on the command line."""
+        return f"{self.name}:{self.option}" if self.option else self.name
+
+    @property
+    def files(self) -> list[Path]:
+        """The user's own, from which it comes."""
+        return []
 
     @property
     def is_calibrated(self) -> bool:
@@ -85,6 +99,16 @@ class Tool:
         return "onnx's version converter" if self.name == "opset" else self.name
 
 
+def _as_tools_read_it(file: Path, is_large: bool) -> Path | bytes | None:
+    """They refuse links, and onnxruntime leaves external data where its result cannot find it."""
+    data_files = data_files_of(file)
+    is_text = file.suffix.lower() in TEXT_SUFFIXES
+    if not is_large:
+        return with_its_data(file) if data_files or is_text else file
+    is_linked = any(each.is_symlink() or each.stat().st_nlink > 1 for each in (file, *data_files))
+    return None if is_linked or is_text else file
+
+
 class ToolRun:
     """A tool at work on one model. Its files are in `folder`."""
 
@@ -93,8 +117,8 @@ class ToolRun:
         self.is_large = needs_external_data(graph)
         self._worker: Worker | None = None
         self._runs = 0
-        if isinstance(file, Path) and file.suffix.lower() in TEXT_SUFFIXES:
-            file = parse_file(file.name, file.read_bytes())
+        if isinstance(file, Path):
+            file = _as_tools_read_it(file, self.is_large)
         self.source = file if isinstance(file, Path) else folder / "a.onnx"
         if isinstance(file, bytes):
             with naming_errors(folder):

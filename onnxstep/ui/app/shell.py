@@ -35,6 +35,9 @@ def main() -> None:
             if address.read(getattr(module, "ADDRESS_KEY", "")):
                 address.redirect(other.url_path, **st.query_params.to_dict())
                 return
+        if options().through and not (tab.page or st.query_params):
+            address.redirect("compare")
+            return
         if not returning.arrive(tab):
             return
     tab.page, module = page.title, next(each for each in modules if page.title == each.TITLE)

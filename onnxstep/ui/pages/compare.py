@@ -5,8 +5,9 @@ from functools import partial
 import streamlit as st
 
 from onnxstep.ui.state.comparing import Comparing, Draft, last_comparison
+from onnxstep.ui.state.options import options
 from onnxstep.ui.state.tab import Tab
-from onnxstep.ui.views.comparison import choosing, summary
+from onnxstep.ui.views.comparison import choosing, summary, watching
 from onnxstep.ui.widgets import address, text
 
 TITLE = "Compare"
@@ -30,6 +31,8 @@ def render(tab: Tab) -> None:
         address.redirect("compare")  # or a reload would compare the pair again
     if name and name != started:
         choosing.start(tab, partial(Comparing.of_sample, tab, name))
+    if options().through:
+        watching.watch(tab)
     compared = last_comparison(tab)
     with st.sidebar, st.container(key="compare_form"):
         choosing.form(tab)
@@ -43,8 +46,7 @@ def render(tab: Tab) -> None:
         st.button("Cancel", on_click=work.cancel)
         return
     if work and work.task.done():
-        draft.work, draft.error = None, work.error
-        work.task.result()
+        draft.finish()
         st.rerun()
     if draft.error:
         text.error(draft.error)

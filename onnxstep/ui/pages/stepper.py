@@ -7,6 +7,7 @@ from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.options import options
 from onnxstep.ui.state.tab import Tab
 from onnxstep.ui.views import parts, stepper_view
+from onnxstep.ui.views.comparison import watching
 from onnxstep.ui.widgets import text
 from onnxstep.wording.rule_warnings import rule_warnings
 
@@ -22,6 +23,8 @@ def render(tab: Tab) -> None:
     tab.workspace.note_shown(model)
     if options().rule_files.paths:
         _watch_rule_files(tab, model)
+    if watching.is_watched(model):
+        watching.watch_from_the_stepper(tab)
     stepper_view.render(tab, model, is_main=True)
     parts.follower(parts.panels, model)
     parts.sidebar(model)

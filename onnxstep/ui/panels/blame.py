@@ -18,7 +18,7 @@ from onnxstep.ui.views.debugging.widgets import jump
 from onnxstep.ui.views.switch_off import switch_off_button
 from onnxstep.ui.widgets import text
 from onnxstep.ui.widgets.download import download_button
-from onnxstep.wording.comparing import cure_line
+from onnxstep.wording.comparing import cure
 
 TITLE = "What broke it?"
 ORDER = 45
@@ -46,10 +46,8 @@ def render(model: OpenModel) -> None:
         elif diagnosis:
             _tell(diagnosis, step)
             if model.comparison and model.comparison.passes_at_fault and diagnosis.culprit:
-                text.say(
-                    "To cure it, give InferenceSession ",
-                    text.tag("code", cure_line(model.comparison)),
-                )
+                said, what = cure(model.comparison)
+                text.say(f"{said} ", text.code(what))
         culprit = diagnosis.culprit if diagnosis else None
         with st.container(horizontal=True):
             if culprit:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from engine import BadInput, InputSettings, Stepper
-from engine.diff import Comparison, Tool, opened
+from engine.diff import Comparison, opened
 from engine.files import MissingData, parse_file
 from engine.mending import Mended, mend
 from onnxstep.drivers import run_comparison
 from onnxstep.samples import PAIRS
 from onnxstep.ui.state.open_model import OpenModel
+from onnxstep.ui.state.options import options, tool_named
 from onnxstep.ui.state.registry import REGISTRY
 from onnxstep.ui.state.source import OnlyData, Source, from_path, from_uploads
 from onnxstep.ui.state.tab import Tab
@@ -26,16 +27,23 @@ class _Cancelled(Exception):
 
 
 class Comparing:
-    """`b` is the second model, or the name of the tool that makes it."""
+    """`b` is the second model, or the name of the tool that makes it. `outdated` are closed."""
 
     def __init__(
-        self, tab: Tab, a: Source, b: Source | str, tolerance: float | None = None
+        self,
+        tab: Tab,
+        a: Source,
+        b: Source | str,
+        tolerance: float | None = None,
+        outdated: Sequence[OpenModel] = (),
     ) -> None:
         self.title = f"{a.name} → {b if isinstance(b, str) else b.name}"
         self.phase, self.done, self.total = "", 0, 0
         self.is_cancelled = False
         self.error, self._page = "", tab.page
-        self.inputs = tab.model.stepper.inputs if a is tab.model.source else InputSettings()
+        given = options().inputs if a.path and a.path == options().model else InputSettings()
+        self.inputs = tab.model.stepper.inputs if a is tab.model.source else given
+        self._outdated = outdated
         work = partial(self._work, tab, a, b, tolerance)
         self.task = tab.model.commands.start(f"comparison {id(self)}", work)
 
@@ -65,6 +73,8 @@ class Comparing:
         remark = f"through {b}" if isinstance(b, str) else f"against {b.name}"
         model = OpenModel(comparison.stepper, replace(a, opset=None, link=(), remark=remark))
         model.comparison, model.is_example = comparison, True
+        for each in self._outdated:
+            tab.close(each)
         tab.workspace.add(model)
         if tab.page == self._page:  # elsewhere, the user is at work on another model
             tab.show(model)
@@ -75,7 +85,7 @@ class Comparing:
         file: Path | bytes | None = a.path
         if isinstance(b, str) and len(a.uploads) == 1:
             file = parse_file(a.name, a.uploads[a.name][:])
-        other = Tool.named(b) if isinstance(b, str) else opened(partial(b.load, lenient=True))
+        other = tool_named(b) if isinstance(b, str) else opened(partial(b.load, lenient=True))
         return run_comparison(Stepper, graph, other, self.inputs, tolerance, file, self._note)
 
     def _note(self, phase: str, done: int, total: int) -> None:
@@ -94,6 +104,13 @@ class Draft:
     tolerance: float | None = None
     work: Comparing | None = None
     error: str = ""
+    watched: object = None  # the state of the `--through` files when they were last compared
+
+    def finish(self) -> None:
+        """Take note of work that has ended."""
+        if work := self.work:
+            self.work, self.error = None, work.error
+            work.task.result()
 
     def take(self, side: str, files: Mapping[str, Any]) -> None:
         """A model and its external data may come one after the other, in either order."""

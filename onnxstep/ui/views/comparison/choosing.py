@@ -7,10 +7,11 @@ from typing import Any
 import streamlit as st
 
 from engine import BadInput
-from engine.diff import TOOLS, Tool
+from engine.diff import TOOLS
 from onnxstep.samples import PAIRS
 from onnxstep.ui.state.comparing import Comparing, Draft
 from onnxstep.ui.state.open_model import OpenModel
+from onnxstep.ui.state.options import options, tool_named
 from onnxstep.ui.state.source import Source
 from onnxstep.ui.state.tab import Tab
 from onnxstep.ui.widgets import text
@@ -34,9 +35,10 @@ def start(tab: Tab, make: Callable[[], Comparing]) -> None:
 def form(tab: Tab) -> None:
     draft, open_now = Draft.of(tab), tab.model.source
     a = _side(draft, "A", open_now if open_now.has_file else None)
+    own = [tool.text] if (tool := options().through) else []
     st.selectbox(
         "Compare it with",
-        [_SECOND_MODEL, *(each for each in TOOLS if each != "onnxruntime:all")],
+        list(dict.fromkeys([_SECOND_MODEL, *own, *(t for t in TOOLS if t != "onnxruntime:all")])),
         format_func=lambda name: name + " (not installed)" * bool(_missing(name)),
         **_remembered(draft, "tool", _SECOND_MODEL),
     )
@@ -81,7 +83,7 @@ def _remembered(draft: Draft, name: str, default: object) -> dict[str, Any]:
 def _missing(name: str) -> str:
     try:
         if name != _SECOND_MODEL:
-            Tool.named(name)
+            tool_named(name)
     except BadInput as error:
         return str(error)
     return ""

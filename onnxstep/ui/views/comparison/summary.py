@@ -1,16 +1,20 @@
 """What a comparison found, the worst step first. Each step leads into the stepper."""
 
+from contextlib import suppress
 from functools import partial
 
 import streamlit as st
 
-from engine import Verdict
+from engine import BadInput, Verdict
 from engine.diff import Comparison
 from engine.stepping import Step
 from onnxstep.markup import comparison as markup
+from onnxstep.shrinking import shrink_comparison
 from onnxstep.ui.state import exports
 from onnxstep.ui.state.open_model import OpenModel
+from onnxstep.ui.state.options import tool_named
 from onnxstep.ui.state.tab import Tab
+from onnxstep.ui.views import shrink
 from onnxstep.ui.views.comparison import undoing
 from onnxstep.ui.widgets import text
 from onnxstep.ui.widgets.download import download_button
@@ -18,6 +22,7 @@ from onnxstep.ui.widgets.picker import Row, picker
 from onnxstep.wording.comparing import Kind, error_text, kinds, places
 
 _MOST_FAULTS = 2
+_SHRUNK_PAIR = "The step at fault as two small models, with their inputs and a script."
 
 
 def show(tab: Tab, model: OpenModel) -> None:
@@ -40,6 +45,8 @@ def show(tab: Tab, model: OpenModel) -> None:
             _kinds(tab, model, comparison)
     with side:
         _save(model, comparison)
+        if comparison.verdict is Verdict.DIFFERS:
+            _shrink(model, comparison)
         if comparison.at_fault or comparison.is_lossy:
             undoing.show(model, comparison)
         if comparison.passes:
@@ -59,6 +66,17 @@ def _save(model: OpenModel, comparison: Comparison) -> None:
         download_button("Save trace", partial(exports.write_trace, model), "save_trace")
         if comparison.tool and comparison.findings:
             download_button("Save B", partial(exports.write_model, model, last), "save_b")
+
+
+def _shrink(model: OpenModel, comparison: Comparison) -> None:
+    """Without a tool that can run again, the step at fault is as small as it gets."""
+    with suppress(BadInput):
+        start = partial(shrink_comparison, comparison, tool_named(comparison.through))
+        shrink.show(model, comparison.stepper.checker, start)
+        return
+    if culprit := comparison.culprit:
+        write = partial(exports.write_reproduction, model, culprit.step)
+        download_button("Shrink", write, "shrink_pair", _SHRUNK_PAIR)
 
 
 def _kinds(tab: Tab, model: OpenModel, comparison: Comparison) -> None:
