@@ -75,6 +75,4 @@ def row(path: Path) -> list[str]:
 if __name__ == "__main__":
     folder, *names = sys.argv[1:]
     paths = [p for p in sorted(Path(folder).glob("*.onnx")) if p.stem in names or not names]
-    print_table("Planted faults", ["Model", "As it is", *KINDS], [])
-    for each in paths:
-        print(f"| {' | '.join(row(each))} |", flush=True)
+    print_table("Planted faults", ["Model", "As it is", *KINDS], map(row, paths))

@@ -202,6 +202,5 @@ def rows(python: str, parts: list[str]) -> Iterator[list[object]]:
 
 if __name__ == "__main__":
     python, *parts = sys.argv[1:]
-    print_table("Reduced", ["Fault", "Needs", "Nodes", "onnxstep", "Polygraphy"], [])
-    for row in rows(python, parts or ["onnxruntime", "runtimes", "growth"]):
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
+    found = rows(python, parts or ["onnxruntime", "runtimes", "growth"])
+    print_table("Reduced", ["Fault", "Needs", "Nodes", "onnxstep", "Polygraphy"], found)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,5 +39,5 @@ def optimize_command(source: Path, target: Path, *options: str) -> list[object]:
 
 def print_table(title: str, head: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print(f"\n{title}\n")
-    for row in (head, ["---"] * len(head), *rows):
+    for row in chain([head, ["---"] * len(head)], rows):
         print(f"| {' | '.join(map(str, row))} |", flush=True)

@@ -52,6 +52,10 @@ FAULTS = {
         ),
         "run",
     ),
+    "a size from NaN": (
+        model(X, "bad = Sqrt(x); i = Cast<to=7>(bad); y = Gather(x, i)"),
+        "nan",
+    ),
     "an index": (
         model(X, "a = Neg(x); bad = Gather(a, i); y = Neg(bad)", "int64[1] i = {5}"),
         "run",

@@ -14,7 +14,7 @@ from engine import limits
 from engine.check import Case, Guesser, InputSettings, Unavailable, free_dims
 from engine.diagnosis.failing import as_a_session_sees_it, failing_node, invalid_node, named_node
 from engine.diagnosis.fault import Diagnosis, Fault, FaultKind
-from engine.diagnosis.not_finite import health, source_of_not_finite
+from engine.diagnosis.not_finite import health, source_behind, source_of_not_finite
 from engine.diagnosis.values import is_floats
 from engine.model import Graph, Position
 from engine.runtime import Failure, Result, Runtime, evaluator
@@ -52,6 +52,7 @@ class _Examination:
         self.graph, self.guesser, self.run, self.advises = graph, guesser, run, advises
         self.passed: list[Case] = []
         self.notes: list[str] = []
+        self._refused: list[Mapping[str, int]] = []  # the sizes of the guesses that failed
 
     def first_fault(self, with_zeros: bool) -> Fault | None:
         for number in range(self.guesser.set_count):
@@ -72,6 +73,7 @@ class _Examination:
                 return guess, result
             failed.append((guess, result))
             refusals[result.node_id] += 1
+            self._refused.append(guess.dims)
             if not result.depends_on_inputs or refusals[result.node_id] == _MOST_REFUSALS:
                 break
         return max(failed, key=lambda each: self._reach(each[1]))
@@ -83,6 +85,9 @@ class _Examination:
     def _fault_in(self, case: Case, result: Result) -> Fault | None:
         if isinstance(result, Failure):
             fault = failing_node(self.graph, case, result)
+            has_run = fault.kind is FaultKind.RUN
+            if has_run and fault.node and (cause := source_behind(self.graph, case, fault.node)):
+                return replace(cause, reason=f"{cause.reason}, so that {fault.node.label} fails")
             is_of_sizes = result.depends_on_inputs and free_dims(self.graph)
             return replace(fault, advice=self._advice(fault, result)) if is_of_sizes else fault
         if health(result):
@@ -103,7 +108,8 @@ class _Examination:
 
         def runs(case: Case) -> bool:
             is_cheap = time.monotonic() < deadline and _elements(case) <= most
-            return is_cheap and not isinstance(self.run(case.values), Failure)
+            is_new = case.dims not in self._refused
+            return is_cheap and is_new and not isinstance(self.run(case.values), Failure)
 
         located = replace(failure, node_id=fault.node.id if fault.node else None)
         return self.guesser.advice(fault.case, located, runs)

@@ -14,7 +14,7 @@ from engine import limits
 from engine.check import Activations, Case, Unavailable
 from engine.diagnosis.fault import Fault, FaultKind
 from engine.diagnosis.values import how_it_arises, is_floats, operand_values, operands
-from engine.model import Graph, Node, Scope
+from engine.model import Graph, Node, Scope, cone, numpy_type
 
 _NODES_AT_ONCE = 48
 _MOST_SOURCES = 8
@@ -37,7 +37,18 @@ def health(value: Any) -> Health:
 
 def source_of_not_finite(graph: Graph, case: Case) -> Fault | None:
     """None if all that reaches the outputs is a constant's infinity, or was in the inputs."""
-    return _Search(graph, case, 0).within(graph.main)
+    return _Search(graph, case, 0).within(graph.main, graph.main.outputs)
+
+
+def source_behind(graph: Graph, case: Case, failing: Node) -> Fault | None:
+    """A NaN that is cast to an integer becomes a size or an index that a later node refuses."""
+    owner = graph.lift(failing, graph.main) or failing
+    earlier = cone(graph, [owner], lambda name: False).ops[:-1]
+    casts = (node for node in earlier if node.kind == "Cast")
+    ends = [n.inputs[0] for n in casts if numpy_type(n.attrs["to"]).kind in "iu"]
+    with suppress(Unavailable):
+        return _Search(graph, case, 0).within(graph.main, ends)
+    return None
 
 
 class _Search:
@@ -46,14 +57,16 @@ class _Search:
         self.activations = Activations(graph, case, limits.ACTIVATION_BYTES, iteration)
         self.health: dict[str, Health] = {}
 
-    def within(self, scope: Scope) -> Fault | None:
-        nodes = [node for node in self.graph.members(scope) if not node.tensor]
+    def within(self, scope: Scope, ends: Sequence[str]) -> Fault | None:
+        tips = filter(None, map(self.graph.producer, ends))
+        earlier = cone(self.graph, tips, lambda name: False).ops
+        nodes = [node for node in earlier if node.scope is scope]
         self._measure(nodes, scope)
-        affected = self._affected(nodes, scope)
+        affected = self._affected(nodes, ends)
         sources = [node for node in affected if not self._worst(self.graph.reads(node))]
         if len(sources) > 1:
             tried = sources[:_MOST_SOURCES]
-            sources = [next((n for n in tried if self._suffices(n, sources, scope)), sources[0])]
+            sources = [next((n for n in tried if self._suffices(n, sources, ends)), sources[0])]
         for node in sources or affected:
             if fault := self._fault_at(node):
                 return fault
@@ -69,19 +82,19 @@ class _Search:
     def _worst(self, names: Sequence[str]) -> Health:
         return max((self.health.get(name, Health.FINITE) for name in names), default=Health.FINITE)
 
-    def _affected(self, nodes: Sequence[Node], scope: Scope) -> list[Node]:
-        """Those from which an unbroken path of values that are not finite leads out of `scope`."""
-        leading_out, found = set(scope.outputs), []
+    def _affected(self, nodes: Sequence[Node], ends: Sequence[str]) -> list[Node]:
+        """Those from which an unbroken path of values that are not finite leads to `ends`."""
+        leading_out, found = set(ends), []
         for node in reversed(nodes):
             if self._worst([name for name in node.outputs if name in leading_out]):
                 found.append(node)
                 leading_out.update(self.graph.reads(node))
         return found[::-1]
 
-    def _suffices(self, node: Node, sources: Sequence[Node], scope: Scope) -> bool:
-        """Whether it spoils an output while the other sources give finite numbers."""
+    def _suffices(self, node: Node, sources: Sequence[Node], ends: Sequence[str]) -> bool:
+        """Whether it spoils one of `ends` while the other sources give finite numbers."""
         others = [n for each in sources if each is not node for n in each.outputs if n]
-        values = self.activations.get(others, scope)
+        values = self.activations.get(others, node.scope)
         cured = {
             n: np.where(np.isfinite(v), v, np.ones_like(v))
             for n, v in values.items()
@@ -90,7 +103,7 @@ class _Search:
         case = replace(self.case, values={**self.case.values, **cured})
         again = Activations(self.graph, case, limits.ACTIVATION_BYTES, self.iteration)
         with suppress(Unavailable):
-            return bool(health(list(again.get(scope.outputs, scope).values())))
+            return bool(health(list(again.get(ends, node.scope).values())))
         return False
 
     def _fault_at(self, node: Node) -> Fault | None:
@@ -114,6 +127,8 @@ class _Search:
         for body in node.bodies.values():
             for iteration in [self.iteration] if node.kind == "If" else _ITERATIONS:
                 with suppress(Unavailable):
-                    if fault := _Search(self.graph, self.case, iteration).within(body):
+                    if fault := _Search(self.graph, self.case, iteration).within(
+                        body, body.outputs
+                    ):
                         return fault
         return None
