@@ -56,6 +56,18 @@ FAULTS = {
         model(X, "bad = Sqrt(x); i = Cast<to=7>(bad); y = Gather(x, i)"),
         "nan",
     ),
+    "fixed sizes": (
+        model("float[2,384] x", "a = Neg(x); bad = MatMul(a, w); y = Neg(bad)", "float[512,300] w"),
+        "load",
+    ),
+    "computed sizes": (
+        model(
+            X,
+            "t = Shape(x); s = Abs(t); a = Reshape(x, s); bad = MatMul(a, w); y = Neg(bad)",
+            "float[512,300] w",
+        ),
+        "run",
+    ),
     "an index": (
         model(X, "a = Neg(x); bad = Gather(a, i); y = Neg(bad)", "int64[1] i = {5}"),
         "run",

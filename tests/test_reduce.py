@@ -42,6 +42,7 @@ def test_a_diagnosed_fault_is_left_with_its_node(name):
     small = api.reduce(broken)
     found = api.diagnose(small.model, inputs=small.inputs)
     assert (found.node, found.kind) == ("bad", kind)
+    assert small.model.ByteSize() < 1000
     assert len(small.model.graph.node) <= (2 if name == "a mask times 0" else 1)
 
 

@@ -13,13 +13,14 @@ import onnx
 from engine import limits
 from engine.check import Activations, Case, Unavailable, free_dims
 from engine.model import Node, Scope, Tensor, is_random, type_proto, with_bodies
-from engine.reduction.draft import Draft, Sample, resized_type, type_of
+from engine.reduction.draft import Draft, Sample, resized_type, type_of, without_sizes
 
 
 class Cutter:
     """Makes drafts of `sample`. They stay valid for what becomes of it by other cuts."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, hides_sizes: bool) -> None:
+        self._hides_sizes = hides_sizes
         self.graph = graph = sample.graph
         self.whole = Draft.of(sample)
         self.ops = [node for node in graph.members(graph.main) if not node.tensor]
@@ -91,6 +92,8 @@ class Cutter:
         if not outputs:
             raise Unavailable("nothing would be computed")
         inputs = {n: self.whole.inputs.get(n) or self._type(n, v) for n, v in values.items()}
+        if self._hides_sizes:
+            inputs = {n: self.whole.inputs.get(n) or without_sizes(t) for n, t in inputs.items()}
         types = self._output_types(outputs, scope)
         return Draft([*constants, *nodes], values, inputs, types, self.whole.defaults)
 

@@ -86,7 +86,10 @@ class Draft:
         patch = with_interface(patch, graph, self._main(graph))
         smaller = patch.after(graph)
         smaller.dangling = list(filter(smaller.is_read, graph.dangling))
-        smaller.stated_types = {}  # they are the file's, and a smaller model is a new file
+        stated = ((n, kind) for side in (self.inputs, self.outputs) for n, kind in side.items())
+        smaller.stated_types = {
+            n: kind.SerializeToString() for n, kind in stated if kind.ByteSize()
+        }
         defaults = {name: tensor.array for name, tensor in smaller.main.defaults.items()}
         return patch, Sample(smaller, {**self.values, **defaults})
 
@@ -104,6 +107,13 @@ def type_of(array: Array) -> onnx.TypeProto:
     kind = type_proto(fact_of_array(array))
     kind.tensor_type.shape.SetInParent()
     return kind
+
+
+def without_sizes(kind: onnx.TypeProto) -> onnx.TypeProto:
+    bare = onnx.TypeProto.FromString(kind.SerializeToString())
+    for dim in bare.tensor_type.shape.dim:
+        dim.Clear()
+    return bare
 
 
 def resized_type(kind: onnx.TypeProto, value: Any) -> onnx.TypeProto:

@@ -22,7 +22,7 @@ def drop_nodes(reduction: Reduction, suspects: Collection[int]) -> None:
     """`suspects` are the ids of nodes that the fault is known to need."""
     while True:
         _Search(reduction, suspects).run()
-        cutter = Cutter(reduction.best)
+        cutter = Cutter(reduction.best, reduction.hides_sizes)
         drafts = (cutter.entering(n, body) for n in cutter.ops for body in n.bodies.values())
         if not any(reduction.attempt("enter_body", draft) for draft in drafts):
             break
@@ -31,7 +31,7 @@ def drop_nodes(reduction: Reduction, suspects: Collection[int]) -> None:
 
 class _Search:
     def __init__(self, reduction: Reduction, suspects: Collection[int]) -> None:
-        self.reduction, self.cutter = reduction, Cutter(reduction.best)
+        self.reduction, self.cutter = reduction, Cutter(reduction.best, reduction.hides_sizes)
         self.graph, self.kept = self.cutter.graph, self.cutter.ops
         known = (self.graph.nodes[id] for id in suspects if id in self.graph.nodes)
         owners = {self.graph.lift(node, self.graph.main) for node in known}

@@ -16,7 +16,7 @@ from engine.reduction.smaller_sizes import shrink_sizes
 
 def reduce(reduction: Reduction, anonymous: bool = False) -> None:
     """Its start has the fault. If this is interrupted, `reduction.best` is the smallest so far."""
-    if free_dims(reduction.best.graph) and reduction.best.graph.nodes:
+    if free_dims(reduction.best.graph) and reduction.best.graph.nodes and not reduction.hides_sizes:
         draft = Draft.of(reduction.best)
         fixed = {n: type_of(v) for n, v in draft.values.items() if isinstance(v, np.ndarray)}
         reduction.attempt("fix_sizes", replace(draft, inputs={**draft.inputs, **fixed}))

@@ -40,6 +40,7 @@ class Reduction:
     start: Sample
     holds: Holds  # whether a candidate still has the fault
     suspects: Collection[int] = ()  # the ids of nodes that it is known to need
+    hides_sizes: bool = False  # from new inputs, or a run that fails would not even load
     calls: int = 0
     on_call: Callable[[Reduction], object] = lambda reduction: None
     revealed: list[str] = field(default_factory=list)  # what could not be made anonymous

@@ -10,11 +10,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import onnx
 
 from engine.diagnosis import first_not_finite
 from engine.model import MAX_CONTENT, Array, Node
-from engine.reduction.draft import Draft, Sample, resized_type
+from engine.reduction.draft import Draft, Sample, resized_type, without_sizes
 from engine.reduction.reduction import Reduction
 from engine.runtime import Failure, Result
 
@@ -114,7 +113,7 @@ class _Cropper:
                 rows = arrays[table].shape[node.attrs.get("axis", 0)]
                 arrays[indices] = np.asarray(arrays[indices] % rows)
         draft = self.draft.with_arrays({n: a for n, a in arrays.items() if a is not self.arrays[n]})
-        outputs = {name: _without_sizes(kind) for name, kind in draft.outputs.items()}
+        outputs = {name: without_sizes(kind) for name, kind in draft.outputs.items()}
         draft = replace(draft, nodes=[_resized(n, crop) for n in draft.nodes], outputs=outputs)
         result = draft.applied_to(self.sample.graph)[1].run()
         if not _runs_alike(self.result, result):
@@ -152,13 +151,6 @@ def _resized(node: Node, crop: _Crop) -> Node:
             crop.sizes.get(old, old) if is_one else tuple(crop.sizes.get(s, s) for s in old)
         )
     return replace(node, attrs={**node.attrs, **changed}) if changed else node
-
-
-def _without_sizes(kind: onnx.TypeProto) -> onnx.TypeProto:
-    bare = onnx.TypeProto.FromString(kind.SerializeToString())
-    for dim in bare.tensor_type.shape.dim:
-        dim.Clear()
-    return bare
 
 
 def _runs_alike(before: Result, after: Result) -> bool:

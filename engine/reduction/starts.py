@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from engine.check import Case, Checker, Guesser, InputSettings, Policy, Verdict
-from engine.diagnosis import Diagnosis, diagnose
+from engine.diagnosis import Diagnosis, FaultKind, diagnose
 from engine.diff import Comparison
 from engine.errors import BadInput
 from engine.model import Graph
@@ -28,7 +28,8 @@ def while_diagnosed(diagnosis: Diagnosis) -> Reduction:
         return found is not None and found.is_like(fault)
 
     start = Sample(diagnosis.graph, fault.case.values)
-    return Reduction(start, holds, [fault.node.id] if fault.node else [], calls=1)
+    suspects = [fault.node.id] if fault.node else []
+    return Reduction(start, holds, suspects, hides_sizes=fault.kind is FaultKind.RUN, calls=1)
 
 
 def while_true(graph: Graph, settings: InputSettings, holds: Holds) -> Reduction:
