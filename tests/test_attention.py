@@ -377,3 +377,11 @@ def test_a_rotary_embedding_that_states_no_heads_is_left_alone():
         g ({inputs}) => (float[1,2,8] y) {{ y = RotaryEmbedding(x, cos, sin) }}""")
     (attempt,) = attempts(RULES["lower_rotary_embedding"], opened)
     assert not attempt.is_error and "num_heads" in attempt.failure.text
+
+
+def test_a_block_with_no_mask_fuses_although_its_length_comes_from_a_broadcast():
+    body = "x = Add(a, b); k = Transpose<perm = [0,1,3,2]>(x); s = MatMul(x, k); p = Softmax(s)"
+    original = model("float[N,2,S,4] a, float[N,2,T,4] b", f"{body}; y = MatMul(p, x)", opset=23)
+    stepper = Stepper(from_proto(original), select("default"))
+    assert optimize(stepper).outputs.verdict.is_green
+    assert census(to_proto(stepper.graph).graph)["Attention"] == 1

@@ -189,3 +189,19 @@ def test_an_initializer_that_a_caller_may_override_decides_no_shape():
 def test_an_attribute_that_breaks_the_schema_is_refused(node, message):
     with pytest.raises(BadInput, match=message):
         graph("float[2] x", f"y = {node}(x)")
+
+
+def test_strides_in_a_row_are_one_stride():
+    assert dims.same(((N + 1) // 2 + 1) // 2, (N - 1) // 4 + 1)
+    assert dims.same((N // 5 - 3) // 2, (N - 15) // 10)
+    assert dims.same(dims.at_least_one((N // 5 - 3) // 2), N - 24)
+
+
+def test_a_length_that_the_model_computes_is_known_to_be_that_of_its_convs():
+    body = """a = Conv<strides = [2]>(x, w); y = Conv<strides = [2]>(a, w);
+        n = Shape<start = 2>(x); m = Sub(n, three); count = Div(m, four);
+        end = Slice(y, open, last, two)"""
+    constants = f"float[1,1,3] w; int64[1] three = {{3}}; int64[1] four = {{4}}; {VECTORS}"
+    made = graph("float[N,1,L] x", body, constants, "y count end")
+    assert dims.same(made.fact("count").content[0], made.fact("y").shape[2])
+    assert dims.same(made.fact("end").shape[2], 1)

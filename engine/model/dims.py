@@ -81,7 +81,13 @@ class Dim:
         """Rounds down. `divisor` is a positive integer."""
         whole = _size({product: factor // divisor for product, factor in self.terms.items()})
         rest = self - whole * divisor
-        return whole if isinstance(rest, int) else whole + derived("floor", rest, divisor)
+        if isinstance(rest, int):
+            return whole
+        inner, offset = _without_offset(rest)
+        if len(parts := parts_of(inner, "floor")) == 2 and isinstance(parts[1], int):
+            # Strides in a row are one stride, which is how exporters compute such a size.
+            return whole + (parts[0] + offset * parts[1]) // (parts[1] * divisor)
+        return whole + derived("floor", rest, divisor)
 
     def __hash__(self) -> int:
         return self._hash
@@ -165,7 +171,26 @@ def _least(symbol: Symbol, nonzero: Collection[Size]) -> float:
     bounds = [max(lower_bound(each, nonzero), 0) for each in symbol.args] or [0]
     pick = max if symbol.kind == "max" else min
     least = bounds[0] // bounds[1] if symbol.kind == "floor" else pick(bounds)
-    return max(least, Dim({(symbol,): 1}) in nonzero)
+    alike = (each for each in nonzero if isinstance(each, Dim) and (symbol,) in each.terms)
+    offsets = (offset for size, offset in map(_without_offset, alike) if _is_symbol(size))
+    return max([least, *(1 - offset for offset in offsets)])
+
+
+def at_least_one(size: Size) -> Size:
+    """A plainer size that is at least 1 just when `size` is: `n - 9` for `n // 5 - 1`."""
+    inner, offset = _without_offset(size)
+    if len(parts := parts_of(inner, "floor")) == 2:
+        return at_least_one(parts[0] - (1 - offset) * parts[1] + 1)
+    return size
+
+
+def _without_offset(size: Size) -> tuple[Size, int]:
+    offset = _terms(size).get((), 0)
+    return size - offset, offset
+
+
+def _is_symbol(size: Size) -> bool:
+    return isinstance(size, Dim) and list(size.terms.values()) == [1]
 
 
 def factors(size: Size) -> list[Size]:
@@ -197,12 +222,20 @@ def divide(total: Size, part: Size) -> Size | None:
     return quotient
 
 
-def minimum(a: Size, b: Size) -> Size:
-    return a if a <= b else b if b <= a else _extreme("min", a, b)
+def minimum(a: Size, b: Size, nonzero: Collection[Size] = ()) -> Size:
+    ordered = _ordered(a, b, nonzero)
+    return ordered[0] if ordered else _extreme("min", a, b)
 
 
-def maximum(a: Size, b: Size) -> Size:
-    return a if a >= b else b if b >= a else _extreme("max", a, b)
+def maximum(a: Size, b: Size, nonzero: Collection[Size] = ()) -> Size:
+    ordered = _ordered(a, b, nonzero)
+    return ordered[1] if ordered else _extreme("max", a, b)
+
+
+def _ordered(a: Size, b: Size, nonzero: Collection[Size]) -> tuple[Size, Size] | None:
+    if lower_bound(b - a, nonzero) >= 0:
+        return a, b
+    return (b, a) if lower_bound(a - b, nonzero) >= 0 else None
 
 
 def _extreme(kind: str, a: Size, b: Size) -> Dim:

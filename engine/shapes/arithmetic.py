@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,12 +34,13 @@ _COMPARISONS = {
 }
 
 
-def _quotient(a: Size, b: Size) -> Any:
+def _quotient(a: Size, b: Size, nonzero: Collection[Size] = ()) -> Any:
     """Integer Div rounds toward zero, which is rounding down only for what is not negative."""
     exact = dims.divide(a, b)
     if exact is not None:
         return exact
-    return a // b if isinstance(b, int) and b > 0 and a >= 0 else UNKNOWN
+    is_natural = dims.lower_bound(a, nonzero) >= 0
+    return a // b if isinstance(b, int) and b > 0 and is_natural else UNKNOWN
 
 
 def _remainder(a: Size, b: Size) -> Any:
@@ -79,7 +81,9 @@ def binary(node: Operands) -> Fact:
     if op_type in _ARITHMETIC and len(node.indices) == 2 and _is_small(shape):
         a, b = node.elements(0), node.elements(1)
         if a is not None and b is not None:
-            results = [_ARITHMETIC[op_type](x, y) for x, y in np.broadcast(a, b)]
+            divide = partial(_quotient, nonzero=node.nonzero)
+            function = divide if op_type == "Div" else _ARITHMETIC[op_type]
+            results = [function(x, y) for x, y in np.broadcast(a, b)]
             return Fact(dtype, shape, _representable(results, dtype))
     return Fact(dtype, shape)
 
@@ -124,7 +128,7 @@ def arange(node: Operands) -> Fact:
     start, limit, delta = (each.item() for each in bounds if each is not None)
     if not isinstance(delta, int) or delta <= 0:
         raise NotKnown
-    return node.result([dims.maximum((limit - start + delta - 1) // delta, 0)])
+    return node.result([dims.maximum((limit - start + delta - 1) // delta, 0, node.nonzero)])
 
 
 def _float_range_length(node: Operands) -> Size:

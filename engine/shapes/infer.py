@@ -11,13 +11,14 @@ from collections.abc import Iterable
 
 from engine.model import Fact, Graph, Node, Scope, Shape, declared_fact, dim_name, fact_of_array
 from engine.shapes import bodies
+from engine.shapes.layers import sizes_that_a_conv_needs
 from engine.shapes.layout import sizes_that_fail_at_zero
 from engine.shapes.node_facts import node_facts
 from engine.shapes.operands import Operands
 from engine.shapes.wide import are_alike, ignores_content
 
 Changes = dict[str, Fact | None]  # None: the value does not exist
-_MIND_ZEROS = ("Reshape", "AveragePool", "LpPool", "MaxPool")
+_MIND_ZEROS = ("Reshape", "AveragePool", "LpPool", "MaxPool", "Div", "Range", "Slice")
 
 
 def infer_all(graph: Graph) -> None:
@@ -29,10 +30,13 @@ def infer_all(graph: Graph) -> None:
 
 
 def _learn_nonzero(graph: Graph) -> None:
-    """Any dim may be 0, unless a Reshape then fails. Each such dim may make more shapes known."""
+    """Any dim may be 0, unless a Reshape or a Conv then fails. That may make more shapes known."""
     nodes = [node for node in graph.members(graph.main) if node.kind == "Reshape"]
+    convs = [node for node in graph.members(graph.main) if node.kind == "Conv"]
     while True:
         known = graph.nonzero
+        for shape in (graph.fact(node.outputs[0]).shape for node in convs):
+            graph.nonzero = graph.nonzero.union(sizes_that_a_conv_needs(shape))
         for node in (each for each in nodes if len(each.inputs) == 2):
             operands = Operands(node, graph.opsets, graph.fact, graph.constant, known)
             found = sizes_that_fail_at_zero(operands, graph.fact(node.outputs[0]).shape)

@@ -6,13 +6,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine.model import Fact, Size, broadcast, broadcast_shapes, dims
+from engine.model import Fact, Shape, Size, broadcast, broadcast_shapes, dims
 from engine.shapes.operands import NotKnown, Operands
 
 
 def conv(node: Operands) -> Fact:
     x, w = node.shape(0), node.shape(1)
     return node.result([x[0], w[0], *_windows(node, w[2:])])
+
+
+def sizes_that_a_conv_needs(result: Shape | None) -> list[Size]:
+    """Sizes that are at least 1, since a Conv fails where its kernel does not fit once."""
+    sizes = (dims.at_least_one(size) for size in (result or ())[2:])
+    return [size for size in sizes if dims.lower_bound(size) < 1]
 
 
 def pool(node: Operands) -> list[Fact]:

@@ -174,7 +174,7 @@ def slice_of(node: Operands) -> Fact:
             shape[axis] = len(picked)
             elements = None if elements is None else np.take(elements, np.array(picked, int), axis)
         else:
-            shape[axis], elements = _sliced_size(shape[axis], start, end, step), None
+            shape[axis], elements = _sliced_size(shape[axis], start, end, step, node.nonzero), None
     return node.result(shape, elements)
 
 
@@ -186,10 +186,10 @@ def sliced_indices(size: int, start: int, end: int, step: int) -> range:
     return range(size)[start:end:step]
 
 
-def _sliced_size(size: Size, start: Size, end: Size, step: Size) -> Size:
-    first, last = _bound(start, size), _bound(end, size)
+def _sliced_size(size: Size, start: Size, end: Size, step: Size, nonzero: frozenset[Size]) -> Size:
+    first, last = _bound(start, size, nonzero), _bound(end, size, nonzero)
     if isinstance(step, int) and step > 0 and first is not None and last is not None:
-        length = last if same(first, 0) else dims.maximum(last - first, 0)
+        length = last if same(first, 0) else dims.maximum(last - first, 0, nonzero)
         if isinstance(start, dims.Dim) and start >= 0 and end >= start:  # a moving window
             length = dims.minimum(end - start, dims.maximum(size - start, 0))
         return (length + step - 1) // step
@@ -198,14 +198,14 @@ def _sliced_size(size: Size, start: Size, end: Size, step: Size) -> Size:
     return dims.opaque("slice", size, start, end, step)
 
 
-def _bound(index: Size, size: Size) -> Size | None:
+def _bound(index: Size, size: Size, nonzero: frozenset[Size]) -> Size | None:
     if same(index, 0):
         return 0
     if index >= _ENDLESS or same(index, size):
         return size
     if index >= 0:
         return dims.minimum(index, size)
-    return dims.maximum(size + index, 0) if index < 0 else None
+    return dims.maximum(size + index, 0, nonzero) if index < 0 else None
 
 
 def expand(node: Operands) -> Fact:

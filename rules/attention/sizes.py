@@ -19,6 +19,8 @@ def spans(size: Size, full: Size) -> bool:
 
 def at_most(size: Size, full: Size) -> bool:
     """Whether `size` is `full`, broadcast with sizes that are no larger."""
+    if same(size, full):
+        return True
     parts = dims.parts_of(size, "either")
     return all(any(same(limit, full) for limit in dims.parts_of(each, "min")) for each in parts)
 
