@@ -79,7 +79,10 @@ def report(results: dict[str, dict[str, Result]], originals: dict[str, int]) -> 
         name: [
             originals[name],
             *(row[tool].nodes for tool in others),
-            min(peers.MANIFEST[name]["best_peer_nodes"], *(row[tool].nodes for tool in others)),
+            min(
+                peers.MANIFEST[name].get("best_peer_nodes", originals[name]),
+                *(row[tool].nodes for tool in others),
+            ),
             row["onnxstep"].nodes,
         ]
         for name, row in results.items()

@@ -2,7 +2,8 @@
 
 Usage: python export_recent.py TARGET [NAME ...]
 
-Needs torch, transformers and onnxscript. Each model keeps the real weights of its first two layers.
+Needs torch, transformers and onnxscript, and timm for DETR.
+Each model keeps the real weights of its first two layers.
 """
 
 import sys
@@ -12,7 +13,16 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModel, AutoModelForCausalLM, DynamicCache, WhisperModel
+from transformers import (
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForCTC,
+    AutoModelForImageClassification,
+    AutoModelForObjectDetection,
+    DynamicCache,
+    T5ForConditionalGeneration,
+    WhisperModel,
+)
 
 LAYERS = 2
 
@@ -45,6 +55,41 @@ class Encoder(nn.Module):
 
     def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
         return self.model(x, attention_mask=mask).last_hidden_state
+
+
+class Picked(nn.Module):
+    """A model that takes its inputs in order, and returns some of its outputs."""
+
+    def __init__(self, model: nn.Module, inputs: list[str], outputs: list[str]) -> None:
+        super().__init__()
+        self.model, self.inputs, self.outputs = model, inputs, outputs
+
+    def forward(self, *values: Tensor) -> tuple[Tensor, ...]:
+        out = self.model(**dict(zip(self.inputs, values, strict=True)))
+        return tuple(out[name] for name in self.outputs)
+
+
+def export(
+    model: nn.Module,
+    path: Path,
+    inputs: dict[str, tuple[Tensor, dict[int, str]]],
+    outputs: list[str],
+    dynamo: bool = True,
+) -> None:
+    """`inputs` has an example of each, and the names of its dynamic axes."""
+    axes = {name: dynamic for name, (_, dynamic) in inputs.items()}
+    torch.onnx.export(
+        Picked(model, list(inputs), outputs).eval(),
+        tuple(example for example, _ in inputs.values()),
+        path,
+        input_names=list(inputs),
+        output_names=outputs,
+        dynamo=dynamo,
+        dynamic_shapes=(tuple(axes.values()),) if dynamo else None,
+        dynamic_axes=None if dynamo else axes,
+        opset_version=None if dynamo else 17,
+        external_data=False,
+    )
 
 
 def llama(path: Path, dtype: torch.dtype, attention: str = "sdpa") -> None:
@@ -113,12 +158,50 @@ def distilbert(path: Path, dynamo: bool) -> None:
     )
 
 
+def vit(path: Path) -> None:
+    name = "google/vit-base-patch16-224"
+    model = AutoModelForImageClassification.from_pretrained(name, num_hidden_layers=LAYERS)
+    export(model, path, {"pixel_values": (torch.randn(2, 3, 224, 224), {0: "batch"})}, ["logits"])
+
+
+def wav2vec2(path: Path, dynamo: bool = True) -> None:
+    model = AutoModelForCTC.from_pretrained("facebook/wav2vec2-base-960h", num_hidden_layers=LAYERS)
+    inputs = {"input_values": (torch.randn(2, 16000), {0: "batch", 1: "samples"})}
+    export(model, path, inputs, ["logits"], dynamo)
+
+
+def detr(path: Path, dynamo: bool = True) -> None:
+    model = AutoModelForObjectDetection.from_pretrained(
+        "facebook/detr-resnet-50", encoder_layers=LAYERS, decoder_layers=LAYERS
+    )
+    inputs = {"pixel_values": (torch.randn(2, 3, 256, 320), {0: "batch", 2: "height", 3: "width"})}
+    export(model, path, inputs, ["logits", "pred_boxes"], dynamo)
+
+
+def t5_decoder(path: Path) -> None:
+    model = T5ForConditionalGeneration.from_pretrained(
+        "google-t5/t5-small", num_decoder_layers=LAYERS, use_cache=False
+    )
+    mask, source = torch.ones(2, 8, dtype=torch.int64), {0: "batch", 1: "source"}
+    mask[1, 5:] = 0
+    inputs = {
+        "input_ids": (torch.randint(model.config.vocab_size, (2, 5)), {0: "batch", 1: "target"}),
+        "encoder_hidden_states": (torch.randn(2, 8, model.config.d_model), source),
+        "encoder_attention_mask": (mask, source),
+    }
+    export(model.decoder, path, inputs, ["last_hidden_state"], dynamo=False)
+
+
 MODELS: dict[str, Callable[[Path], None]] = {
     "llama_dynamo": partial(llama, dtype=torch.float32),
     "llama_dynamo_fp16": partial(llama, dtype=torch.float16),
     "whisper_encoder": whisper_encoder,
     "distilbert_dynamo": partial(distilbert, dynamo=True),
     "distilbert_ts": partial(distilbert, dynamo=False),
+    "vit": vit,
+    "wav2vec2": wav2vec2,
+    "detr": detr,
+    "t5_decoder": t5_decoder,
 }
 
 

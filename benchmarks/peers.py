@@ -76,6 +76,11 @@ def load_peer(peer: str) -> Callable[[str, str], object]:
         import onnxslim
 
         run = onnxslim.slim
+    elif peer == "ort_transformers":
+        from onnxruntime.transformers.optimizer import optimize_model
+
+        def run(model: onnx.ModelProto, /) -> onnx.ModelProto:
+            return optimize_model(model, opt_level=0).model
     elif peer == "onnxoptimizer":
         import onnxoptimizer
 
