@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
 
 from engine import InputSettings, Rule, Stepper
 from engine.check import Policy, Strictness
+from engine.costs import Measurement, NotTimed, Search, Stopwatch, measure
 from engine.diff import (
     Comparison,
     Finding,
@@ -23,8 +25,9 @@ from engine.diff import (
 from engine.files import convert_opset
 from engine.mending import effects, is_cheap
 from engine.model import Graph
-from engine.stepping import Target, pin_dims
+from engine.stepping import Optimized, Reason, Target, Trial, optimize, pin_dims
 from rules.catalogue import RULES, for_target, select
+from rules.choices import CHOICES
 
 AnyStepper = TypeVar("AnyStepper", bound=Stepper)
 
@@ -56,6 +59,53 @@ def forgiven(stepper: Stepper) -> list[Rule]:
     """The rules that the user did not write. If one raises, a run skips it at that node."""
     imported = (rule for rule in stepper.rules if getattr(rule, "is_foreign", False))
     return [*RULES.values(), *imported]
+
+
+def run_timed(
+    stepper: Stepper,
+    run: Optimized,
+    fastest: bool,
+    threads: int = 1,
+    on_phase: Callable[[str], object] = lambda phase: None,
+) -> tuple[Optimized, Measurement]:
+    """After `run`: the search, if the `fastest` is wanted, and the result against the original.
+
+    Raises NotTimed, with the stepper at the fastest model so far.
+    """
+    with closing(Stopwatch(stepper, threads)) as stopwatch:
+        if fastest and run.stop.reason is Reason.NOTHING_LEFT and not run.outputs.differs:
+            run = _at_an_opset_that_runs(stepper, run, stopwatch)
+            search = Search(stepper, stopwatch, forgiven(stepper))
+            search.on_choice = lambda choice: on_phase(f"trying {choice.name}")
+            run = search.run(run, CHOICES)
+        on_phase("timing the result against the original")
+        return run, stopwatch.measure(stepper.steps[0], stepper.current)
+
+
+def _at_an_opset_that_runs(stepper: Stepper, run: Optimized, stopwatch: Stopwatch) -> Optimized:
+    """onnxruntime lacks kernels for some ops of newer opsets. The model then keeps its own."""
+    start, end, opset = stepper.steps[0], stepper.current, stepper.graph.opset
+    try:
+        stopwatch.profile(end)
+    except NotTimed as error:
+        if opset == stepper.original.opset:
+            raise
+        stopwatch.profile(start)
+        pins = dict(stepper.graph.pinned)
+        stepper.goto(start)
+        start.ahead = None
+        pin_dims(stepper, pins)
+        run = optimize(stepper, forgive=forgiven(stepper))
+        trial = Trial(f"opset {opset}", stepper.current.id, end.id, (), False, str(error))
+        stepper.trials.append(trial)
+    return run
+
+
+def time_comparison(comparison: Comparison, threads: int = 1) -> Measurement:
+    """B against A. Raises NotTimed."""
+    if not comparison.pairing:
+        raise NotTimed("The two models could not be compared, so they cannot be timed.")
+    return measure(comparison.stepper, comparison.stepper.steps[0], comparison.last, threads)
 
 
 def run_comparison(

@@ -3,13 +3,10 @@ import random
 import numpy as np
 import pytest
 
-from engine import BadInput, InputSettings, Stepper, load
-from engine.costs import latency, timing_functions
+from engine import InputSettings, Stepper, load
 from engine.costs.branches import branch_ends, parting
-from engine.costs.latency import Timing, measure
 from engine.costs.ledger import NO_FORMULA, NO_SHAPE, Cost, Ledger
 from engine.files.load import from_proto, parse
-from engine.files.save import to_bytes
 from engine.model.export import to_proto
 from engine.stepping.run import run
 from onnxstep.samples import SAMPLES
@@ -131,67 +128,6 @@ def test_two_branches_are_listed_from_where_they_part():
     right = [stepper.apply(stepper.matches()[-1]) for _ in range(2)]
     assert branch_ends(stepper) == [left, right[-1]]
     assert parting(left, right[-1]) == (shared, [left], right)
-
-
-def test_latency_is_measured_with_the_optimiser_off_and_on():
-    """No clock is trusted here, only the shape of the result."""
-    stepper = Stepper(load(SAMPLES["transformer_layer"]), select("default"))
-    run(stepper, limit=3)
-    end, model = stepper.current, to_bytes(stepper.graph)
-    timings = measure(stepper, stepper.steps[0], end, seconds=0)
-    assert [each.optimised for each in timings] == [False, True]
-    for each in timings:
-        assert len(each.first) == len(each.second) >= 8
-        assert 0 < each.speedup.low <= each.speedup.median <= each.speedup.high
-    assert (stepper.current, to_bytes(stepper.graph)) == (end, model)
-
-
-def test_the_models_take_turns_at_going_first(monkeypatch):
-    order = []
-    monkeypatch.setattr(timing_functions, "_session", lambda path, optimise: path)
-    monkeypatch.setattr(timing_functions, "_sample", lambda model, *_: order.append(model) or 1.0)
-    timing_functions.time_models(["a", "b"], {}, optimise=False, seconds=0)
-    assert "".join(order).endswith("abba" * 4)
-
-
-@pytest.mark.parametrize(
-    ("second", "finding"),
-    [
-        ([5] * 8, "faster"),
-        ([20] * 8, "slower"),
-        ([5] * 7 + [20] * 3, "no clear difference"),
-        ([9.9] * 100, "no clear difference"),
-    ],
-)
-def test_luck_and_tiny_differences_are_no_finding(second, finding):
-    assert Timing(False, "", [10] * len(second), second).finding == finding
-
-
-@pytest.mark.parametrize(
-    ("second", "finding"),
-    [
-        ([5] * 80 + [20] * 20, "faster"),
-        ([20] * 80 + [5] * 20, "slower"),
-        ([5] * 70 + [20] * 30, "no clear difference"),
-        ([20] * 70 + [5] * 30, "no clear difference"),
-        ([5] * 70 + [9.99] * 30, "no clear difference"),
-    ],
-)
-def test_there_is_no_finding_while_the_spread_includes_one(second, finding):
-    assert Timing(False, "", [10] * len(second), second).finding == finding
-
-
-def test_a_model_that_does_not_run_cannot_be_timed():
-    stepper = stepper_on("float[4] x", "y = custom.Magic(x)", check=True)
-    with pytest.raises(BadInput, match="cannot be run"):
-        measure(stepper, stepper.current, stepper.current)
-
-
-def test_a_killed_timing_worker_is_replaced():
-    stepper = stepper_on("float[4] x", "y = Relu(x)")
-    latency.POOL.warm_up()
-    latency.POOL.idle[0].stop()
-    assert len(measure(stepper, stepper.current, stepper.current, seconds=0)) == 2
 
 
 def test_an_attention_costs_what_its_two_products_and_its_softmax_do():

@@ -1,5 +1,7 @@
-"""Was it worth it? Estimated costs for every step, and measured latency on request."""
+"""Was it worth it? Estimated costs for every step, and measured time on request."""
 
 from engine.costs.branches import Parting, branch_ends, parting
-from engine.costs.latency import Spread, Timing, measure
+from engine.costs.fastest import Choice, Search
 from engine.costs.ledger import Cost, Ledger
+from engine.costs.profile import PRODUCTS, Profile
+from engine.costs.stopwatch import Measurement, NotTimed, Stopwatch, measure

@@ -28,7 +28,10 @@ class FoldedGraph:
         unfolded: Container[Path],
         roles: Mapping[int, Role],
         changed: Mapping[int, str] | None = None,
+        times: Mapping[int, float] | None = None,
     ) -> None:
+        """`times` are shares of the model's time, by node. They shade the boxes, if given."""
+        self.times = times
         self.changed = changed or {}  # what changed a node, by its id
         self.graph, self.modules, self.placement, self.roles = graph, modules, placement, roles
         self.paths = list(modules.sizes)
@@ -56,6 +59,8 @@ class FoldedGraph:
 
     def _add(self, box: Box, nodes: list[Node]) -> None:
         key = f"box {box.node}"
+        if self.times is not None:
+            box.shade_by_time(sum(self.times.get(node.id, 0) for node in nodes))
         self._scene.boxes[key] = box
         self._keys.update((node.id, key) for node in nodes)
 

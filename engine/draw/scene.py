@@ -8,6 +8,9 @@ from enum import StrEnum
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
+_HEAT_FROM_TIME = (0.01, 0.05, 0.15)
+_LEAST_TIME = 0.0005
+
 
 class Role(StrEnum):
     """Why something is in the picture. The value is its CSS class."""
@@ -56,13 +59,19 @@ class Box:
     frames: tuple[Frame, ...] = ()  # outermost first
     node: int | None = None  # the id of the graph node
     tooltip: str = ""
-    heat: int = 0  # from 0 to 3: how much of a module the steps have changed
+    heat: int = 0  # from 0 to 3: how much of a module the steps have changed, or its time
     more_above: bool = False  # it has inputs or readers outside the picture
     more_below: bool = False
 
     def mark_changed(self, by: str) -> None:
         self.role = Role.CHANGED if self.role is Role.PLAIN else self.role
         self.details.append(Detail(by, marked=True))
+
+    def shade_by_time(self, share: float) -> None:
+        self.heat = sum(share >= least for least in _HEAT_FROM_TIME)
+        self.role = Role.PLAIN if self.role is Role.CHANGED else self.role
+        if share >= _LEAST_TIME:
+            self.details.append(Detail(f"{share:.1%} of the time"))
 
 
 class Arrow(NamedTuple):

@@ -24,6 +24,7 @@ def window_picture(
     size: int = WINDOW_NODES,
     changed: Mapping[int, str] | None = None,
     pane: Pane = WHOLE_PAGE,
+    times: Mapping[int, float] | None = None,
 ) -> Picture:
     """The `size` nodes nearest to `centre`, with `matches`, and what `changed` a node by its id."""
     nodes = window(graph, centre, size)
@@ -37,6 +38,8 @@ def window_picture(
     for box in excerpt.scene.boxes.values():
         if changed and box.node is not None and box.node in changed:
             box.mark_changed(changed[box.node])
+        if times is not None and box.node is not None:
+            box.shade_by_time(times.get(box.node, 0))
         if box.role is Role.OPEN and box.node is not None:
             names = list(dict.fromkeys(rules[box.node]))
             box.details += [Detail(f"▶ {name}", marked=True) for name in names[:_MOST_RULES]]

@@ -2,5 +2,5 @@
 
 from engine.errors import Remedy
 from engine.overview.groups import Group, Kind, Ops, groups, kind_of, spelled
-from engine.overview.leftovers import Leftover, leftovers, switched_off
+from engine.overview.leftovers import Leftover, leftovers, open_matches, switched_off
 from engine.overview.modules import Modules, Path, Placement, named_modules, prefixes, where

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engine.check import free_dims
 from engine.errors import Remedy
@@ -21,11 +21,20 @@ class Leftover:
     at_stake: int  # about how many nodes it would save
     remedy: Remedy = Remedy.NONE
     opset: int | None = None  # that it needs
+    matched: Sequence[Node] = ()  # all that the rule would rewrite
+    is_open: bool = False  # nothing keeps the rule from firing
 
 
 def leftovers(stepper: Stepper) -> list[Leftover]:
     """At the current step. The agenda has met them all already, so this matches nothing."""
     return _by_cause(stepper.graph, _misses(stepper))
+
+
+def open_matches(stepper: Stepper) -> list[Leftover]:
+    """Where a rule that is on can fire."""
+    why = "the match is open, and a run would take it"
+    misses = (NearMiss(each.rule, each.node, each.matched, why) for each in stepper.matches())
+    return [replace(each, is_open=True) for each in _by_cause(stepper.graph, misses)]
 
 
 def switched_off(graph: Graph, rules: Sequence[Rule]) -> list[Leftover]:
@@ -41,9 +50,10 @@ def _by_cause(graph: Graph, found: Iterable[NearMiss]) -> list[Leftover]:
         by_cause[miss.rule, miss.cause, miss.remedy].append(miss)
     left = []
     for (rule, cause, remedy), misses in by_cause.items():
-        at_stake = max(len({n.id for m in misses for n in m.matched}) - len(misses), len(misses))
+        matched = list({node.id: node for miss in misses for node in miss.matched}.values())
+        at_stake = max(len(matched) - len(misses), len(misses))
         nodes = sorted((miss.node for miss in misses), key=graph.order)
-        left.append(Leftover(rule, cause, nodes, at_stake, remedy, misses[0].opset))
+        left.append(Leftover(rule, cause, nodes, at_stake, remedy, misses[0].opset, matched))
     return left
 
 

@@ -46,7 +46,11 @@ class Modules:
         placement = Placement(dict(self._paths), {}, Counter())
         for step in last.path()[1:]:
             home = placement.of_step[step] = placement.of_node.get(step.origin.node.id, ())
-            placement.of_node.update((node.id, home) for node in step.patch.added)
+            # A node that is made anew under its old name stays where it was.
+            named = {
+                n.name: placement.of_node.get(n.id, home) for n in step.patch.removed if n.name
+            }
+            placement.of_node.update((n.id, named.get(n.name, home)) for n in step.patch.added)
             for node in step.patch.removed:
                 if node.id in self._paths:
                     placement.changed.update(prefixes(self._paths[node.id]))

@@ -14,3 +14,4 @@ from engine.stepping.run import Breakpoints, Reason, Stop, run
 from engine.stepping.shortfalls import Remainder, forbidden_left, shortfalls
 from engine.stepping.stepper import NOT_CHECKED_YET, Stepper
 from engine.stepping.target import Target
+from engine.stepping.timing import Finding, Timing, Trial, is_faster

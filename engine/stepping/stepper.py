@@ -15,6 +15,7 @@ from engine.stepping.history import Step
 from engine.stepping.origin import Origin
 from engine.stepping.outputs import judge_outputs
 from engine.stepping.target import Target
+from engine.stepping.timing import Trial
 
 NOT_CHECKED_YET = unchecked("this is a preview")
 _CHECKING_IS_OFF = unchecked("checking is off")
@@ -42,6 +43,7 @@ class Stepper:
         original = Outcome(Verdict.IDENTICAL, "this is the original model")
         self.current = self.step_type(self.original, 0, None, None, original, graph.node_count)
         self.steps = [self.current]
+        self.trials: list[Trial] = []
         self._foreseen: tuple[object, Outcome] | None = None
 
     @property

@@ -13,7 +13,7 @@ from engine.check import Policy, Verdict
 from engine.model import Array, Tensor
 from engine.pattern import Status
 from engine.rewrite import Place
-from engine.stepping import Breakpoints, Target
+from engine.stepping import Breakpoints, Target, Trial
 
 FORMAT = "onnxstep trace"
 VERSION = 3  # rises only when an older release would misread a file
@@ -173,6 +173,7 @@ class Trace(Versioned, frozen=True, kw_only=True):
     target: Target = field(default_factory=Target)
     policy: Policy = field(default_factory=Policy)
     comparison: RecordedComparison | None = None
+    trials: tuple[Trial, ...] = ()  # the branches that were timed
     steps: tuple[RecordedStep, ...]  # those that lead to the result, and those that differ
     other_steps: tuple[RecordedStep, ...] = ()  # undone, or on other branches
     inputs: RecordedInputs = field(default_factory=RecordedInputs)

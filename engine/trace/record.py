@@ -94,6 +94,7 @@ def outline(stepper: Stepper, model: ModelIdentity, opset: int | None, settings:
         left_out=tuple(sorted(stepper.agenda.left_out)),
         target=stepper.target,
         policy=stepper.policy,
+        trials=tuple(stepper.trials),
         choice=settings.choice,
         editor=settings.editor,
         draft=settings.draft,

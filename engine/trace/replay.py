@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engine.check import Verdict
 from engine.diff import Comparison, Reopened, reopen
@@ -76,6 +76,11 @@ def replay(
     taken, comparison = player.taken, None
     if reopened and trace.comparison and (last := taken.get(trace.comparison.last_step)):
         comparison = read_comparison(trace.comparison, stepper, last, reopened)
+    stepper.trials = [
+        replace(each, base=taken[each.base].id, end=taken[each.end].id)
+        for each in trace.trials
+        if each.base in taken and each.end in taken
+    ]
     stepper.agenda.left_out.update(trace.left_out)
     stepper.agenda.reset()
     stepper.goto(taken.get(trace.last_step, stepper.current))

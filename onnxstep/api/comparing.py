@@ -17,6 +17,7 @@ from engine.diff import Comparison, Expected, Finding, against_expected, opened,
 from engine.files import needs_external_data
 from engine.mending import Answer, Budget, Metric, Search, mend
 from engine.model import Graph
+from engine.stepping import Timing
 from onnxstep.api.arguments import (
     Inputs,
     Model,
@@ -27,7 +28,7 @@ from onnxstep.api.arguments import (
     settings_of,
 )
 from onnxstep.api.stepper import Stepper
-from onnxstep.drivers import cheap_effects, run_comparison
+from onnxstep.drivers import cheap_effects, run_comparison, time_comparison
 from onnxstep.wording.accuracy import budget_line, findings_json, findings_lines
 from onnxstep.wording.comparing import Effects
 from onnxstep.wording.failures import failure_lines
@@ -82,6 +83,10 @@ class Diff:
     def failure(self, strict: bool = False) -> str:
         """The faulty step with the input that shows it, or nothing. `strict` is that of `diff`."""
         return "\n".join(failure_lines(self._comparison, strict))
+
+    def measure(self, threads: int = 1) -> list[Timing]:
+        """B against A on onnxruntime: one timing, or a decoder's prefill and decode."""
+        return list(time_comparison(self._comparison, threads).timings)
 
     def to_json(self) -> dict[str, Any]:
         """What `onnxstep diff --json` prints. After `mended`, it has that search's answer too."""

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from engine import Verdict, save
-from engine.stepping import Optimized, Target, forbidden_left, optimizer, shortfalls
+from engine.stepping import Optimized, Target, Timing, forbidden_left, optimizer, shortfalls
 from onnxstep.api.arguments import (
     Inputs,
     Model,
@@ -24,13 +24,13 @@ from onnxstep.api.arguments import (
     settings_of,
 )
 from onnxstep.api.stepper import Stepper
-from onnxstep.drivers import forgiven, start_run
+from onnxstep.drivers import forgiven, run_timed, start_run
 
 
 class Result:
     """What `optimize` made. `stepper` has the whole history, to go back and look."""
 
-    def __init__(self, stepper: Stepper, run: Optimized) -> None:
+    def __init__(self, stepper: Stepper, run: Optimized, timings: Sequence[Timing] = ()) -> None:
         self.stepper, self._graph = stepper, stepper.graph.fork()
         self.steps = stepper.current.path()[1:]
         self.left_out = run.left_out  # steps at fault, which were not taken
@@ -38,6 +38,9 @@ class Result:
         self.reason = run.outputs.reason
         self.stop = str(run.stop)
         self.shortfalls = shortfalls(stepper, run)  # what `strict` would refuse
+        self.timings = list(timings)  # if it was measured: one, or a decoder's prefill and decode
+        self.time = timings[0] if timings else None
+        self.trials = list(stepper.trials)  # what `fastest` tried
 
     @cached_property
     def model(self) -> Any:
@@ -77,11 +80,15 @@ def optimize(
     forbid: Names = (),
     approximate: Names = (),
     strict: bool = False,
+    measure: bool = False,
+    fastest: bool = False,
+    threads: int = 1,
 ) -> Result:
     """Apply `rules` until none matches, and leave out each step that differs.
 
     `model` is not changed. `inputs` are arrays by name, on which the steps are checked.
     `dims` fixes dynamic dims, `forbid` lowers ops, and `approximate` accepts inexact rules.
+    `measure` times the result on `threads`; `fastest` also tries other forms, and keeps the faster.
     Raises Incomplete if a forbidden op remains or, with `strict`, if the run has shortfalls.
     """
     stepper = start_run(
@@ -95,7 +102,10 @@ def optimize(
         check=check,
     )
     stepper.gives_ir_models = is_ir_model(model)
-    result = Result(stepper, optimizer.optimize(stepper, forgive=forgiven(stepper)))
+    run, measured = optimizer.optimize(stepper, forgive=forgiven(stepper)), None
+    if measure or fastest:
+        run, measured = run_timed(stepper, run, fastest, operator.index(threads))
+    result = Result(stepper, run, measured.timings if measured else ())
     remaining = [f"{op} remains: {reason}" for op, reason, _ in forbidden_left(stepper)]
     if problems := remaining + (result.shortfalls if strict else []):
         raise Incomplete("; ".join(problems), result)

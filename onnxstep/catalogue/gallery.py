@@ -19,6 +19,7 @@ ABOUT = {
     "transposes": "Move Transposes until they meet, and then merge or cancel.",
     "lower": "Write composite ops with simpler ones.",
     "combine": "Turn parallel branches into one wider op.",
+    "speed": "Take more nodes, and perhaps less time.",
     "unsound": "Wrong on purpose, for exercises. Never part of another set.",
     "user": "From your rule files.",
 }

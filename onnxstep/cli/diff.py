@@ -8,17 +8,19 @@ import typer
 
 from engine import BadInput, InputSettings, Stepper, Verdict, save
 from engine.check import parse_shape, read_inputs
+from engine.costs import Measurement, NotTimed
 from engine.diff import Comparison, NoModel, against_expected, opened, tool_for
 from engine.files import atomic_file, load_with_data_files, require_apart
 from engine.mending import Answer, Budget, Search
 from engine.model import Graph
 from engine.runtime import POOL
 from engine.trace import identify, write_trace
-from onnxstep.cli.options import Inputs
+from onnxstep.cli.options import Inputs, Measure, Threads
 from onnxstep.cli.progress import phases
-from onnxstep.drivers import cheap_effects, run_comparison
+from onnxstep.drivers import cheap_effects, run_comparison, time_comparison
 from onnxstep.wording.accuracy import GUESSED, findings_json, findings_lines
 from onnxstep.wording.terminal import say, warn
+from onnxstep.wording.timing import measurement_lines, time_as_json
 from rules.catalogue import RULES
 
 _TOOLS = (
@@ -65,6 +67,8 @@ def diff(
             help="The source framework's outputs, one file for each --inputs.",
         ),
     ] = None,
+    measure: Measure = False,
+    threads: Threads = 1,
 ) -> None:
     """Step through what another tool did to a model, and find the step that broke it."""
     if (b is None) == (through is None):
@@ -91,8 +95,10 @@ def diff(
     expected = against_expected(comparison, expected_outputs)
     answer = _search(comparison, budget) if (mended_path or budget) and comparison.pairing else None
     effects = (answer and answer.search.effects) or cheap_effects(comparison)
+    measured = _timed(comparison, threads) if measure else None
     if in_json:
-        print(json.dumps(findings_json(comparison, effects, expected, answer), indent=1))
+        time = {"time": time_as_json(measured)} if measured else {}
+        print(json.dumps(findings_json(comparison, effects, expected, answer) | time, indent=1))
     else:
         say("\n".join(findings_lines(comparison, effects, expected, answer)))
     if (checker := stepper.checker) and checker.has_started:
@@ -116,12 +122,22 @@ def diff(
         written.append(report)
     if written:
         (warn if in_json else say)(f"Wrote {', '.join(map(str, written))}")
+    if measured and not in_json:
+        say("\n".join(measurement_lines(measured)))
     is_wrong = not (answer and answer.is_met) if budget else comparison.verdict is Verdict.DIFFERS
     if strict and comparison.verdict is not Verdict.DIFFERS and comparison.fails(strict):
         warn("--strict fails it, since not everything is checked.")
         is_wrong = True
     if is_wrong or (expected and expected.a.differs):
         raise typer.Exit(1)
+
+
+def _timed(comparison: Comparison, threads: int) -> Measurement | None:
+    try:
+        return time_comparison(comparison, threads)
+    except NotTimed as error:
+        warn(f"warning: nothing was measured. {error}")
+        return None
 
 
 def _second(path: Path) -> tuple[Graph | NoModel, list[Path]]:

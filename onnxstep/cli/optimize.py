@@ -8,18 +8,20 @@ import typer
 
 from engine import BadInput, InputSettings, Stepper, Verdict, save
 from engine.check import parse_shape
+from engine.costs import NotTimed
 from engine.files import atomic_file, load_with_data_files, require_apart
 from engine.runtime import POOL
 from engine.stepping import Breakpoints, Target, optimizer, parse_pins
 from engine.trace import NO_PATCHES, identify, write_trace
 from onnxstep.api.arguments import names_of
 from onnxstep.catalogue.rule_files import load_rule_files
-from onnxstep.cli.options import Inputs, Opset, Output, RuleFiles
-from onnxstep.cli.progress import progress
-from onnxstep.drivers import forgiven, start_run
+from onnxstep.cli.options import Inputs, Measure, Opset, Output, RuleFiles, Threads
+from onnxstep.cli.progress import progress, status_line
+from onnxstep.drivers import forgiven, run_timed, start_run
 from onnxstep.wording.rule_warnings import rule_warnings
 from onnxstep.wording.run_summary import RunSummary
 from onnxstep.wording.terminal import say, warn
+from onnxstep.wording.timing import measurement_lines
 from rules import select
 from rules.catalogue import RULES
 
@@ -53,6 +55,11 @@ def optimize(
         list[str] | None,
         typer.Option(metavar="RULE", help="Accept this rule although it is inexact. Repeatable."),
     ] = None,
+    measure: Measure = False,
+    fastest: Annotated[
+        bool, typer.Option("--fastest", help="Try other forms, and keep those that measure faster.")
+    ] = False,
+    threads: Threads = 1,
     strict: Annotated[
         bool,
         typer.Option("--strict", help="Exit 1 if anything is unchecked, left out or cut short."),
@@ -95,7 +102,15 @@ def optimize(
         result = optimizer.optimize(
             stepper, on_step, breakpoints=breakpoints, forgive=forgiven(stepper)
         )
-    summary = RunSummary(stepper, result)
+    measured, not_timed = None, None
+    if (measure or fastest) and not result.outputs.differs:
+        try:
+            with status_line("measuring") as on_phase:
+                result, measured = run_timed(stepper, result, fastest, threads, on_phase)
+        except NotTimed as error:  # the model is written all the same
+            warn(f"warning: nothing was measured. {error}")
+            not_timed = error
+    summary = RunSummary(stepper, result, measured)
     for warning in summary.warnings():
         warn(f"warning: {warning}")
     if as_json:
@@ -114,9 +129,11 @@ def optimize(
         from onnxstep.report import write_report  # Graphviz is slow to import
 
         with atomic_file(report) as file:
-            file.write(write_report(stepper, model.name).encode())
+            file.write(write_report(stepper, model.name, measured=measured).encode())
     if not as_json:
         say(f"Wrote {', '.join(str(path) for path in (out, trace, report) if path)}")
         say(summary.last_line())
-    if summary.forbidden or (strict and summary.shortfalls):
+        if measured:
+            say("\n".join(measurement_lines(measured)))
+    if summary.forbidden or (strict and (summary.shortfalls or not_timed)):
         raise typer.Exit(1)

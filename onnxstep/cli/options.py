@@ -30,3 +30,7 @@ InputShapes = Annotated[
 Opset = Annotated[
     int | None, typer.Option(metavar="N", help="Convert the model to this opset first.")
 ]
+Measure = Annotated[
+    bool, typer.Option("--measure", help="Time the model before and after, on onnxruntime.")
+]
+Threads = Annotated[int, typer.Option(metavar="N", min=1, help="Time it on so many threads.")]

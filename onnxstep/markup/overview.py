@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from engine.check import Outcome
-from engine.costs import Ledger
+from engine.costs import Ledger, Measurement
 from engine.overview import Group, Leftover, Modules, Path, Placement, groups, named_modules
-from engine.stepping import Step
-from onnxstep.markup import plots
+from engine.stepping import Remainder, Step, Trial
+from onnxstep.markup import plots, timing
 from onnxstep.markup.costs import assumptions
 from onnxstep.markup.elements import VERDICT_SIGNS, Html, badge, code, count, escape, tag
 from onnxstep.markup.plots import Link
-from onnxstep.wording.leftovers import remedy_flag
+from onnxstep.wording.leftovers import remedy_flag, time_at_stake
+from onnxstep.wording.timing import share
 
 _FIRST_GROUPS, _FIRST_LEFTOVERS = 8, 5  # the rest are folded
 _MOST_ROWS = 300
@@ -29,6 +30,10 @@ class Overview:
     ledger: Ledger | None  # without one, only the nodes are plotted
     outputs: Outcome | None = None
     module_link: Callable[[Path, str], str] = lambda _, name: name  # makes a name lead to it
+    measured: Measurement | None = None  # `last` against the original
+    trials: Sequence[Trial] = ()
+    trial_link: Callable[[Trial], str] = lambda _: ""
+    forbidden: Sequence[Remainder] = ()
 
 
 def _as_a_flag(_: int, leftover: Leftover) -> Html:
@@ -41,11 +46,14 @@ def overview(
     """`actions` gives what can be done about the leftover of that index."""
     steps, placement = run.last.path(), run.modules.along(run.last)
     rows = [_leftover(run, each, placement, actions(i, each)) for i, each in enumerate(run.left)]
+    rows[:0] = [_forbidden(run, each, placement) for each in run.forbidden]
+    time = _time(run, placement)
     left = _section("What is left", _rows(rows, _FIRST_LEFTOVERS, "No rule comes close to firing."))
     if run.last.parent is None and not run.left_out:
         return tag(
             "div",
             tag("h2", f"{count(run.last.node_count, 'node')}, and no step taken"),
+            time,
             left,
             kind="overview",
         )
@@ -54,7 +62,9 @@ def overview(
     happened = _section("What happened", _rows(rows, _FIRST_GROUPS))
     ops = _section("Ops before and after", plots.op_counts(steps, link))
     columns = tag("div", tag("div", happened, ops), left, kind="columns")
-    return tag("div", _headline(run, steps), _plots(run, steps, link), columns, kind="overview")
+    return tag(
+        "div", _headline(run, steps), time, _plots(run, steps, link), columns, kind="overview"
+    )
 
 
 def _headline(run: Overview, steps: Sequence[Step]) -> Html:
@@ -66,6 +76,12 @@ def _headline(run: Overview, steps: Sequence[Step]) -> Html:
     if run.outputs:
         tally.append(tag("span", "Model outputs ", badge(run.outputs.verdict), kind="tally"))
     return tag("header", tag("h2", f"{nodes} in {count(run.last.number, 'step')}"), *tally)
+
+
+def _time(run: Overview, placement: Placement) -> Html:
+    measured = run.measured and timing.times(run.measured, placement, run.module_link)
+    tried = timing.trials(run.trials, run.trial_link) if run.trials else ""
+    return Html((_section("Time", measured) if measured else "") + tried)
 
 
 def _plots(run: Overview, steps: Sequence[Step], link: Link) -> Html:
@@ -102,9 +118,20 @@ def _leftover(run: Overview, leftover: Leftover, placement: Placement, actions: 
         "small", code(leftover.rule.name), f": {count(len(leftover.nodes), 'place')}", place
     )
     stake = tag("span", f"up to {count(leftover.at_stake, 'node')}")
+    if run.measured:
+        stake = tag(
+            "span", f"up to {share(time_at_stake(leftover, run.measured.after))} of the time"
+        )
     return tag(
         "div", tag("span", reason, detail, tag("span", actions, kind="actions")), stake, kind="row"
     )
+
+
+def _forbidden(run: Overview, left: Remainder, placement: Placement) -> Html:
+    homes = (placement.of_node.get(node.id, ()) for node in left.nodes)
+    detail = tag("small", left.reason, _place(run, homes, left.nodes[0].label, len(left.nodes)))
+    words = tag("span", tag("b", f"{left.op} is forbidden, and still there"), detail)
+    return tag("div", words, tag("span", count(len(left.nodes), "node")), kind="row")
 
 
 def _place(run: Overview, homes: Iterable[Path], first_node: str, number: int) -> Html:

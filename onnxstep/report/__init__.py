@@ -8,6 +8,7 @@ from pathlib import Path
 from string import Template
 
 from engine import Stepper
+from engine.costs import Measurement
 from engine.diff import Comparison
 from engine.draw import step_picture
 from engine.stepping import Fork
@@ -18,7 +19,12 @@ from onnxstep.report import contents, pages
 _PLAIN_BYTES = 2**21  # more than this is packed, to about a tenth
 
 
-def write_report(stepper: Stepper, title: str, comparison: Comparison | None = None) -> str:
+def write_report(
+    stepper: Stepper,
+    title: str,
+    comparison: Comparison | None = None,
+    measured: Measurement | None = None,
+) -> str:
     """The current branch, and the steps that were left out because they differ."""
     entries, fork = contents.entries(stepper), Fork.at(stepper.steps[0])
     written = [
@@ -28,7 +34,7 @@ def write_report(stepper: Stepper, title: str, comparison: Comparison | None = N
     summary = (
         pages.compared(comparison)
         if comparison and is_compared
-        else pages.summary(stepper, entries)
+        else pages.summary(stepper, entries, measured)
     )
     return Template(_read("page.html")).substitute(
         title=escape(title),

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from engine import Stepper
-from engine.costs import Ledger
+from engine.costs import Ledger, Measurement
 from engine.diff import Comparison
 from engine.draw import Picture
 from engine.overview import Modules
-from engine.stepping import Step
+from engine.stepping import Step, forbidden_left
 from onnxstep.markup.comparison import summary as comparison_summary
 from onnxstep.markup.elements import VERDICT_SIGNS, Html, badge, count, escape, tag
 from onnxstep.markup.overview import Overview, overview
@@ -30,13 +32,17 @@ def index(entries: list[Entry]) -> Html:
     return Html("\n".join(links))
 
 
-def summary(stepper: Stepper, entries: list[Entry]) -> Html:
+def summary(stepper: Stepper, entries: list[Entry], measured: Measurement | None = None) -> Html:
     last, page_of = last_step(stepper, entries), {e.step: page for page, e in enumerate(entries, 1)}
     outputs = stepper.check_outputs(last)
     at_the_end = stepper if stepper.current is last else _at(stepper, last)
     left_out = [each.step for each in entries if each.left_out]
     modules, ledger = Modules(stepper.original), Ledger(stepper)
-    run = Overview(last, left_out, what_is_left(at_the_end), modules, ledger, outputs)
+    left = what_is_left(at_the_end, (), measured.after if measured else None)
+    run = Overview(last, left_out, left, modules, ledger, outputs)
+    run = replace(
+        run, measured=measured, trials=stepper.trials, forbidden=forbidden_left(at_the_end)
+    )
     parts = [
         overview(run, lambda step: f'href="#{page_of[step]}"'),
         outcome("The model's outputs, against the original model's", outputs),

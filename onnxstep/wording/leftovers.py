@@ -6,21 +6,34 @@ from collections.abc import Iterable
 from typing import Any
 
 from engine import Rule, Stepper
-from engine.overview import Leftover, Remedy, leftovers
+from engine.costs import PRODUCTS, Profile
+from engine.overview import Leftover, Remedy, leftovers, open_matches
 from rules.catalogue import RULES
 
 # These only move nodes about, so where they do not fire, nothing is lost.
 _SAVE_NO_NODE = ("sink_", "reorder_", "hoist_", "narrow_")
 
 
-def what_is_left(stepper: Stepper, more: Iterable[Leftover] = ()) -> list[Leftover]:
-    """With the most nodes at stake first."""
+def what_is_left(
+    stepper: Stepper, more: Iterable[Leftover] = (), profile: Profile | None = None
+) -> list[Leftover]:
+    """With the most nodes at stake first or, given the current step's `profile`, the most time.
+
+    Open matches are then listed too, as they may have more at stake than any near miss.
+    """
     found = [
         each
         for each in (*leftovers(stepper), *more)
         if each.remedy is Remedy.OFFER_AGAIN or _saves_nodes(each.rule)
     ]
-    return sorted(found, key=lambda each: (-each.at_stake, each.rule.name, each.reason))
+    found += open_matches(stepper) if profile else ()
+    found.sort(key=lambda each: (-each.at_stake, each.rule.name, each.reason))
+    return sorted(found, key=lambda each: -time_at_stake(each, profile)) if profile else found
+
+
+def time_at_stake(leftover: Leftover, profile: Profile) -> float:
+    """As a share of the model's time. A fused op still has to compute the products in it."""
+    return profile.share(node for node in leftover.matched if node.op_type not in PRODUCTS)
 
 
 def remedy_flag(leftover: Leftover) -> str:
@@ -32,7 +45,7 @@ def remedy_flag(leftover: Leftover) -> str:
     }.get(leftover.remedy, "")
 
 
-def as_json(leftover: Leftover) -> dict[str, Any]:
+def as_json(leftover: Leftover, profile: Profile | None = None) -> dict[str, Any]:
     return {
         "rule": leftover.rule.name,
         "count": len(leftover.nodes),
@@ -40,7 +53,7 @@ def as_json(leftover: Leftover) -> dict[str, Any]:
         "reason": leftover.reason,
         "remedy": remedy_flag(leftover),
         "at": [node.label for node in leftover.nodes],
-    }
+    } | ({"time_at_stake": time_at_stake(leftover, profile)} if profile else {})
 
 
 def _saves_nodes(rule: Rule) -> bool:

@@ -7,23 +7,29 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from engine import Rule, Stepper, Verdict
+from engine.costs import Measurement
 from engine.overview import Remedy
 from engine.stepping import Optimized, Reason, Step, forbidden_left, shortfalls
-from onnxstep.wording.leftovers import as_json, remedy_flag, what_is_left
+from onnxstep.wording.leftovers import as_json, remedy_flag, time_at_stake, what_is_left
+from onnxstep.wording.timing import share, time_as_json, trial_as_json, trial_line
 
 _MOST_NAMED = 5
 _MOST_REASONS = 3
 
 
 class RunSummary:
-    def __init__(self, stepper: Stepper, run: Optimized) -> None:
-        self.stepper, self.run = stepper, run
+    def __init__(
+        self, stepper: Stepper, run: Optimized, measured: Measurement | None = None
+    ) -> None:
+        self.stepper, self.run, self.measured = stepper, run, measured
+        self.profile = measured.after if measured else None
         self.steps = stepper.current.path()[1:]
         self.by_rule: dict[str, list[Step]] = defaultdict(list)
         for step in self.steps:
             self.by_rule[step.origin.name].append(step)
         self.shortfalls, self.forbidden = shortfalls(stepper, run), forbidden_left(stepper)
-        self.left = what_is_left(stepper) if run.stop.reason is Reason.NOTHING_LEFT else []
+        has_ended = run.stop.reason is Reason.NOTHING_LEFT
+        self.left = what_is_left(stepper, (), self.profile) if has_ended or measured else []
 
     def warnings(self) -> Iterator[str]:
         yield from (f"skipped. {fault}" for fault in self.run.faults)
@@ -37,6 +43,7 @@ class RunSummary:
         for step in self.run.left_out:
             yield f"Left out, because it differs: {step.origin}: {step.why}"
         yield from self._unchecked()
+        yield from map(trial_line, self.stepper.trials)
         yield from self._leftovers()
         yield from self._idle(user_rules)
         for op, reason, nodes in self.forbidden:
@@ -65,7 +72,7 @@ class RunSummary:
             "stop": self.run.stop.reason,
             "rules": {name: len(steps) for name, steps in self.by_rule.items()},
             "verdicts": Counter(step.verdict for step in self.steps),
-            "left": list(map(as_json, self.left)),
+            "left": [as_json(each, self.profile) for each in self.left],
             "left_out": [
                 {"rule": s.origin.name, "at": s.origin.node.label, "reason": s.why}
                 for s in self.run.left_out
@@ -75,6 +82,8 @@ class RunSummary:
                 for op, reason, nodes in self.forbidden
             ],
             "shortfalls": self.shortfalls,
+            **({"time": time_as_json(self.measured)} if self.measured else {}),
+            **({"trials": list(map(trial_as_json, stepper.trials))} if stepper.trials else {}),
         }
 
     def _table(self) -> Iterator[str]:
@@ -89,9 +98,12 @@ class RunSummary:
     def _leftovers(self) -> Iterator[str]:
         left = [each for each in self.left if each.remedy is not Remedy.OFFER_AGAIN]
         if left:
-            yield "What is left, with the most nodes at stake first:"
+            stake = "time" if self.profile else "nodes"
+            yield f"What is left, with the most {stake} at stake first:"
         for each in left[:_MOST_REASONS]:
             places = f"{len(each.nodes)} place{'s' * (len(each.nodes) > 1)}"
+            if self.profile:
+                places += f", up to {share(time_at_stake(each, self.profile))} of the time"
             remedy = remedy_flag(each) and f". To let it fire, {remedy_flag(each)}"
             yield f"  {each.rule.name}, at {places}: {each.reason}{remedy}"
 

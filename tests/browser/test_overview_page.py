@@ -3,6 +3,7 @@
 import onnx
 import pytest
 
+from tests.test_fastest import classifier
 from tests.test_overview import gelus, layers
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -63,3 +64,21 @@ def test_a_module_name_opens_that_module_and_a_changed_node_its_step(open_tab, t
     tab.panel.locator(".node.changed").click()
     expect(tab.controls).to_contain_text("step 1 of 20")
     expect(tab.page.locator(".st-key-stepper_panes")).to_be_visible()
+
+
+def test_time_is_measured_and_the_fastest_is_found_as_branches(tab, tmp_path):
+    onnx.save(classifier(), path := tmp_path / "classifier.onnx")
+    tab.upload(path)
+    tab.open_panel("Overview")
+    tab.press("Measure the time")
+    expect(tab.panel).to_contain_text("By op", timeout=60_000)
+    tab.press("Find the fastest")
+    trial = tab.page.locator(".st-key-history .row", has_text="only the row that is used")
+    expect(trial).to_contain_text("ms", timeout=60_000)
+    expect(tab.panel).to_contain_text("Tried, each against", timeout=60_000)
+    expect(tab.panel).to_contain_text("By op")
+    tab.open_panel("Whole graph")
+    tab.panel.get_by_text("Shade by time").click()
+    expect(tab.panel.locator(".op", has_text="MatMul")).to_contain_text("of the time")
+    tab.open_panel("Costs")
+    expect(tab.panel).to_contain_text("of the model's time")

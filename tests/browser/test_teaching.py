@@ -116,7 +116,7 @@ def test_costs_latency_and_two_branches(open_tab):
     tab.panel.get_by_text("Two branches").click()
     tab.press("Measure latency")
     expect(tab.panel).to_contain_text("interleaved rounds")
-    expect(tab.panel.locator("tr", has_text="×")).to_have_count(2)
+    expect(tab.panel.locator("tr", has_text=" ms")).to_have_count(2)
 
     tab.press("Steps and graphs side by side")
     first, second = (tab.page.get_by_role("dialog").locator(".graph-view").nth(i) for i in (0, 1))

@@ -6,7 +6,7 @@ from engine.costs import branch_ends, parting
 from engine.stepping import Step
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.views.costs import branches, estimates
-from onnxstep.ui.views.costs.latency import measure_button, show_latency
+from onnxstep.ui.views.costs.latency import measure_button, show_latency, show_share, threads_input
 from onnxstep.ui.widgets import text
 
 TITLE = "Costs"
@@ -37,6 +37,7 @@ def _totals(model: OpenModel) -> None:
     table, plot = st.container(key="stacks_costs").columns(2)
     with table:
         estimates.show_table(ledger, stepper.current)
+        show_share(model, stepper.current)
         estimates.show_assumptions(ledger, stepper.steps[0], stepper.current)
     with plot:
         if len(timeline := stepper.timeline()) > 1:
@@ -57,7 +58,9 @@ def _latency(model: OpenModel) -> None:
     if step is original:
         text.caption("Take a step first: the model is then timed against the original.")
     else:
-        measure_button(model, original, step)
+        with st.container(horizontal=True):
+            measure_button(model, original, step)
+            threads_input(model)
         show_latency(model, original, step, ("the original", f"step {step.number}"))
 
 
@@ -73,7 +76,7 @@ def _two_branches(model: OpenModel) -> None:
     with choice:
         here = model.stepper.timeline()[-1]
         other = [end for end in ends if end is not here][-1]
-        first, second = _choose("A", ends, other), _choose("B", ends, here)
+        first, second = _choose(model, "A", ends, other), _choose(model, "B", ends, here)
         with st.container(horizontal=True):
             if st.button("Steps and graphs side by side", key="side_by_side"):
                 _side_by_side(model, first, second)
@@ -83,10 +86,12 @@ def _two_branches(model: OpenModel) -> None:
     show_latency(model, first, second, branches.NAMES)
 
 
-def _choose(name: str, ends: list[Step], default: Step) -> Step:
+def _choose(model: OpenModel, name: str, ends: list[Step], default: Step) -> Step:
     def describe(index: int) -> str:
         end = ends[index]
         partings = (parting(other, end) for other in ends if other is not end)
+        if trial := next((each for each in model.stepper.trials if each.end == end.id), None):
+            return f"{name}: {trial.choice}"
         first_own = max(partings, key=lambda each: each.common.number).second[0]
         return f"{name}: {text.count(end.number, 'step')}, parting at {first_own!r}"
 

@@ -2,14 +2,17 @@
 
 from functools import partial
 
+import streamlit as st
+
 from engine.overview import Leftover, Path
+from engine.stepping import forbidden_left
 from onnxstep.markup.overview import Overview, overview
 from onnxstep.ui.panels.whole_graph import open_module
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.overview import leftovers_of, modules_of
 from onnxstep.ui.state.tab import this_tab
 from onnxstep.ui.views import remedies
-from onnxstep.ui.views.costs import estimates
+from onnxstep.ui.views.costs import estimates, latency
 from onnxstep.ui.views.debugging.question import ask_about
 from onnxstep.ui.widgets import text
 from onnxstep.ui.widgets.components import mount
@@ -32,7 +35,20 @@ def render(model: OpenModel) -> None:
     ledger = estimates.ledger_of(model) if last.parent and estimates.is_ready(model) else None
     modules, outputs = modules_of(model), last.outputs if last.parent else None
     ids = {path: index for index, path in enumerate(modules.sizes)}
-    run = Overview(last, left_out, left, modules, ledger, outputs, partial(_module_link, ids))
+    _time_buttons(model)
+    run = Overview(
+        last,
+        left_out,
+        left,
+        modules,
+        ledger,
+        outputs,
+        partial(_module_link, ids),
+        latency.awaited(model, stepper.steps[0], last),
+        stepper.trials,
+        lambda trial: f'href="#" data-command="trial {trial.end}"',
+        forbidden_left(stepper),
+    )
     page = overview(
         run, lambda step: f'href="#" data-command="step {step.id}"', partial(_buttons, model)
     )
@@ -43,12 +59,30 @@ def render(model: OpenModel) -> None:
         text.caption("This covers the steps up to the current one. Run takes the rest.")
 
 
+def _time_buttons(model: OpenModel) -> None:
+    stepper = model.stepper
+    with st.container(horizontal=True):
+        st.button(
+            "Measure the time",
+            on_click=partial(model.measurements.start, stepper.steps[0], stepper.current),
+            help="Time this model against the original, and see where the time goes.",
+        )
+        if not model.comparison:
+            st.button(
+                "Find the fastest",
+                on_click=model.start_search,
+                help="Run to the end, try other forms as branches, and keep those that are faster.",
+            )
+
+
 def _module_link(ids: dict[Path, int], path: Path, name: str) -> text.Html:
     command = f'data-command="module {ids[path]}" title="Open it in Whole graph"'
     return text.Html(f'<span role="link" tabindex="0" {command}>{text.escape(name)}</span>')
 
 
 def _buttons(model: OpenModel, index: int, leftover: Leftover) -> text.Html:
+    if leftover.is_open:
+        return text.Html("")
     label = text.escape(remedies.label_of(model, leftover))
     remedy = label and f'<button class="remedy" data-command="remedy {index}">{label}</button>'
     return text.Html(f'{remedy}<button data-command="why {index}">Show why</button>')
@@ -59,6 +93,8 @@ def _obey(model: OpenModel, left: list[Leftover], command: str) -> None:
     if kind == "step" and number < len(model.stepper.steps):
         model.goto(model.stepper.steps[number])
         this_tab().show_panel("Why it fired")
+    elif kind == "trial" and number < len(model.stepper.steps):
+        model.goto(model.stepper.steps[number])
     elif kind == "module" and number < len(paths := list(modules_of(model).sizes)):
         open_module(model, paths[number])
         this_tab().show_panel("Whole graph")

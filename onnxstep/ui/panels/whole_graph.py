@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -19,6 +19,7 @@ from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.overview import modules_of, placement_of
 from onnxstep.ui.state.shown import shown_step
 from onnxstep.ui.state.tab import this_tab
+from onnxstep.ui.views.costs import latency
 from onnxstep.ui.widgets import text
 from onnxstep.ui.widgets.changes import when_changed
 from onnxstep.ui.widgets.graph_view import show_picture
@@ -43,6 +44,7 @@ class _View:
     focus: int | None = None  # the module that was folded or unfolded last
     selected: int | None = None
     step: Hashable = None
+    by_time: bool = False
 
 
 def render(model: OpenModel) -> None:
@@ -62,12 +64,34 @@ def render(model: OpenModel) -> None:
                 horizontal=True,
                 on_change=when_changed(key, view.size, partial(setattr, view, "size")),
             )
+        _time_switch(model, view)
         if attempts is None:
             text.pending("Looking for matches…")
         _selection(model, view, matches)
         _finder(model, view, matches)
     with drawing:
         (_show_window if view.size else _show_modules)(model, view, matches)
+
+
+def _time_switch(model: OpenModel, view: _View) -> None:
+    """Switching it on measures the model, unless that has been done."""
+    stepper, measurements = model.stepper, model.measurements
+
+    def switch(on: bool) -> None:
+        view.by_time = on
+        with model.turn():
+            if on and not measurements.profile_at(stepper.current):
+                measurements.start(stepper.steps[0], stepper.current)
+
+    st.session_state[key := f"by_time {model.id}"] = view.by_time
+    st.toggle("Shade by time", key=key, on_change=when_changed(key, view.by_time, switch))
+    if view.by_time:
+        latency.awaited(model, stepper.steps[0], stepper.current)
+
+
+def _times(model: OpenModel, view: _View) -> Mapping[int, float] | None:
+    profile = model.measurements.profile_at(model.stepper.current) if view.by_time else None
+    return profile.of_node if profile else None
 
 
 def open_module(model: OpenModel, path: Path) -> None:
@@ -110,14 +134,16 @@ def _first_view(model: OpenModel) -> _View:
 
 def _show_modules(model: OpenModel, view: _View, matches: list[Attempt]) -> None:
     graph, step, modules = model.stepper.graph, model.stepper.current, modules_of(model)
+    times = _times(model, view)
+    shade = "the more has changed" if times is None else "the more time it takes"
 
     def draw() -> tuple[FoldedGraph, Picture]:
         roles = {shown_at(graph, match.node).id: Role.OPEN for match in matches}
         placement = modules.along(step)
-        folded = FoldedGraph(graph, modules, placement, view.unfolded, roles, _marks(model))
+        folded = FoldedGraph(graph, modules, placement, view.unfolded, roles, _marks(model), times)
         return folded, folded.picture()
 
-    key = (step, frozenset(view.unfolded), tuple(match.place for match in matches))
+    key = (step, frozenset(view.unfolded), tuple(match.place for match in matches), _key(times))
     folded, picture = model.latest("whole graph: modules", key, draw)
 
     def clicked(id: int) -> None:
@@ -132,9 +158,7 @@ def _show_modules(model: OpenModel, view: _View, matches: list[Attempt]) -> None
         picture,
         "whole_graph",
         height=_HEIGHT,
-        captions=[
-            f"{text.count(graph.node_count, 'node')}. The deeper the blue, the more has changed."
-        ],
+        captions=[f"{text.count(graph.node_count, 'node')}. The deeper the blue, {shade}."],
         selected=model.selected_node if model.selected_node == view.centre else here,
         centre=view.focus or here,
         on_click=clicked,
@@ -145,10 +169,11 @@ def _show_modules(model: OpenModel, view: _View, matches: list[Attempt]) -> None
 def _show_window(model: OpenModel, view: _View, matches: list[Attempt]) -> None:
     graph, step = model.stepper.graph, model.stepper.current
     centre = None if view.centre is None else graph.nodes[view.centre]
+    times = _times(model, view)
     picture = model.latest(
         "whole graph: window",
-        (step, centre, view.size, tuple(match.place for match in matches)),
-        lambda: window_picture(graph, centre, matches, view.size, _marks(model)),
+        (step, centre, view.size, tuple(match.place for match in matches), _key(times)),
+        lambda: window_picture(graph, centre, matches, view.size, _marks(model), times=times),
     )
     count = text.count(graph.node_count, "node")
     show_picture(
@@ -161,6 +186,10 @@ def _show_window(model: OpenModel, view: _View, matches: list[Attempt]) -> None:
         on_click=partial(_click, model, view, matches),
         reveal=True,
     )
+
+
+def _key(times: Mapping[int, float] | None) -> Hashable:
+    return None if times is None else tuple(times.values())
 
 
 def _follow(model: OpenModel, view: _View) -> None:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import streamlit as st
 
 from engine.overview import groups, where
-from engine.stepping import Step
+from engine.stepping import Step, Trial
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.overview import placement_of
 from onnxstep.ui.widgets import text
 from onnxstep.ui.widgets.picker import Row, picker
+from onnxstep.wording.timing import trial_result
 
 TITLE = "History"
 ORDER = 20
@@ -31,7 +32,8 @@ def render(model: OpenModel) -> None:
     timeline = stepper.timeline()
     is_grouped = len(timeline) > _LONG and not st.toggle("In order", key="history_in_order")
     rows = _grouped_rows(model, timeline) if is_grouped else _rows(timeline, stepper.current)
-    picker("history", [row._replace(id=f"{model.id} {row.id}") for row in rows], jump)
+    listed = [*(_trial_row(each, stepper.current) for each in stepper.trials), *rows]
+    picker("history", [row._replace(id=f"{model.id} {row.id}") for row in listed], jump)
 
 
 def _grouped_rows(model: OpenModel, timeline: list[Step]) -> Iterator[Row]:
@@ -79,6 +81,11 @@ def _step_row(step: Step, current: bool) -> Row:
     title, place = step.origin.name, step.origin.node.label
     hint = f"{title} at {place}: {step.verdict}"
     return Row(str(step.id), title, place, lead, step.verdict, hint, current)
+
+
+def _trial_row(trial: Trial, current: Step) -> Row:
+    title, note = f"{'kept' if trial.is_kept else 'tried'}: {trial.choice}", trial_result(trial)
+    return Row(str(trial.end), title, "", "↳", "branch", title, trial.end == current.id, note=note)
 
 
 def _branch_row(first: Step) -> Row:

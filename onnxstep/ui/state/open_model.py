@@ -14,12 +14,13 @@ from engine.diff import Comparison
 from engine.files import parse
 from engine.overview import kind_of
 from engine.rewrite import Attempt, Place
-from engine.stepping import Breakpoints, Step, pin_dims
+from engine.stepping import Breakpoints, Step, Trial, pin_dims
 from engine.workers import renew_workers
 from onnxstep.ui.state.choice import RuleChoice
 from onnxstep.ui.state.commands import CommandQueue
+from onnxstep.ui.state.measuring import Measurements
 from onnxstep.ui.state.notice import Notice, trouble
-from onnxstep.ui.state.running import Run
+from onnxstep.ui.state.running import Run, SearchRun
 from onnxstep.ui.state.source import Source
 
 T = TypeVar("T")
@@ -63,6 +64,7 @@ class OpenModel:
         self.draft: str | None = None  # the editor's box, which may be ahead of `choice.equations`
         self.not_kept = ""  # why it is not on disk as it is now
         self.commands = CommandQueue()
+        self.measurements = Measurements(stepper, self.commands)
         self.breakpoints = Breakpoints()
         self.selected_node: int | None = None
         self.run: Run | None = None  # the last one
@@ -116,7 +118,7 @@ class OpenModel:
         with self.turn():
             self.is_closed, self.running, self.run, self.notice = True, False, None, None
             self.stepper = Stepper(parse(_NOTHING), [], check=False)
-            self.comparison = None
+            self.comparison, self.measurements = None, Measurements(self.stepper, self.commands)
             self.source, self.in_order, self._kept = Source(self.source.name), set(), {}
         renew_workers()
 
@@ -203,6 +205,22 @@ class OpenModel:
                 note = self.in_order.add
                 self.run = Run(stepper, self.commands, self.breakpoints, limit, note, known)
                 self.running, self.notice = True, None
+
+    def start_search(self) -> None:
+        """Run to the end, and then look for the fastest model."""
+        with self.turn() as stepper:
+            if not self.running:
+                note, measurements = self.in_order.add, self.measurements
+                self.run = SearchRun(stepper, self.commands, note, measurements, self._note_trial)
+                self.running, self.notice = True, None
+
+    def _note_trial(self, trial: Trial) -> None:
+        """The rules of a choice that is kept stay on, or the next run would undo their work."""
+        if trial.is_kept:
+            on = {rule.name for rule in self.choice.rules}
+            new = [rule.name for rule in self.stepper.rules if rule.name not in on]
+            self.choice = self.choice.with_names([*self.choice.names, *new])
+        self.changed()
 
     def stop_run(self) -> None:
         if self.run:

@@ -38,4 +38,6 @@ def leftovers_of(model: OpenModel) -> list[Leftover] | None:
     task = model.latest("switched off", now, start)
     if not model.commands.arrives(task):
         return None
-    return model.latest("leftovers", now, lambda: what_is_left(stepper, task.result()))
+    measured = model.measurements.of(stepper.current)
+    find = partial(what_is_left, stepper, task.result(), measured.after if measured else None)
+    return model.latest("leftovers", (now, id(measured)), find)

@@ -3,15 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container
+from contextlib import closing
 
 from engine import BadInput, Stepper, Verdict
 from engine.check import Outcome
+from engine.costs import Choice, Search, Stopwatch
 from engine.overview import Kind, kind_of
-from engine.stepping import Breakpoints, Faults, Reason, Step, Stop, culprit, forbidden_left, run
+from engine.stepping import (
+    Breakpoints,
+    Faults,
+    Optimized,
+    Reason,
+    Step,
+    Stop,
+    Trial,
+    culprit,
+    forbidden_left,
+    run,
+)
 from onnxstep.drivers import forgiven
 from onnxstep.markup.elements import count
 from onnxstep.ui.state.commands import CommandQueue
+from onnxstep.ui.state.measuring import Measurements
 from onnxstep.ui.state.notice import Notice, trouble
+from onnxstep.wording.timing import time_line
+from rules.choices import CHOICES
 
 
 class Run:
@@ -105,6 +121,57 @@ class Run:
         ) and kind == "success":
             kind = "warning"
         return Notice("error" if outputs.verdict is Verdict.DIFFERS else kind, text)
+
+
+class SearchRun(Run):
+    """A run to the end, past any breakpoint, and then the search for the fastest model."""
+
+    def __init__(
+        self,
+        stepper: Stepper,
+        commands: CommandQueue,
+        on_step: Callable[[Step], object],
+        measurements: Measurements,
+        on_trial: Callable[[Trial], object],
+    ) -> None:
+        self.measurements, self.on_trial = measurements, on_trial
+        super().__init__(stepper, commands, Breakpoints(), None, on_step)
+
+    def _work(self) -> Notice | None:
+        ending, stepper, end = super()._work(), self.stepper, self._last
+        if not (self.stop and self.stop.reason is Reason.NOTHING_LEFT) or self.stop_wanted:
+            return ending
+        if (outputs := check_outputs(stepper, self.commands, end)).differs:
+            return ending
+        self.phase, self.progress, earlier = "Profiling the model", 0.0, len(stepper.trials)
+        try:
+            with closing(Stopwatch(stepper, self.measurements.threads)) as stopwatch:
+                search = Search(stepper, stopwatch, forgiven(stepper), self._note_choice)
+                search.on_trial, search.turn = self.on_trial, self.commands.turn
+                search.should_stop = self._is_stopped
+                search.run(Optimized(self.stop, outputs, [], []), CHOICES)
+                if self.stop_wanted:
+                    return Notice(
+                        "info", "The search was stopped. The faster forms so far are kept."
+                    )
+                self.phase, self.progress = "Timing the result against the original", 1.0
+                measured = stopwatch.measure(stepper.steps[0], stepper.current)
+        except BadInput as error:
+            return trouble(error)
+        self.measurements.add(measured)
+        tried = stepper.trials[earlier:]
+        kept = f"{sum(each.is_kept for each in tried)} of {count(len(tried), 'other form')} kept"
+        lines = [kept if tried else "No other form to try", *map(time_line, measured.timings)]
+        outputs = check_outputs(stepper, self.commands, measured.second)
+        said = f"{'. '.join(lines).replace('->', '→')}. Model outputs: {summary(outputs)}."
+        return Notice(ending.kind if ending else "info", said)
+
+    def _note_choice(self, choice: Choice) -> None:
+        self.phase, self.progress = f"Trying {choice.name}", CHOICES.index(choice) / len(CHOICES)
+
+    def _is_stopped(self) -> bool:
+        self.commands.give_way()
+        return self.stop_wanted
 
 
 def check_outputs(stepper: Stepper, commands: CommandQueue, step: Step) -> Outcome:

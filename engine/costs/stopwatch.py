@@ -1,0 +1,140 @@
+"""Time and profile the models of a history on onnxruntime."""
+
+from __future__ import annotations
+
+import contextlib
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from engine import limits
+from engine.costs.profile import Kernel, Profile, profile_of
+from engine.costs.workloads import Workload, checked_workloads, usual_workloads
+from engine.errors import BadInput, brief
+from engine.files import save
+from engine.model import Graph
+from engine.stepping import Fork, Step, Stepper, Timing
+from engine.workers import Pool, WorkerError, WorkerLost
+
+# One worker, so that two measurements never compete with each other.
+POOL = Pool(Path(__file__).with_name("timing_functions.py"), size=1)
+
+SECONDS = 3.0  # of one comparison; a slow model takes longer, for the least number of rounds
+_LONGEST_USUAL_RUN = 1.0  # seconds
+_MOST_RUNS = 40  # of models that are too slow for more than the least number of rounds
+
+
+class NotTimed(BadInput):
+    """onnxruntime cannot run the model."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    first: Step
+    second: Step
+    timings: Sequence[Timing]  # one, or a decoder's prefill and decode
+    before: Profile
+    after: Profile
+    unoptimised: Sequence[Timing] = ()  # with onnxruntime's optimiser off
+
+
+class Stopwatch:
+    """It works on forks, so any thread may use it. Close it to remove its files."""
+
+    def __init__(self, stepper: Stepper, threads: int = 1) -> None:
+        if threads < 1:
+            raise BadInput("A model is timed on at least 1 thread.")
+        self._stepper, self._threads = stepper, threads
+        self._folder = tempfile.TemporaryDirectory(prefix="onnxstep-")
+        self._profiles: dict[Step, Profile] = {}
+
+    def close(self) -> None:
+        self._folder.cleanup()
+
+    def measure(self, first: Step, second: Step, seconds: float = SECONDS) -> Measurement:
+        timings = self.compare(first, second, seconds)
+        return Measurement(first, second, timings, self.profile(first), self.profile(second))
+
+    def compare(
+        self, first: Step, second: Step, seconds: float = SECONDS, optimise: bool = True
+    ) -> list[Timing]:
+        """`optimise` is for onnxruntime's own optimiser."""
+        workloads, threads = self._workloads, self._threads
+        paths, feeds = self._saved(first, second), [each.feeds for each in workloads]
+        found = self._call("time_models", paths, feeds, optimise, threads, seconds)
+        pairs = zip(found, workloads, strict=True)
+        return [Timing.of(loads, each.phase, each.label, threads) for loads, each in pairs]
+
+    def profile(self, step: Step) -> Profile:
+        """Of a decoder, on its first phase."""
+        if step not in self._profiles:
+            feeds, (path,) = self._workloads[0].feeds, self._saved(step)
+            with tempfile.TemporaryDirectory(dir=self._folder.name) as folder:
+                optimised = str(Path(folder, "optimised.onnx"))
+                kernels = self._call("profile", path, feeds, self._threads, optimised)
+                proto = onnx.load(optimised, load_external_data=False).graph
+            self._profiles[step] = profile_of(_named(step), proto, [Kernel(*k) for k in kernels])
+        return self._profiles[step]
+
+    @cached_property
+    def _workloads(self) -> list[Workload]:
+        """The usual ones, unless the model refuses them, or is slow and has smaller ones."""
+        stepper = self._stepper
+        if stepper.checker and stepper.checker.baseline.failure:
+            raise NotTimed(stepper.checker.baseline.problem)
+        usual, checked = usual_workloads(stepper), checked_workloads(stepper)
+        with contextlib.suppress(NotTimed):
+            if usual:
+                (path,), feeds = self._saved(stepper.steps[0]), [each.feeds for each in usual]
+                seconds = self._call("time_once", path, feeds, self._threads)
+                if seconds < _LONGEST_USUAL_RUN or _elements(usual) <= _elements(checked):
+                    return usual
+        return checked
+
+    def _saved(self, *steps: Step) -> list[str]:
+        """Only the files of two steps are kept, as each has all the weights."""
+        paths = [Path(self._folder.name, f"{step.id}.onnx") for step in steps]
+        others = sorted(set(Path(self._folder.name).glob("*.onnx")) - set(paths))
+        for other in others[2 - len(paths) :]:
+            for file in other.parent.glob(f"{other.name}*"):
+                file.unlink()
+        for step, path in zip(steps, paths, strict=True):
+            if not path.exists():
+                save(_named(step), path)
+        return list(map(str, paths))
+
+    def _call(self, function: str, *arguments: Any) -> Any:
+        gigabytes = self._stepper.original.loaded_bytes / 2**30
+        patience = _MOST_RUNS * (limits.MODEL_SECONDS + limits.SECONDS_PER_GIGABYTE * gigabytes)
+        try:
+            return POOL.call(function, *arguments, seconds=patience)
+        except WorkerLost as error:
+            raise NotTimed(f"The model could not be timed: onnxruntime {error}.") from error
+        except WorkerError as error:
+            raise NotTimed(f"The model could not be timed: {brief(error)}") from error
+
+
+def measure(stepper: Stepper, first: Step, second: Step, threads: int = 1) -> Measurement:
+    """As the models would be deployed: with onnxruntime's own optimiser on."""
+    with contextlib.closing(Stopwatch(stepper, threads)) as stopwatch:
+        return stopwatch.measure(first, second)
+
+
+def _named(step: Step) -> Graph:
+    """The model at `step`, with node names that a profile can hold and tell apart."""
+    graph = Fork.at(step).graph
+    if graph.converted_from and not step.parent:  # an unchecked run starts after the conversion
+        graph = graph.converted_from.fork()
+    nodes = [node for node in graph.nodes.values() if not node.tensor]
+    graph.exchange(nodes, [replace(node, name=f"node {node.id}") for node in nodes])
+    return graph
+
+
+def _elements(workloads: Sequence[Workload]) -> int:
+    return sum(np.size(value) for value in workloads[0].feeds.values() if np.ndim(value))

@@ -1,0 +1,167 @@
+"""The search for the fastest model, with a stopwatch whose answers are set by each test."""
+
+from collections import Counter
+
+import pytest
+
+import onnxstep
+from engine import Stepper, Verdict
+from engine.costs import NotTimed, Profile, Search, Stopwatch
+from engine.files.load import from_proto
+from engine.files.save import to_bytes
+from engine.stepping import Fork, Timing, optimize
+from engine.trace import identify, read_trace, replay, write_trace
+from rules import select
+from rules.catalogue import RULES
+from rules.choices import CHOICES
+from tests.tiny_models import model, ops_after
+
+BODY = "s = Sigmoid(x); h = Mul(x, s); a = MatMul(h, v); b = MatMul(h, w); y = Max(a, b)"
+SWISH, PRODUCTS = "Swish as its parts", "parallel products as one"
+
+
+def original():
+    return model("float[N,4] x", BODY, "float[4,3] v; float[4,3] w", opset=24)
+
+
+def ops(graph):
+    return Counter(node.op_type for node in graph.walk() if not node.tensor)
+
+
+@pytest.fixture
+def prices(monkeypatch):
+    """What each op costs. Any other costs 1."""
+    costs = {}
+
+    def seconds(step):
+        return sum(costs.get(op, 1) * n for op, n in ops(Fork.at(step).graph).items())
+
+    def compare(self, first, second, *_):
+        return [Timing.of([[(seconds(first), seconds(second))] * 6] * 2)]
+
+    def profile(self, step):
+        nodes = [node for node in Fork.at(step).graph.walk() if not node.tensor]
+        return Profile({node.id: costs.get(node.op_type, 1) / seconds(step) for node in nodes}, {})
+
+    monkeypatch.setattr(Stopwatch, "compare", compare)
+    monkeypatch.setattr(Stopwatch, "profile", profile)
+    return costs
+
+
+@pytest.mark.parametrize(
+    ("costs", "kept", "left"),
+    [
+        ({"Split": 5}, [], {"Swish": 1, "MatMul": 2, "Max": 1}),
+        ({"Swish": 9, "Split": 5}, [SWISH], {"Sigmoid": 1, "Mul": 1, "MatMul": 2, "Max": 1}),
+        ({"MatMul": 9}, [PRODUCTS], {"Swish": 1, "MatMul": 1, "Split": 1, "Max": 1}),
+        (
+            {"Swish": 9, "MatMul": 9},
+            [SWISH, PRODUCTS],
+            {"Sigmoid": 1, "Mul": 1, "MatMul": 1, "Split": 1, "Max": 1},
+        ),
+    ],
+)
+def test_just_the_choices_that_are_faster_are_kept(prices, costs, kept, left):
+    prices.update(costs)
+    result = onnxstep.optimize(original(), fastest=True, strict=True)
+    assert [trial.choice for trial in result.trials if trial.is_kept] == kept
+    assert {SWISH, PRODUCTS} <= {trial.choice for trial in result.trials}
+    assert ops(result.stepper.graph) == left and result.verdict.is_green
+    assert all(step.verdict.is_green for step in result.stepper.steps)
+    assert not result.stepper.matches() and result.stepper.timeline()[-1] is result.stepper.current
+
+
+def test_a_choice_with_no_time_at_stake_is_not_tried(prices):
+    prices["Max"] = 1000
+    assert onnxstep.optimize(original(), fastest=True).trials == []
+
+
+def test_a_forbidden_op_is_not_brought_in_for_speed(prices):
+    prices["MatMul"] = 9
+    assert "Split" not in ops(
+        onnxstep.optimize(original(), fastest=True, forbid="Split").stepper.graph
+    )
+
+
+def test_a_trace_replays_the_result_and_the_trials_with_no_measuring(prices, tmp_path, monkeypatch):
+    prices.update(Swish=9, Split=5)
+    stepper, graph = onnxstep.optimize(original(), fastest=True).stepper, from_proto(original())
+    write_trace(tmp_path / "t.json", stepper, identify(graph, "m"), RULES)
+    monkeypatch.delattr(Stopwatch, "compare")
+    again = replay(graph, read_trace(tmp_path / "t.json"), RULES)
+    assert again.same_bytes and not again.problems and not again.stepper.matches()
+    assert again.stepper.trials == stepper.trials
+
+
+@pytest.mark.parametrize("questions", range(1, 12))
+def test_a_search_that_is_stopped_ends_at_its_best_with_that_branchs_rules(prices, questions):
+    prices.update(Swish=9, Split=5)
+    stepper, asked = Stepper(from_proto(original()), select("default")), []
+    start = optimize(stepper)
+    search = Search(stepper, Stopwatch(stepper))
+    search.should_stop = lambda: asked.append(1) or len(asked) > questions
+    search.run(start, [each for each in CHOICES if each.name in (SWISH, PRODUCTS)])
+    is_kept = any(trial.is_kept for trial in stepper.trials)
+    assert ("Swish" in ops(stepper.graph)) != is_kept and "Split" not in ops(stepper.graph)
+    assert not stepper.matches()
+
+
+def test_a_branch_that_cannot_be_timed_is_not_kept(prices, monkeypatch):
+    def refuse(*_):
+        raise NotTimed("no kernel")
+
+    stepper = Stepper(from_proto(original()), select("default"))
+    start, saved = optimize(stepper), to_bytes(stepper.graph)
+    monkeypatch.setattr(Stopwatch, "compare", refuse)
+    Search(stepper, Stopwatch(stepper)).run(start, CHOICES)
+    assert {(each.is_kept, each.problem) for each in stepper.trials} == {(False, "no kernel")}
+    assert to_bytes(stepper.graph) == saved
+
+
+def test_a_model_keeps_its_opset_if_onnxruntime_cannot_run_the_new_one():
+    noisy = model("float[4] x", "n = RandomNormalLike<seed = 1.0>(x); y = Add(x, n)", opset=15)
+    result = onnxstep.optimize(noisy, opset=24, fastest=True)
+    assert result.stepper.graph.opset == 15 and result.verdict is Verdict.IDENTICAL
+    assert [(each.choice, each.is_kept) for each in result.trials] == [("opset 24", False)]
+
+
+def test_a_classifier_computes_only_its_token():
+    body = """a = MatMul(x, w); b = Add(a, bias); c = Relu(b); d = Add(c, x)
+              e = LayerNormalization(d, bias); y = Gather<axis = 1>(e, row)"""
+    source = model(
+        "float[N,L,4] x", body.replace("\n", ";"), "float[4,4] w; float[4] bias; int64 row = {-1}"
+    )
+    result = onnxstep.optimize(source, "default,speed", strict=True)
+    graph = result.stepper.graph
+    assert {len(graph.fact(node.outputs[0]).shape) for node in graph.walk() if not node.tensor} == {
+        2
+    }
+
+
+@pytest.mark.parametrize(
+    ("body", "constants"),
+    [
+        ("e = LayerNormalization<axis = 1>(x, k)", "float[3,4] k"),
+        ("e = MatMul(x, k)", "float[2,4,4] k"),
+        ("e = MatMul(k, x)", "float[3,3] k"),
+        ("e = Softmax<axis = 1>(x)", "float k"),
+    ],
+)
+def test_a_row_is_not_picked_before_an_op_that_mixes_rows(body, constants):
+    source = model(
+        "float[2,3,4] x", f"{body}; y = Gather<axis = 1>(e, row)", f"{constants}; int64 row = {{1}}"
+    )
+    assert onnxstep.optimize(source, "speed", check=False).steps == []
+
+
+@pytest.mark.parametrize("settings", ["strides = [2]", "dilations = [3], pads = [1, 4]"])
+def test_a_1d_conv_keeps_its_settings_as_a_2d_one(settings):
+    source = model(
+        "float[2,16,20] x", f"y = Conv<{settings}>(x, w, b)", "float[32,16,3] w; float[32] b"
+    )
+    assert ops_after(source, "speed")["Unsqueeze"] == 1
+
+
+def classifier():
+    body = "a = MatMul(x, w); b = Relu(a); y = Gather<axis = 1>(b, row)"
+    return model("float[N,L,64] x", body, "float[64,64] w; int64 row = {0}")
