@@ -58,6 +58,7 @@ def test_the_lessons_come_in_order():
         "order",
         "other_tool",
         "attention",
+        "quantising",
     ]
 
 
@@ -78,6 +79,17 @@ def test_other_tool():
     assert [each.verdict for each in steps] == ["identical", "differs", "identical"]
     assert played("other_tool", 2).removed[0] == "padded"
     assert played("other_tool", 4).refusal in steps[1].origin.notes[0].text
+
+
+def test_quantising():
+    assert "outlier weight" in played("quantising", 1).scene.end.origin.notes[0].text
+    assert played("quantising", 2).verdict == "differs"
+    last = played("quantising", 3)
+    search = last.scene.answer.search
+    assert last.answer == " and ".join(f"`{name}`" for name in last.scene.answer.mended.exclude)
+    assert last.scene.answer.is_met and 0.08 < search.comparison.error < 0.15
+    worst = search.comparison.ranked[0]
+    assert worst.removed == ["side"] and search.effects[worst] == min(search.effects.values())
 
 
 def test_patterns():

@@ -12,7 +12,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from engine import limits
-from engine.check import Case, Verdict
+from engine.check import Case, Row, Verdict
 from engine.costs import Ledger
 from engine.diff import Comparison, Finding, Progress, quietly
 from engine.errors import BadInput
@@ -20,7 +20,7 @@ from engine.mending.budget import Budget, output_error
 from engine.mending.mended import Mended, mend
 from engine.mending.mixing import Mixer
 from engine.mending.trials import Trials, alone
-from engine.model import Cone
+from engine.model import Cone, Graph
 from engine.runtime import Runtime
 
 _HELD_OUT = 4  # one input set in so many
@@ -86,6 +86,15 @@ class Search:
         if met := [each for each in self.points if self.meets(each)]:
             return min(met, key=lambda each: (each.cost, len(each.chosen)))
         return min([self.start, *self.points], key=lambda each: (each.loss, each.error, each.cost))
+
+    @property
+    def curve(self) -> list[Point]:
+        """By size: B, the best, and each model that no smaller one beats."""
+        front: list[Point] = [self.start]
+        for each in sorted(self.points, key=lambda each: (each.weight_bytes, each.loss)):
+            if each not in front and (each.loss < min(p.loss for p in front) or each is self.best):
+                front.append(each)
+        return front
 
     def meets(self, point: Point) -> bool:
         return self._met.get(point.chosen, False)
@@ -171,13 +180,16 @@ class Search:
     def _holds(self, point: Point) -> bool:
         """Whether it meets the budget in a user's session too, with its fused kernels."""
         if point.chosen not in self._met and point.loss <= self.budget.most:
-            is_asked = (
-                self.comparison.is_lossy and point.weight_bytes < limits.MAX_COPIED_WEIGHT_BYTES
-            )
-            graph = self.mixer.without(point.chosen)[0]
-            rows = self._trials.run_whole(graph, Runtime.DEPLOYED) if is_asked else []
-            self._met[point.chosen] = not rows or self.budget.loss(rows) <= self.budget.most
+            rows = self._deployed(self.mixer.without(point.chosen)[0])
+            is_within = self.budget.loss(rows) <= self.budget.most
+            self._met[point.chosen] = is_within or not (rows or self._deployed(self.comparison.a))
         return self.meets(point)
+
+    def _deployed(self, graph: Graph) -> list[Row]:
+        """No rows if it does not run so, or if there is no need to."""
+        fits = self.comparison.a.weight_bytes < limits.MAX_COPIED_WEIGHT_BYTES
+        is_asked = self.comparison.is_lossy and fits
+        return self._trials.run_whole(graph, Runtime.DEPLOYED) if is_asked else []
 
 
 def _costs(comparison: Comparison, choices: Sequence[Finding]) -> dict[Finding, float]:

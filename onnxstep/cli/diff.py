@@ -154,7 +154,7 @@ def _second(path: Path) -> tuple[Graph | NoModel, list[Path]]:
 def _search(comparison: Comparison, budget: Budget | None) -> Answer:
     search = Search(comparison, budget)
     if search.is_guessed and (comparison.is_lossy or budget):
-        warn(f"warning: {GUESSED}")
+        warn(f"warning: {GUESSED} Give real ones with --inputs.")
     try:
         with phases() as watch:
             search.run(watch)

@@ -13,10 +13,7 @@ from onnxstep.wording import comparison_text
 from onnxstep.wording.comparing import Effects, as_json, error_text, json_number, size_text
 from onnxstep.wording.explaining import counted
 
-GUESSED = (
-    "The inputs are guessed, so this answer is worth little. Accuracy depends on real values: "
-    "give some with --inputs."
-)
+GUESSED = "The inputs are guessed, so this answer is worth little."
 
 
 def findings_lines(

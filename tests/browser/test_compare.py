@@ -4,6 +4,7 @@ import re
 import shutil
 from importlib.util import find_spec
 
+import numpy as np
 import onnx
 import pytest
 from playwright.sync_api import expect
@@ -97,3 +98,32 @@ def test_new_inputs_give_a_new_summary(open_tab):
     tab.press("Use these")
     tab.open_page("Compare")
     expect(tab.page.locator(".comparison").first).to_contain_text("The outputs ≈ rounding")
+
+
+def test_a_budget_or_a_click_on_the_curve_picks_the_model_that_python_gives(open_tab, tmp_path):
+    path = PAIRS["int8_outlier"].a
+    (given,) = onnx.load(path).graph.input
+    shape = [dim.dim_value or 2 for dim in given.type.tensor_type.shape.dim]
+    inputs = {given.name: np.random.default_rng(0).normal(size=shape).astype("float32")}
+    np.savez(tmp_path / "real.npz", **inputs)
+    tab = open_tab("/compare")
+    tab.upload(path, box="upload_a")
+    tab.upload(tmp_path / "real.npz", box="upload_inputs")
+    choose(tab, "int8")
+    tab.press("Compare")
+    budget = tab.page.get_by_role("textbox", name="Budget")
+    budget.fill("a little")
+    tab.press("Mend")
+    expect(tab.page.get_by_role("alert")).to_contain_text("is no budget")
+    budget.fill("0.02")
+    tab.press("Mend")
+    expect(tab.page.get_by_text("The budget of 0.02 is met")).to_be_visible()
+    expect(tab.page.get_by_text("guessed")).to_have_count(0)
+    mended = onnx.load(tab.download("Download the mended model").path(), format="protobuf")
+    in_python = onnxstep.diff(path, through="int8", inputs=inputs).mended(budget=0.02)
+    assert [n.output for n in mended.graph.node] == [n.output for n in in_python.graph.node]
+
+    tab.page.locator(".mark-symbol path").last.click()
+    expect(tab.page.locator(".facts")).to_contain_text("B, 5 undone")
+    tab.page.reload()
+    expect(tab.page.get_by_role("checkbox", checked=True)).to_have_count(5)

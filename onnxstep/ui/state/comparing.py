@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 from engine import BadInput, InputSettings, Stepper
+from engine.check import read_file
 from engine.diff import Comparison, opened
 from engine.files import MissingData, parse_file
-from engine.mending import Mended, mend
 from onnxstep.drivers import run_comparison
 from onnxstep.samples import PAIRS
 from onnxstep.ui.state.open_model import OpenModel
@@ -36,13 +37,14 @@ class Comparing:
         b: Source | str,
         tolerance: float | None = None,
         outdated: Sequence[OpenModel] = (),
+        inputs: InputSettings | None = None,
     ) -> None:
         self.title = f"{a.name} → {b if isinstance(b, str) else b.name}"
         self.phase, self.done, self.total = "", 0, 0
         self.is_cancelled = False
         self.error, self._page = "", tab.page
         given = options().inputs if a.path and a.path == options().model else InputSettings()
-        self.inputs = tab.model.stepper.inputs if a is tab.model.source else given
+        self.inputs = inputs or (tab.model.stepper.inputs if a is tab.model.source else given)
         self._outdated = outdated
         work = partial(self._work, tab, a, b, tolerance)
         self.task = tab.model.commands.start(f"comparison {id(self)}", work)
@@ -102,6 +104,8 @@ class Draft:
     waiting: dict[str, Mapping[str, Any]] = field(default_factory=dict)  # for their other files
     tool: str | None = None  # in place of B
     tolerance: float | None = None
+    inputs: InputSettings | None = None  # uploaded, from the files in `input_names`
+    input_names: tuple[str, ...] = ()
     work: Comparing | None = None
     error: str = ""
     watched: object = None  # the state of the `--through` files when they were last compared
@@ -125,6 +129,16 @@ class Draft:
             if isinstance(error, MissingData | OnlyData):
                 self.waiting[side] = files
 
+    def take_inputs(self, files: Mapping[str, Any]) -> None:
+        """Each file is one set of inputs. No files clear them."""
+        try:
+            sets = [read_file(BytesIO(content[:]), name) for name, content in files.items()]
+        except BadInput as error:
+            self.error = f"The inputs were not opened. {error}"
+            return
+        self.inputs = InputSettings().with_arrays(sets) if sets else None
+        self.input_names, self.error = tuple(files), ""
+
     def clear(self, side: str) -> None:
         self.uploaded.pop(side, None)
         self.error = ""
@@ -138,11 +152,3 @@ class Draft:
 def last_comparison(tab: Tab) -> OpenModel | None:
     compared = (each for each in tab.workspace.models if each.comparison)
     return max(compared, key=lambda each: max(each.opened_at, each.shown_at), default=None)
-
-
-def mending(model: OpenModel) -> Future[Mended]:
-    """B without the steps that are ticked. Only the last is kept, as each holds a whole graph."""
-    comparison, key = model.comparison, (model.undone, model.revision)
-    assert comparison
-    work = partial(mend, comparison, [f for f in comparison.findings if f.step.id in model.undone])
-    return model.latest("mended", key, lambda: model.commands.start(f"mend {hash(key)}", work))

@@ -9,10 +9,9 @@ from typing import Any
 
 from engine import BadInput, InputSettings, Rule, Stepper, load
 from engine.check import Policy, Strictness
-from engine.diff import compare
+from engine.diff import Comparison, compare
 from engine.files import TEXT_SUFFIXES, load_upload
 from engine.model import Graph
-from engine.stepping import Step
 from onnxstep.catalogue.examples import example, near_miss
 from onnxstep.drivers import start_run
 from onnxstep.samples import SAMPLES
@@ -84,11 +83,10 @@ def from_lesson(path: Path, against: Path | None = None) -> Source:
     return _against(source, against.name) if against else source
 
 
-def steps_towards(stepper: Stepper, other: Path, rules: Sequence[Rule]) -> list[Step]:
+def steps_towards(stepper: Stepper, other: Path, rules: Sequence[Rule]) -> Comparison:
     """From the original model to the one in `other`, where the stepper then stands."""
     stepper.goto(stepper.steps[0])
-    compare(stepper, load(other, lenient=True), rules)
-    return stepper.current.path()
+    return compare(stepper, load(other, lenient=True), rules)
 
 
 def _against(source: Source, name: str) -> Source:

@@ -14,6 +14,7 @@ class Verb(StrEnum):
     RESTART = "restart"
     COMPARE = "compare"
     DIFF = "diff"
+    MEND = "mend"
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Action:
     where: str = ""  # the file and line, for messages
     other: str = ""  # for DIFF, the second model's file
     number: str = ""  # and the step to go to
+    budget: str = ""  # for MEND
 
 
 @dataclass(frozen=True)

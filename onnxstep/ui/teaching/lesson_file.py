@@ -27,6 +27,7 @@ _FORMS = {
     Verb.RESTART: ("restart", ""),
     Verb.COMPARE: ("compare", ""),
     Verb.DIFF: ("diff FILE [to STEP]", r"(?P<other>[^/\\]+?)(?: +to +(?P<number>\d+))?"),
+    Verb.MEND: ("mend BUDGET", r"(?P<budget>(?:top1=)?[\d.]+)"),
 }
 
 

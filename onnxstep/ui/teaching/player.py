@@ -8,7 +8,9 @@ from pathlib import Path
 
 from engine import BadInput, Rule, Stepper, load
 from engine.check import Policy, Strictness
+from engine.diff import Comparison
 from engine.explain import find_node
+from engine.mending import Answer, Budget, Search
 from engine.rewrite import Attempt
 from engine.stepping import Step, Stop, run
 from onnxstep.ui.state.source import steps_towards
@@ -25,6 +27,7 @@ class Scene:
     verb: Verb | None = None  # None: just the model, with no hint of what comes next
     stop: Stop | None = None  # of a run
     refusal: Attempt | None = None
+    answer: Answer | None = None  # of a mend
     abandoned: Step | None = None  # the end of the branch that the last restart left
     remarks: tuple[str, ...] = ()  # on this part's runs that found nothing to do
 
@@ -37,7 +40,8 @@ class Player:
         except BadInput as error:
             raise BadInput(f"{lesson.rules_where}: {error}") from error
         self._steppers: dict[Path, Stepper] = {}
-        self._ways: dict[Path, list[Step]] = {}
+        self._ways: dict[Path, Comparison] = {}
+        self._answers: dict[Action, Answer] = {}
 
     def stepper(self, index: int) -> Stepper:
         model = self.lesson.parts[index].model
@@ -61,8 +65,8 @@ class Player:
 
     def second_model(self, scene: Scene) -> Path | None:
         """The file to which the scene's branch leads, if a `diff` has made it."""
-        first = scene.stepper.steps[0].ahead
-        return next((other for other, way in self._ways.items() if first in way[1:2]), None)
+        first, ways = scene.stepper.steps[0].ahead, self._ways.items()
+        return next((other for other, way in ways if first in way.last.path()[1:2]), None)
 
     def _take(self, scene: Scene, actions: Sequence[Action]) -> Scene:
         for action in actions:
@@ -74,7 +78,7 @@ class Player:
 
     def _after(self, scene: Scene, action: Action) -> Scene:
         stepper = scene.stepper
-        scene = replace(scene, verb=action.verb, stop=None, refusal=None)
+        scene = replace(scene, verb=action.verb, stop=None, refusal=None, answer=None)
         match action.verb:
             case Verb.APPLY:
                 stepper.apply(self._match(stepper, action))
@@ -96,6 +100,8 @@ class Player:
                 return replace(scene, refusal=attempt)
             case Verb.DIFF:
                 stepper.goto(self._compared(stepper, action))
+            case Verb.MEND:
+                return replace(scene, answer=self._mended(scene, action))
             case Verb.RESTART:
                 stepper.goto(stepper.steps[0])
                 return replace(scene, verb=None, abandoned=scene.end)
@@ -108,10 +114,19 @@ class Player:
         model = next(path for path, each in self._steppers.items() if each is stepper)
         if (other := model.with_name(action.other)) not in self._ways:
             self._ways[other] = steps_towards(stepper, other, self.rules)
-        way = self._ways[other]
+        way = self._ways[other].last.path()
         if int(action.number or 0) >= len(way):
             raise BadInput(f"the way to {action.other} ends at step {len(way) - 1}.")
         return way[int(action.number or -1)]
+
+    def _mended(self, scene: Scene, action: Action) -> Answer:
+        if (other := self.second_model(scene)) is None:
+            raise BadInput('"mend" needs a second model, so a "diff" must come before it.')
+        if action not in self._answers:
+            search = Search(self._ways[other], Budget.of(action.budget))
+            search.run(whole_curve=True)
+            self._answers[action] = search.answer()
+        return self._answers[action]
 
     def _match(self, stepper: Stepper, action: Action) -> Attempt:
         if action.node:

@@ -9,6 +9,7 @@ import streamlit as st
 
 from engine import Rule, Verdict
 from engine.draw import near_miss_picture, window_picture
+from engine.mending import Answer
 from engine.rewrite import Attempt
 from engine.stepping import Reason
 from onnxstep.ui.state.open_model import OpenModel
@@ -17,11 +18,15 @@ from onnxstep.ui.state.tab import Tab
 from onnxstep.ui.teaching.lesson import Lesson, Verb
 from onnxstep.ui.teaching.player import Player, Scene
 from onnxstep.ui.views import parts, stepper_view
+from onnxstep.ui.views.comparison.curve import show_curve
 from onnxstep.ui.views.costs import branches, estimates
 from onnxstep.ui.widgets import text
 from onnxstep.ui.widgets.graph_view import show_picture
+from onnxstep.wording.accuracy import budget_line, exclude_line
+from onnxstep.wording.comparing import by_effect, error_text, place
 
 _PANELS = ("Why it fired", "Output diff", "Node", "Rule", "Costs")
+_MOST_STEPS = 6
 _WHOLE_STAGE, _HALF_STAGE = (780, 560), (385, 440)  # in pixels, on a 1280x720 projector
 
 
@@ -56,6 +61,8 @@ def show(tab: Tab, own: OpenModel, scene: Scene) -> None:
     with own.turn():
         if scene.refusal:
             _show_refusal(scene, scene.refusal)
+        elif scene.answer:
+            _show_mended(scene.answer)
         elif scene.verb is Verb.COMPARE and scene.abandoned:
             branches.show_side_by_side(own, scene.abandoned, scene.end, _height(less=340))
             branches.show_costs(own, scene.abandoned, scene.end)
@@ -93,6 +100,24 @@ def _show_steps(tab: Tab, own: OpenModel, scene: Scene) -> None:
         if details.open:
             with details:
                 parts.panels(own, _PANELS)
+
+
+def _show_mended(answer: Answer) -> None:
+    search = answer.search
+    st.html(text.tag("p", budget_line(answer), kind="said headline"))
+    show_curve(search, search.best.chosen, height=260)
+    rows = [
+        (
+            f"Step {each.step.number}, at {place(each)}",
+            error_text(each.error),
+            error_text(search.effects.get(each)),
+            "back in float" if each in answer.mended.undone else "",
+        )
+        for each in by_effect(search.comparison, search.effects)[:_MOST_STEPS]
+    ]
+    text.table(rows, ("", "own error", "effect on the outputs", ""))
+    if line := exclude_line(answer.mended):
+        st.code(line, language=None)
 
 
 def _show_refusal(scene: Scene, attempt: Attempt) -> None:

@@ -58,7 +58,7 @@ class Picker {
     this.showCurrent();
   }
 
-  row({ id, lead, title, detail, kind, hint, current, closable, note }) {
+  row({ id, lead, title, detail, kind, hint, current, closable, note, ticked }) {
     const row = element("button", `row ${kind}`);
     row.append(element("span", "lead", lead), element("span", "title", title));
     row.append(" ", element("span", "detail"));
@@ -66,6 +66,7 @@ class Picker {
     Object.assign(row, { title: hint || `${title} ${detail} ${note}`, tabIndex: -1, ariaCurrent: current });
     // The second click of a double click would pick the row that has taken this one's place.
     row.onclick = ({ detail, target }) => detail < 2 && this.send({ [target.className === "close" ? "close" : "pick"]: id });
+    if (ticked !== null) Object.assign(row, { role: "checkbox", ariaChecked: ticked });
     if (note) row.append(element("span", "note", note));
     if (closable) {
       row.append(Object.assign(element("span", "close", "×"), { title: "Close (Delete)" }));

@@ -17,6 +17,7 @@ class Row(NamedTuple):
     current: bool = False
     closable: bool = False
     note: str = ""  # a second line
+    ticked: bool | None = None  # None: the row is no checkbox
 
 
 def picker(

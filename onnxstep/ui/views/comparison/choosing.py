@@ -46,6 +46,7 @@ def form(tab: Tab) -> None:
     if isinstance(b, str) and (problem := _missing(b)):
         text.warning(problem)
         b = None
+    _inputs(draft)
     st.number_input(
         "Tolerance",
         min_value=0.0,
@@ -59,7 +60,7 @@ def form(tab: Tab) -> None:
     is_ready = bool(a and b) and not (draft.work and draft.work.is_running)
     is_pressed = st.button("Compare", type="primary", disabled=not is_ready, width="stretch")
     if is_pressed and is_ready and a and b:
-        start(tab, partial(Comparing, tab, a, b, draft.tolerance))
+        start(tab, partial(Comparing, tab, a, b, draft.tolerance, inputs=draft.inputs))
 
 
 def _side(draft: Draft, side: str, otherwise: Source | None) -> Source | None:
@@ -71,6 +72,17 @@ def _side(draft: Draft, side: str, otherwise: Source | None) -> Source | None:
         if side in draft.uploaded:
             st.button(f"Clear {side}", type="tertiary", on_click=partial(draft.clear, side))
     return source
+
+
+def _inputs(draft: Draft) -> None:
+    hint = "Optional: .npz or .npy, one file for each set of inputs."
+    upload_box("Upload real inputs", draft.take_inputs, "upload_inputs", hint, several=True)
+    if names := draft.input_names:
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            text.caption(
+                f"The inputs are {names[0]}", f" and {len(names) - 1} more" * bool(names[1:])
+            )
+            st.button("Clear inputs", type="tertiary", on_click=draft.take_inputs, args=({},))
 
 
 def _remembered(draft: Draft, name: str, default: object) -> dict[str, Any]:
