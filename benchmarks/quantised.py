@@ -1,12 +1,19 @@
-"""Quantise real models as their users do, and mend them in the usual way.
+"""Quantise real models as their users do, and mend them with onnxstep and in the usual way.
 
-That is: quantise one node at a time, rank the nodes by the outputs' error, and exclude the worst
-until the budget is met.
+Usage: python benchmarks/quantised.py MODELS FOLDER [--cases NAME ...] [--only-ours]
+
+The usual way is: quantise one node at a time, rank the nodes by the outputs' error, and exclude
+the worst until the budget is met.
 """
 
+import argparse
+import json
 import logging
 import random
 import string
+import subprocess
+import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +22,7 @@ from typing import Any
 import numpy as np
 import onnx
 import onnx.version_converter
+import onnxruntime
 import peers
 from onnxruntime import quantization
 
@@ -137,7 +145,8 @@ def prepare(case: Case, corpus: Path, folder: Path) -> tuple[Path, Path, Feed]:
 
 
 def outputs(model: Path, feed: Feed) -> list[np.ndarray]:
-    return list(peers.session(str(model)).run(None, feed))
+    """In a session with the default options."""
+    return list(onnxruntime.InferenceSession(model).run(None, feed))
 
 
 def relative_error(want: list[np.ndarray], got: list[np.ndarray]) -> float:
@@ -171,3 +180,47 @@ def usual_method(case: Case, a: Path, feed: Feed, is_met: Callable[[Path], bool]
         if is_met(trial):
             return count
     return len(names)
+
+
+def measure(case: Case, corpus: Path, folder: Path, only_ours: bool) -> str:
+    a, b, feed = prepare(case, corpus, folder)
+    want, budget = outputs(a, feed), case.budget
+    is_top1 = budget.startswith("top1=")
+
+    def loss(model: Path) -> float:
+        return (disagreement if is_top1 else relative_error)(want, outputs(model, feed))
+
+    budget = f"{loss(b) / 2:.3g}" if budget == "half" else budget
+    most = 1 - float(budget[5:]) + 1e-9 if is_top1 else float(budget)
+    mended, names = folder / "mended.onnx", set(heavy_nodes(a))
+    options = ["--inputs", folder / "inputs.npz", "--budget", budget, "--mend", mended, "--json"]
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "onnxstep", "diff", a, b, *options]
+    found = json.loads(subprocess.run(list(map(str, command)), stdout=subprocess.PIPE).stdout)
+    ours, count = time.perf_counter() - start, len(names & set(found["mended"]["exclude"]))
+    said = f"budget {budget}, loss {loss(b):.3g} -> {loss(mended):.3g}; "
+    said += f"ours: {count} of {len(names)} nodes in {ours:.0f} s"
+    if only_ours:
+        return said
+    start = time.perf_counter()
+    count = usual_method(case, a, feed, lambda model: loss(model) <= most)
+    usual = time.perf_counter() - start
+    return f"{said}; usual: {count} in {usual:.0f} s; time {ours / usual:.2f}x"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", type=Path)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--only-ours", action="store_true")
+    args = parser.parse_args()
+    for name in args.cases:
+        print(
+            f"{name}: {measure(CASES[name], args.models, args.folder / name, args.only_ours)}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

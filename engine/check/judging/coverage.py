@@ -57,7 +57,7 @@ def beside_steps(outputs: Outcome, steps: Sequence[Outcome]) -> Outcome:
         reasons = Counter(each.reason for each in steps if each.verdict is verdict)
         steps_are = f"{reasons.total()} steps are" if reasons.total() > 1 else "1 step is"
         if reasons and verdict is Verdict.DIFFERS:
-            gaps.append(f"{steps_are} wrong on other values")
+            gaps.append(f"{steps_are} wrong when checked alone")
         elif reasons:
             most = ", most of them for this reason" * (len(reasons) > 1)
             gaps.append(f"{steps_are} unchecked{most}: {reasons.most_common(1)[0][0]}")
