@@ -16,7 +16,9 @@ from tests.test_diff import X, replayed, scrambled
 from tests.tiny_models import model
 
 PAIRS = Path(__file__).with_name("cases") / "pairs"
-seeds = pytest.mark.parametrize("seed", range(750 if os.environ.get("ONNXSTEP_THOROUGH") else 25))
+_ONCE_WRONG = [396, 405]  # a float16 sequence; an alias of a small integer tensor
+_SEEDS = range(750) if os.environ.get("ONNXSTEP_THOROUGH") else [*range(25), *_ONCE_WRONG]
+seeds = pytest.mark.parametrize("seed", _SEEDS)
 
 
 def normal(*shape, scale=1.0):

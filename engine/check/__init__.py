@@ -5,7 +5,7 @@ from engine.check.case import Case, CaseKind
 from engine.check.cases import edge_values
 from engine.check.cases.activations import Activations, Unavailable
 from engine.check.cases.operands import Operands
-from engine.check.cases.sides import sides
+from engine.check.cases.sides import holds_sizes, sides
 from engine.check.cases.value_probes import slots_of, value_probes
 from engine.check.checker import Checker
 from engine.check.inputs.dim_algebra import formula_in_name

@@ -112,7 +112,8 @@ class Fragment:
     def storing_results(self, but: Collection[str] = ()) -> Fragment:
         """onnxruntime computes float16 chains in float32, which hides an overflow."""
         changed = copy.copy(self)
-        changed.stored = {n for node in self.all_nodes for n in node.outputs if n not in but}
+        made = (name for node in self.all_nodes for name in node.outputs if name not in but)
+        changed.stored = {name for name in made if name and not self.graph.fact(name).container}
         return changed
 
     def embedding_weights(self) -> Fragment:

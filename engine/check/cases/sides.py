@@ -36,10 +36,10 @@ def sides(graph: Graph, patch: Patch) -> tuple[Fragment, Fragment]:
 
 def data_inputs(fragment: Fragment) -> set[str]:
     """All inputs but the sizes, which stay right on other numbers of the same shapes."""
-    return {name for name, fact in fragment.input_facts.items() if not _holds_sizes(fact)}
+    return {name for name, fact in fragment.input_facts.items() if not holds_sizes(fact)}
 
 
-def _holds_sizes(fact: Fact) -> bool:
+def holds_sizes(fact: Fact) -> bool:
     symbols = (s for size in fact.content or () if isinstance(size, Dim) for s in size.symbols)
     return fact.content is not None and not any(s.kind == "value" and not s.args for s in symbols)
 

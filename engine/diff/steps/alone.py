@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from engine.check import holds_sizes
 from engine.diff.pairing.pairs import Pairing
 from engine.diff.steps.changes import Change
 from engine.diff.steps.copier import Copier
@@ -39,7 +40,7 @@ def _linked(pairing: Pairing, change: Change, read: set[str]) -> list[Node]:
         tips = {node for name in names if (node := a.producer(name)) and node in nodes}
         found = set(cone(a, tips, lambda name: a.producer(name) not in nodes).inputs)
         found |= {name for name in names if a.producer(name) not in nodes}
-        return {n for n in found if n in a.facts and not a.constant(n) and not a.fact(n).content}
+        return {n for n in found & a.facts.keys() if not (a.constant(n) or holds_sizes(a.fact(n)))}
 
     def is_free(name: str) -> bool:
         return pairing.source.get(pairing.successor.get(name, ""), name) == name and not (
