@@ -16,7 +16,7 @@ def need_whole_blocks(x: Value, *channels: object) -> None:
     )
 
 
-@rule("y = Conv(x, w, opt(b), group=1)", late=True)
+@rule("y = Conv(x, w, opt(b))", late=True)
 def conv_1d_as_2d(x: Value, w: Value, b: Value | None, y: Value) -> Draft:
     """A sequence is an image of one row, and only for images has onnxruntime a blocked layout."""
     need(
@@ -24,11 +24,19 @@ def conv_1d_as_2d(x: Value, w: Value, b: Value | None, y: Value) -> Draft:
         "the kernel must slide along one axis, with pads that are given",
         says="a kernel of {w.shape[2]} slides along one axis",
     )
-    need_whole_blocks(x, *w.shape[:2])
+    is_depthwise = same(w.shape[0], y.group) and same(w.shape[1], 1)
+    need(
+        y.group == 1 or is_depthwise,
+        "other groups gain nothing by the blocked layout",
+        says="the Conv has one group, or one for each channel",
+        routine=True,
+    )
+    need_whole_blocks(x, *w.shape[: 1 if is_depthwise else 2])
     image = op.Conv(
         op.Unsqueeze(x, axes=[2]),
         op.Unsqueeze(w, axes=[2]) if w.array is None else w.array[:, :, None],
         b,
+        group=y.group,
         strides=[1, *y.strides],
         dilations=[1, *y.dilations],
         pads=[0, y.pads[0], 0, y.pads[1]],

@@ -11,9 +11,12 @@ from engine.files.load import from_proto
 from engine.files.save import to_bytes
 from engine.stepping import Fork, Timing, optimize
 from engine.trace import identify, read_trace, replay, write_trace
+from onnxstep.ui.state.source import Source
+from onnxstep.ui.state.tab import Tab
 from rules import select
 from rules.catalogue import RULES
 from rules.choices import CHOICES
+from tests.test_kept_work import Server
 from tests.tiny_models import model, ops_after
 
 BODY = "s = Sigmoid(x); h = Mul(x, s); a = MatMul(h, v); b = MatMul(h, w); y = Max(a, b)"
@@ -154,10 +157,15 @@ def test_a_row_is_not_picked_before_an_op_that_mixes_rows(body, constants):
     assert onnxstep.optimize(source, "speed", check=False).steps == []
 
 
-@pytest.mark.parametrize("settings", ["strides = [2]", "dilations = [3], pads = [1, 4]"])
-def test_a_1d_conv_keeps_its_settings_as_a_2d_one(settings):
+@pytest.mark.parametrize(
+    ("settings", "channels"),
+    [("strides = [2]", 32), ("dilations = [3], pads = [1, 4]", 32), ("group = 32", 1)],
+)
+def test_a_1d_conv_keeps_its_settings_as_a_2d_one(settings, channels):
     source = model(
-        "float[2,16,20] x", f"y = Conv<{settings}>(x, w, b)", "float[32,16,3] w; float[32] b"
+        "float[2,32,20] x",
+        f"y = Conv<{settings}>(x, w, b)",
+        f"float[32,{channels},3] w; float[32] b",
     )
     assert ops_after(source, "speed")["Unsqueeze"] == 1
 
@@ -165,3 +173,21 @@ def test_a_1d_conv_keeps_its_settings_as_a_2d_one(settings):
 def classifier():
     body = "a = MatMul(x, w); b = Relu(a); y = Gather<axis = 1>(b, row)"
     return model("float[N,L,64] x", body, "float[64,64] w; int64 row = {0}")
+
+
+def test_the_app_finds_the_same_model_and_kept_work_keeps_it(prices, tmp_path, app_options):
+    prices.update(Swish=9, Split=5)
+    server = Server(tmp_path / "kept")
+    tab = Tab(server.workspace)
+    shown = tab.load(Source("m.onnx", uploads={"m.onnx": original().SerializeToString()}))
+    shown.start_search()
+    shown.start_search()  # a second click
+    shown.run.task.result()
+    shown.catch_up()
+    expected = onnxstep.optimize(original(), fastest=True)
+    assert to_bytes(shown.stepper.graph) == to_bytes(expected.stepper.graph)
+    assert shown.stepper.trials == expected.trials and "1 of 3 other forms" in shown.notice.text
+    assert shown.measurements.of(shown.stepper.current).timings == expected.timings
+    again = server.restarted().woken()
+    assert to_bytes(again.stepper.graph) == to_bytes(shown.stepper.graph)
+    assert again.stepper.trials == expected.trials and not again.stepper.matches()

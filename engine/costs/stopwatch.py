@@ -10,7 +10,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 
 from engine import limits
@@ -79,7 +78,8 @@ class Stopwatch:
                 optimised = str(Path(folder, "optimised.onnx"))
                 kernels = self._call("profile", path, feeds, self._threads, optimised)
                 proto = onnx.load(optimised, load_external_data=False).graph
-            self._profiles[step] = profile_of(_named(step), proto, [Kernel(*k) for k in kernels])
+            found = profile_of(_named(step), proto, [Kernel(*each) for each in kernels])
+            self._profiles[step] = replace(found, of_node={}) if _as_given(step) else found
         return self._profiles[step]
 
     @cached_property
@@ -126,15 +126,18 @@ def measure(stepper: Stepper, first: Step, second: Step, threads: int = 1) -> Me
         return stopwatch.measure(first, second)
 
 
+def _as_given(step: Step) -> Graph | None:
+    """An unchecked run starts after its conversion. This model's nodes are in no step."""
+    return None if step.parent else step.original.converted_from
+
+
 def _named(step: Step) -> Graph:
     """The model at `step`, with node names that a profile can hold and tell apart."""
-    graph = Fork.at(step).graph
-    if graph.converted_from and not step.parent:  # an unchecked run starts after the conversion
-        graph = graph.converted_from.fork()
+    graph = (_as_given(step) or Fork.at(step).graph).fork()
     nodes = [node for node in graph.nodes.values() if not node.tensor]
     graph.exchange(nodes, [replace(node, name=f"node {node.id}") for node in nodes])
     return graph
 
 
 def _elements(workloads: Sequence[Workload]) -> int:
-    return sum(np.size(value) for value in workloads[0].feeds.values() if np.ndim(value))
+    return sum(getattr(value, "size", 0) for value in workloads[0].feeds.values())

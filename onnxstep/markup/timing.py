@@ -35,7 +35,7 @@ def times(measured: Measurement, placement: Placement, link: Callable[[Path, str
             shares[link(path, "/".join(path[-3:])) if path else "in no module"] += part
     phase = first.phase and f", in {first.phase}"
     columns = [_bars(f"By op{phase}", [each.of_op for each in profiles], totals)]
-    if any(home.values()):
+    if measured.before.of_node and any(home.values()):
         columns.insert(0, _bars(f"By module{phase}", by_module, totals))
     said = tag("p", conditions(measured.timings), kind="said faint")
     return tag("div", *lines, said, tag("div", *columns, kind="columns times"))

@@ -19,15 +19,15 @@ def what_is_left(
 ) -> list[Leftover]:
     """With the most nodes at stake first or, given the current step's `profile`, the most time.
 
-    Open matches are then listed too, as they may have more at stake than any near miss.
+    Until it is measured, open matches come last, as they need no remedy.
     """
     found = [
         each
         for each in (*leftovers(stepper), *more)
         if each.remedy is Remedy.OFFER_AGAIN or _saves_nodes(each.rule)
     ]
-    found += open_matches(stepper) if profile else ()
-    found.sort(key=lambda each: (-each.at_stake, each.rule.name, each.reason))
+    found += open_matches(stepper)
+    found.sort(key=lambda each: (each.is_open, -each.at_stake, each.rule.name, each.reason))
     return sorted(found, key=lambda each: -time_at_stake(each, profile)) if profile else found
 
 

@@ -28,8 +28,7 @@ class RunSummary:
         for step in self.steps:
             self.by_rule[step.origin.name].append(step)
         self.shortfalls, self.forbidden = shortfalls(stepper, run), forbidden_left(stepper)
-        has_ended = run.stop.reason is Reason.NOTHING_LEFT
-        self.left = what_is_left(stepper, (), self.profile) if has_ended or measured else []
+        self.left = what_is_left(stepper, (), self.profile)
 
     def warnings(self) -> Iterator[str]:
         yield from (f"skipped. {fault}" for fault in self.run.faults)

@@ -62,7 +62,7 @@ def _left_over(model: OpenModel, explainer: Explainer, _: Sequence[Rule]) -> Fin
     if (left := leftovers_of(model)) is None:
         text.pending("Looking at what is left…")
         return None
-    if not left:
+    if not (left := [each for each in left if not each.is_open]):
         text.caption("No rule comes close to firing. Click a node to see every rule there.")
         return None
     causes, asked = [(each.rule.name, each.reason) for each in left], question_of(model)
