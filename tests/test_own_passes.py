@@ -145,6 +145,7 @@ def test_strict_fails_on_what_is_unchecked(tmp_path):
 def test_the_transformer_optimiser_runs():
     found = api.diff(SAMPLES["transformer_layer"], through="onnxruntime:transformers")
     assert found.steps and found.verdict.is_green
+    onnx.checker.check_model(found.stepper.model)
 
 
 @pytest.mark.parametrize("tool", ["onnxruntime", "float16"])

@@ -27,6 +27,11 @@ def transform(tool: str, source: str, target: str, is_large: bool, calibration: 
         ops = ["MatMul", "Gemm"]
         quantize_dynamic(model, target, ops, use_external_data_format=is_large)
         return
+    if tool == "onnxruntime:transformers":  # its fusions, without the graph optimiser
+        from onnxruntime.transformers.optimizer import optimize_model
+
+        optimize_model(model, opt_level=0).save_model_to_file(target, is_large)
+        return
     if tool == "float16":
         from onnxruntime.transformers.float16 import convert_float_to_float16
 
@@ -37,12 +42,6 @@ def transform(tool: str, source: str, target: str, is_large: bool, calibration: 
         quantizer = MatMulNBitsQuantizer(model, block_size=32)
         quantizer.process()
         model = quantizer.model.model
-    elif tool == "onnxruntime:transformers":
-        from onnxruntime.transformers.optimizer import optimize_model
-
-        optimised = optimize_model(model, opt_level=0)  # its fusions, without the graph optimiser
-        optimised.topological_sort()
-        model = optimised.model
     elif tool == "onnxsim":
         from onnxsim import simplify
 
