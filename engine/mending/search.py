@@ -19,7 +19,7 @@ from engine.errors import BadInput
 from engine.mending.budget import Budget, output_error
 from engine.mending.mended import Mended, mend
 from engine.mending.mixing import Mixer
-from engine.mending.trials import Trials, alone
+from engine.mending.trials import Trials, alone, is_cheap
 from engine.model import Cone, Graph
 from engine.runtime import Runtime
 
@@ -128,11 +128,12 @@ class Search:
     def _measure_effects(self) -> None:
         findings = self.comparison.findings
         self.effects = {each: 0.0 for each in findings if each.verdict is Verdict.IDENTICAL}
-        moving = [each for each in findings if each not in self.effects]
-        for finding, rows in alone(self.mixer, self._trials, moving):
+        wanted = findings if is_cheap(self.comparison) else self._choices
+        moving = [each for each in wanted if each not in self.effects]
+        for done, (finding, rows) in enumerate(alone(self.mixer, self._trials, moving), 1):
             is_ruinous = self.budget.loss(rows) == math.inf
             self.effects[finding] = math.inf if is_ruinous else output_error(rows)
-            self._watch("measuring each step's effect", len(self.effects), len(findings))
+            self._watch("measuring each step's effect", done, len(moving))
 
     def _undo_in_order(self, ranked: list[Finding], to_the_end: bool) -> Point | None:
         """Never all of them, since that gives A."""

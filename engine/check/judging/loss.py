@@ -30,10 +30,15 @@ def relative_error(pairs: Iterable[tuple[Any, Any]]) -> float:
             continue
         with np.errstate(all="ignore"):
             old, new = _comparable(*(s.reshape(-1).astype(np.float64) for s in (before, after)))
-            moved, size = moved + float((new - old) @ (new - old)), size + float(old @ old)
+            moved, size = moved + _squared_norm(new - old), size + _squared_norm(old)
     if not moved:
         return 0.0
     return math.sqrt(moved / size) if size and math.isfinite(moved) else math.inf
+
+
+def _squared_norm(vector: Array) -> float:
+    """Not `@`, for which BLAS starts threads that cost far more than the sum on a busy machine."""
+    return float(np.einsum("i,i", vector, vector))
 
 
 def _comparable(old: Array, new: Array) -> tuple[Array, Array]:
