@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from engine import Stepper, Verdict, load, optimize
+from engine import Rule, Stepper, Verdict, load, optimize
 from engine.check import Checker, RemoteChecker
 from engine.diff import convert_in_steps
 from engine.equation import parse_equations
@@ -104,3 +104,11 @@ def test_a_lost_worker_loses_no_step_and_no_verdict(call, monkeypatch):
     run(plain)
     assert killed
     assert history(scouted) == history(plain)
+
+
+def test_the_stepper_matches_nothing_that_the_scout_has_matched(monkeypatch):
+    scouted, graphs, attempt = stepper(), [], Rule.attempt
+    monkeypatch.setattr(Rule, "attempt", lambda r, on, n: graphs.append(on) or attempt(r, on, n))
+    optimize(scouted)
+    assert not scouted.matches()
+    assert graphs and not any(each is scouted.graph for each in graphs)

@@ -54,8 +54,6 @@ def optimize(
     )
     with closing(Scout(stepper)) as scout:
         stop = go_on(scout=scout)
-    if scout.agenda:
-        stepper.adopt(scout.agenda)
     if scout.outputs:
         outcomes = [step.outcome for step in stepper.current.path()[1:]]
         stepper.current.outputs = beside_steps(scout.outputs, outcomes)

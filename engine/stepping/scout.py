@@ -8,7 +8,6 @@ from collections import deque
 
 from engine import limits
 from engine.check import Outcome, RemoteChecker, Strictness
-from engine.stepping.agenda import Agenda
 from engine.stepping.history import Step
 from engine.stepping.stepper import Stepper
 from engine.workers import WorkerError
@@ -35,9 +34,7 @@ class Scout:
         fits = stepper.original.loaded_bytes <= limits.MAX_COPIED_WEIGHT_BYTES
         self._is_followed = self._checker is not None and fits
         self._is_matching, self._is_at_end = True, False
-        # Once the stepper has come all the way: what need not be matched or checked a second time.
-        self.agenda: Agenda | None = None
-        self.outputs: Outcome | None = None
+        self.outputs: Outcome | None = None  # once the stepper has come all the way
 
     def close(self) -> None:
         self._is_followed = False
@@ -104,7 +101,7 @@ class Scout:
         return is_exact and not any(step.patch.is_approximate for step in path)
 
     def _finish(self) -> None:
-        self.agenda = self._ahead.agenda
+        self._stepper.adopt(self._ahead.agenda)  # or it would match the whole model once more
         if self._remote and self._has_outputs_checked():
             while not self._remote.outputs:
                 self._remote.wait()
