@@ -21,6 +21,10 @@ TRANSFORMERS = [
     "whisper_encoder",
     "distilbert_dynamo",
     "distilbert_ts",
+    "vit",
+    "wav2vec2",
+    "detr",
+    "t5_decoder",
 ]
 OPSETS = [20, 23, 24]
 

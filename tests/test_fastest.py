@@ -191,3 +191,15 @@ def test_the_app_finds_the_same_model_and_kept_work_keeps_it(prices, tmp_path, a
     again = server.restarted().woken()
     assert to_bytes(again.stepper.graph) == to_bytes(shown.stepper.graph)
     assert again.stepper.trials == expected.trials and not again.stepper.matches()
+
+
+@pytest.mark.parametrize(("second_look", "is_kept"), [(9, True), (10, False)])
+def test_a_gain_that_may_be_noise_is_timed_again(prices, monkeypatch, second_look, is_kept):
+    looks = iter([[9, 9, 9, 9, 11, 11], [second_look] * 6])
+    stepper = Stepper(from_proto(original()), select("default"))
+    monkeypatch.setattr(
+        Stopwatch, "compare", lambda *_: [Timing.of([[(10, time) for time in next(looks)]] * 2)]
+    )
+    swish = [each for each in CHOICES if each.name == SWISH]
+    Search(stepper, Stopwatch(stepper)).run(optimize(stepper), swish)
+    assert [each.is_kept for each in stepper.trials] == [is_kept]

@@ -86,7 +86,7 @@ def test_the_models_take_turns_at_being_loaded_first_and_at_running_first(monkey
     loaded, ran = [], []
     monkeypatch.setattr(timing_functions, "_session", lambda path, _: loaded.append(path) or path)
     monkeypatch.setattr(timing_functions, "_sample", lambda m, *_: ran.append(m) or ord(m))
-    (loads,) = timing_functions.time_models(["a", "b"], [{}], True, 1, seconds=0)
+    (loads,) = timing_functions.time_models(["a", "b"], [{}], True, 1, 0, least_rounds=6)
     assert "".join(loaded) == "abba" and "".join(ran).endswith("abba" * 3)
     assert loads == [[(ord("a"), ord("b"))] * 6] * 2
 
@@ -98,7 +98,7 @@ def test_all_the_time_is_traced_to_nodes_and_the_stepper_stays(sample):
     end, saved = stepper.current, to_bytes(stepper.graph)
     found = measured(stepper)
     (time,) = found.timings
-    assert time.rounds >= 12 and 0 < time.low < time.speedup < time.high
+    assert time.rounds >= 20 and 0 < time.low < time.speedup < time.high
     for profile, graph in ((found.before, stepper.original), (found.after, stepper.graph)):
         assert sum(profile.of_node.values()) == pytest.approx(1)
         assert set(profile.of_op) == {graph.nodes[id].kind for id in profile.of_node}

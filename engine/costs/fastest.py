@@ -25,7 +25,8 @@ from engine.stepping import (
 )
 
 _LEAST_SHARE = 0.015  # of the time; no change to less than this could be measured
-_TRIAL_SECONDS = 0.6
+_FIRST_LOOK, _SECOND_LOOK = (0.6, 6), (1.5, 14)  # seconds, and the least rounds for each load
+_PROMISING = 1.025
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,6 @@ class Search:
     stopwatch: Stopwatch
     forgive: Collection[Rule] = ()
     on_choice: Callable[[Choice], object] = lambda choice: None
-    on_step: Callable[[Step], object] = lambda step: None
     on_trial: Callable[[Trial], object] = lambda trial: None
     should_stop: Callable[[], bool] = lambda: False
     turn: Callable[[], AbstractContextManager[object]] = nullcontext
@@ -152,11 +152,14 @@ class Search:
 
     def _note(self, step: Step) -> None:
         self._reached = step
-        self.on_step(step)
 
     def _timed(self, base: Step, end: Step) -> tuple[tuple[Timing, ...], str]:
+        """A gain that may be noise gets a second, longer look, which alone decides."""
         try:
-            return tuple(self.stopwatch.compare(base, end, _TRIAL_SECONDS)), ""
+            timings = self.stopwatch.compare(base, end, *_FIRST_LOOK)
+            if not is_faster(timings) and min(each.speedup for each in timings) >= _PROMISING:
+                timings = self.stopwatch.compare(base, end, *_SECOND_LOOK)
+            return tuple(timings), ""
         except NotTimed as error:
             return (), str(error)
 

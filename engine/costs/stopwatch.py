@@ -25,8 +25,9 @@ from engine.workers import Pool, WorkerError, WorkerLost
 POOL = Pool(Path(__file__).with_name("timing_functions.py"), size=1)
 
 SECONDS = 3.0  # of one comparison; a slow model takes longer, for the least number of rounds
+_ROUNDS = 10
 _LONGEST_USUAL_RUN = 1.0  # seconds
-_MOST_RUNS = 40  # of models that are too slow for more than the least number of rounds
+_MOST_RUNS = 64  # of models that are too slow for more than the least number of rounds
 
 
 class NotTimed(BadInput):
@@ -61,12 +62,17 @@ class Stopwatch:
         return Measurement(first, second, timings, self.profile(first), self.profile(second))
 
     def compare(
-        self, first: Step, second: Step, seconds: float = SECONDS, optimise: bool = True
+        self,
+        first: Step,
+        second: Step,
+        seconds: float = SECONDS,
+        rounds: int = _ROUNDS,
+        optimise: bool = True,
     ) -> list[Timing]:
-        """`optimise` is for onnxruntime's own optimiser."""
+        """At least so many `rounds` for each load. `optimise` is for onnxruntime's optimiser."""
         workloads, threads = self._workloads, self._threads
         paths, feeds = self._saved(first, second), [each.feeds for each in workloads]
-        found = self._call("time_models", paths, feeds, optimise, threads, seconds)
+        found = self._call("time_models", paths, feeds, optimise, threads, seconds, rounds)
         pairs = zip(found, workloads, strict=True)
         return [Timing.of(loads, each.phase, each.label, threads) for loads, each in pairs]
 

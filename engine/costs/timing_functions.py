@@ -14,13 +14,18 @@ Rounds = list[tuple[float, float]]  # seconds per run of the first model, and of
 
 _SAMPLE_SECONDS = 0.002  # a faster model is run several times for one sample
 _LEAST_LOADS, _MOST_LOADS = 2, 6
-_LEAST_ROUNDS, _MOST_ROUNDS = 6, 60  # of one load
+_MOST_ROUNDS = 60  # of one load
 _LEAST_PROFILED, _MOST_PROFILED, _PROFILE_SECONDS = 3, 15, 1.0
 _KERNEL_EVENT = "_kernel_time"
 
 
 def time_models(
-    paths: list[str], input_sets: list[Feeds], optimise: bool, threads: int, seconds: float
+    paths: list[str],
+    input_sets: list[Feeds],
+    optimise: bool,
+    threads: int,
+    seconds: float,
+    least_rounds: int,
 ) -> list[list[Rounds]]:
     """For each input set, the rounds of each time that the two models were loaded.
 
@@ -33,21 +38,21 @@ def time_models(
     ):
         order = -1 if len(loads) % 2 else 1
         sessions = [_session(path, _options(optimise, threads)) for path in paths[::order]][::order]
-        loads.append([_rounds(sessions, feeds, threads, share) for feeds in input_sets])
+        loads.append(
+            [_rounds(sessions, feeds, threads, share, least_rounds) for feeds in input_sets]
+        )
         sessions.clear()
     return [list(each) for each in zip(*loads, strict=True)]
 
 
-def _rounds(sessions: list[Any], feeds: Feeds, threads: int, seconds: float) -> Rounds:
+def _rounds(sessions: list[Any], feeds: Feeds, threads: int, seconds: float, least: int) -> Rounds:
     """The models take turns, and take turns at going first, so a busy machine slows both alike."""
     for session in sessions:  # the first two runs allocate memory
         _sample(session, feeds, 1, threads)
     fastest = min(_sample(session, feeds, 1, threads) for session in sessions)
     runs, deadline = max(1, round(_SAMPLE_SECONDS / fastest)), time.perf_counter() + seconds
     rounds: Rounds = []
-    while len(rounds) < _LEAST_ROUNDS or (
-        len(rounds) < _MOST_ROUNDS and time.perf_counter() < deadline
-    ):
+    while len(rounds) < least or (len(rounds) < _MOST_ROUNDS and time.perf_counter() < deadline):
         for order in (1, -1):
             first, second = [_sample(s, feeds, runs, threads) for s in sessions[::order]][::order]
             rounds.append((first, second))

@@ -31,7 +31,7 @@ class Measurements:
             try:
                 with closing(Stopwatch(self._stepper, key[2])) as stopwatch:
                     measured = stopwatch.measure(first, second)
-                    unoptimised = stopwatch.compare(first, second, 1.0, optimise=False)
+                    unoptimised = stopwatch.compare(first, second, 1.0, rounds=6, optimise=False)
                     return replace(measured, unoptimised=unoptimised)
             except NotTimed as error:
                 return error
