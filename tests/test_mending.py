@@ -194,3 +194,12 @@ def test_expected_outputs_tell_the_export_from_the_conversion(run, tmp_path, fac
     done, found = run("--through", "float16", "--expected", tmp_path / "y.npz")
     assert found["expected"]["a"]["verdict"] == of_a and done.code == (of_a == "differs")
     assert (found["expected"]["b"]["verdict"] == "differs") == (of_a == "differs")
+
+
+@pytest.mark.parametrize("size", [1e-4, 1e-2, 1])
+def test_a_gemm_whose_bias_is_added_apart_is_one_step_however_small_the_bias(size):
+    body = "g = Gemm(x, w, bias); f = Flatten(g); s = Softmax(f); n = Shape(g); y = Reshape(s, n)"
+    w = normal(16, 4, scale=0.3)
+    w[0, 0] = 2 * np.abs(w).max()
+    found = diff(weighted("float[64,16] x", body, w=w, bias=normal(4, scale=size)))
+    assert [(each.name, each.verdict) for each in found.steps] == [("Gemm in 8 bits", "rounding")]

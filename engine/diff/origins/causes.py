@@ -100,9 +100,10 @@ class _Step:
                 continue
             levels, step = ml_dtypes.iinfo(zero.dtype), scale.item()
             low, high = ((end - int(zero.item())) * step for end in (levels.min, levels.max))
-            if max(value.max(), high) - min(value.min(), low) > _CLIPPED * (high - low):
+            least, most = float(value.min()), float(value.max())
+            if max(most, high) - min(least, low) > _CLIPPED * (high - low):
                 yield (
-                    f'clipped: "{name}" goes from {value.min():.3g} to {value.max():.3g}, and was '
+                    f'clipped: "{name}" goes from {least:.3g} to {most:.3g}, and was '
                     f"calibrated for {low:.3g} to {high:.3g}. The usual cure: calibrate on inputs "
                     "like the real ones"
                 )
@@ -118,7 +119,7 @@ def _outliers(role: str, values: Mapping[str, Array], cure: str) -> Iterator[str
     for name, value in ((name, each) for name, each in values.items() if each.size >= 16):
         sample, most = np.abs(value[:: value.size // _SAMPLE | 1]), max(value.max(), -value.min())
         rank = sample.size - 1 - max(1, sample.size // 1000)
-        if most > _OUTLIER * (usual := np.partition(sample, rank)[rank]) > 0:
+        if float(most) > _OUTLIER * (usual := float(np.partition(sample, rank)[rank])) > 0:
             yield (
                 f'outlier {role}: "{name}" reaches {most:.3g}, while nearly all of it is under '
                 f"{usual:.3g}, so few levels are left for the rest. The usual cure: {cure}"

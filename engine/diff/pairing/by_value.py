@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import islice
 
+from engine.check import is_quantizing
 from engine.diff.pairing.by_structure import ByStructure
 from engine.diff.pairing.fingerprints import Fingerprint, distance, fingerprint
 from engine.diff.pairing.pairs import Pairing
-from engine.model import Node, cone
+from engine.model import Graph, Node, Tensor, cone
 
 EQUAL = 1e-4
 NEAR = 0.45  # for what was computed in 16 bits or fewer; unrelated values are 0.55 apart
@@ -33,6 +34,7 @@ class ByValue:
         near = catalogue.near(found, within if found.is_float else 0)
         if within > EQUAL:  # on the scale of a sparse, large value, every small one is near
             near = [each for each in near if distance(found, catalogue.prints[each[1]]) <= within]
+            near = [each for each in near if not self._lacks_a_weight(each[1], theirs)]
         if not near:
             return None
         least = min(far for far, _ in near)
@@ -68,6 +70,23 @@ class ByValue:
             )
 
         return max(names[:_MOST_CANDIDATES], key=fit, default=None)
+
+    def _lacks_a_weight(self, ours: str, theirs: str) -> bool:
+        """Whether B has yet to apply a weight that is in `ours`: a small bias leaves it near."""
+
+        def weights(graph: Graph, nodes: Iterable[Node]) -> set[Tensor | None]:
+            return {graph.constant(name) for node in nodes for name in node.inputs} - {None}
+
+        made = cone(
+            self.a, filter(None, [self.a.producer(ours)]), self.pairing.successor.__contains__
+        )
+        used = cone(
+            self.b, filter(None, [self.b.producer(theirs)]), self.pairing.source.__contains__
+        )
+        applied = weights(self.a, made.nodes) - weights(self.b, used.nodes)
+        applied -= weights(self.a, self.a.readers(ours).values())
+        readers = (node for node in self.b.readers(theirs).values() if not is_quantizing(node))
+        return bool(applied & weights(self.b, readers))
 
     def _leaves_no_reader_behind(self, producer: Node, equals: Collection[str]) -> bool:
         nodes = cone(self.a, [producer], self.pairing.successor.__contains__).nodes
