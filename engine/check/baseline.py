@@ -53,7 +53,10 @@ class Baseline:
         key = tuple(dims.items())
         if key not in self._at_sizes:
             self._at_sizes[key] = None
-            with contextlib.suppress(BadInput), evaluator(self.original, self.found.runtime) as run:
+            with (
+                contextlib.suppress(BadInput),
+                evaluator(self.original, self.found.runtime, reseeds=False) as run,
+            ):
                 guesses, relations = (
                     islice(self.guesser.at(dims).guesses(0), _TRIES),
                     self.guesser.relations,

@@ -50,10 +50,13 @@ def evaluate(
 
 @contextlib.contextmanager
 def evaluator(
-    model: Fragment, runtime: Runtime | None = None
+    model: Fragment, runtime: Runtime | None = None, reseeds: bool = True
 ) -> Iterator[Callable[[Values], Evaluation]]:
-    """`evaluate` for a whole model, whose weights go to the worker once for all the calls."""
-    with contextlib.closing(_HeldModel(model)) as held:
+    """`evaluate` for a whole model, whose weights go to the worker once for all the calls.
+
+    It `reseeds` random ops for each call, by loading the model again, so that runs can be compared.
+    """
+    with contextlib.closing(_HeldModel(model, reseeds and model.is_random)) as held:
         yield lambda values: _choose(lambda on: [[held.run(values, on)]], [model], runtime)
 
 
@@ -117,7 +120,8 @@ def _without_running(fragment: Fragment, input_sets: Sequence[Values]) -> list[R
 
 
 class _HeldModel:
-    def __init__(self, model: Fragment) -> None:
+    def __init__(self, model: Fragment, reseeds: bool) -> None:
+        self._reseeds = reseeds
         self.model, self.seconds = model, _seconds(limits.MODEL_SECONDS, [model])
         self._borrowed = contextlib.ExitStack()
         self._worker: Any = None
@@ -129,7 +133,7 @@ class _HeldModel:
                 self._borrowed.close()
                 self._worker = self._borrowed.enter_context(POOL.borrow())
                 proto, fed = model.serialize(values, node_names=True), model.aliased(model.weights)
-                self._worker.call("hold", proto, fed, model.is_random, seconds=seconds)
+                self._worker.call("hold", proto, fed, self._reseeds, seconds=seconds)
             feeds = model.feeds(values)
             return _result(
                 model, self._worker.call("run_held", feeds, runtime.name, seconds=seconds)
