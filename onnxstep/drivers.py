@@ -125,6 +125,17 @@ def run_comparison(
     return compare(stepper, b, names, "", progress)
 
 
+def finish_comparison(comparison: Comparison, progress: Progress) -> None:
+    """Run the models for a summary now, while there is progress to show."""
+    progress("summing up", 1, 3)
+    _ = comparison.outputs
+    progress("summing up", 2, 3)
+    _ = comparison.culprit
+    if comparison.is_lossy:
+        progress("summing up", 3, 3)
+        comparison.built_up(comparison.findings[0])
+
+
 def cheap_effects(comparison: Comparison) -> dict[Finding, float]:
     """Each step's effect on the outputs. For a large model only a search measures them."""
     return effects(comparison) if is_cheap(comparison) else {}

@@ -12,6 +12,7 @@ from onnxruntime import quantization
 import onnxstep
 from engine import BadInput
 from engine.mending import Budget, Search
+from onnxstep.wording.accuracy import budget_line
 from tests import debugging, judge
 from tests.test_diff_verdicts import detector_head, normal, quantized, weighted
 
@@ -170,6 +171,8 @@ def test_some_of_several_input_sets_are_kept_out_of_the_search(run, tmp_path):
 def test_an_answer_on_guessed_inputs_says_so(run):
     done, _ = run("--through", "int8", "--budget", "0.1", sets=0)
     assert done.err.startswith("warning: The inputs are guessed")
+    with pytest.warns(UserWarning, match="guessed"):
+        onnxstep.diff(layers(), through="int8").mended(budget=0.1)
 
 
 def test_a_search_that_is_stopped_has_a_model_no_worse_than_b():
@@ -184,7 +187,7 @@ def test_a_search_that_is_stopped_has_a_model_no_worse_than_b():
     with pytest.raises(KeyboardInterrupt):
         search.run(stop)
     answer = search.answer()
-    assert not answer.is_met and answer.mended.undone
+    assert not answer.is_met and answer.mended.undone and "not met yet" in budget_line(answer)
     assert answer.mended.outputs.error < error(a, found.stepper.model)
 
 

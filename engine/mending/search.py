@@ -71,6 +71,7 @@ class Search:
         self.budget = budget or Budget(max(allowed))
         self.effects: dict[Finding, float] = {}
         self.points: list[Point] = []
+        self.is_stopped = False  # before its end
         self._met: dict[frozenset[Finding], bool] = {}
         self._choices = [
             f for f in self.mixer.pairs.choices() if f.verdict is not Verdict.IDENTICAL
@@ -112,7 +113,11 @@ class Search:
 
     def run(self, watch: Progress = quietly, whole_curve: bool = False) -> None:
         """With `whole_curve`, it goes on undoing steps after the budget is met."""
-        self._watch = watch
+        self._watch, self.is_stopped = watch, True
+        self._search(whole_curve)
+        self.is_stopped = False
+
+    def _search(self, whole_curve: bool) -> None:
         if self._holds(self._try(())) and not whole_curve:
             return
         self._measure_effects()

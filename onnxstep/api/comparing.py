@@ -29,7 +29,7 @@ from onnxstep.api.arguments import (
 )
 from onnxstep.api.stepper import Stepper
 from onnxstep.drivers import cheap_effects, run_comparison, time_comparison
-from onnxstep.wording.accuracy import budget_line, findings_json, findings_lines
+from onnxstep.wording.accuracy import GUESSED, budget_line, findings_json, findings_lines
 from onnxstep.wording.comparing import Effects
 from onnxstep.wording.failures import failure_lines
 
@@ -73,6 +73,8 @@ class Diff:
             graph = mend(self._comparison, list(undone)).graph
         else:
             search = Search(self._comparison, None if budget is None else Budget.of(budget, metric))
+            if search.is_guessed and search.has_budget:
+                warnings.warn(f"{GUESSED} Give real ones as inputs=.", stacklevel=2)
             search.run()
             self._answer = search.answer()
             if not self._answer.is_met:

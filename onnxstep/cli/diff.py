@@ -17,7 +17,7 @@ from engine.runtime import POOL
 from engine.trace import identify, write_trace
 from onnxstep.cli.options import Inputs, Measure, Threads
 from onnxstep.cli.progress import phases
-from onnxstep.drivers import cheap_effects, run_comparison, time_comparison
+from onnxstep.drivers import cheap_effects, finish_comparison, run_comparison, time_comparison
 from onnxstep.wording.accuracy import GUESSED, findings_json, findings_lines
 from onnxstep.wording.terminal import say, warn
 from onnxstep.wording.timing import measurement_lines, time_as_json
@@ -91,6 +91,7 @@ def diff(
     assert second
     with phases("pairing the two models") as progress:
         comparison = run_comparison(Stepper, graph, second, settings, tolerance, a, progress)
+        finish_comparison(comparison, progress)
     stepper = comparison.stepper
     expected = against_expected(comparison, expected_outputs)
     answer = _search(comparison, budget) if (mended_path or budget) and comparison.pairing else None

@@ -85,7 +85,8 @@ def budget_line(answer: Answer) -> str:
     aim, got = (loss_text(budget, each) for each in (budget.most, answer.loss))
     said = f"The budget of {aim} is met, with {got}."
     if not answer.is_met:
-        said = f"The budget of {aim} is not met short of A: the nearest model has {got}."
+        where = "yet" if search.is_stopped else "short of A"
+        said = f"The budget of {aim} is not met {where}: the nearest model has {got}."
     if answer.held_out_loss is not None:
         sets = counted(len(search.held_out), "input set that was", "input sets that were")
         said += f" On the {sets} kept out of the search: {loss_text(budget, answer.held_out_loss)}."

@@ -13,7 +13,7 @@ from engine import BadInput, InputSettings, Stepper
 from engine.check import read_file
 from engine.diff import Comparison, opened
 from engine.files import MissingData, parse_file
-from onnxstep.drivers import run_comparison
+from onnxstep.drivers import finish_comparison, run_comparison
 from onnxstep.samples import PAIRS
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.options import options, tool_named
@@ -65,6 +65,7 @@ class Comparing:
     def _work(self, tab: Tab, a: Source, b: Source | str, tolerance: float | None) -> None:
         try:
             comparison = self._compare(a, b, tolerance)
+            finish_comparison(comparison, self._note)
             self._note(self.phase, self.done, self.total)
         except _Cancelled:
             return

@@ -37,7 +37,7 @@ def show(model: OpenModel, ticked: list[Finding]) -> None:
     elif answer := searching.answer:
         if answer.search.is_guessed:
             text.warning(f"{GUESSED} Upload real inputs, and compare again.")
-        said = "Stopped early. " * searching.is_stopped + budget_line(answer)
+        said = "Stopped early. " * answer.search.is_stopped + budget_line(answer)
         is_found = answer.search.best.chosen == set(ticked)
         text.caption(said * is_found, " A click on the curve picks another model.")
         show_curve(answer.search, ticked, partial(tick_only, model))
