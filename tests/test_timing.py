@@ -7,6 +7,7 @@ import sys
 from contextlib import closing
 
 import onnx
+import onnxruntime as ort
 import pytest
 
 import onnxstep
@@ -184,3 +185,18 @@ def test_the_commands_end_with_the_time_and_write_the_same_bytes(tmp_path):
     assert time["low"] < time["speedup"] < time["high"]
     assert time["before_ms"] / time["after_ms"] == pytest.approx(time["speedup"])
     assert onnxstep.optimize(source).time is None
+
+
+def test_both_models_draw_the_same_random_numbers(monkeypatch):
+    draws = []
+
+    def call(self, function, paths, input_sets, *_):
+        draws.extend(ort.InferenceSession(path).run(None, input_sets[0])[0] for path in paths)
+        return [[[(1, 1)] * 6] * 2]
+
+    monkeypatch.setattr(Stopwatch, "_call", call)
+    stepper = stepper_on("float[4] x", "a = Identity(x); n = RandomNormalLike(a); y = Add(n, x)")
+    run(stepper)
+    with closing(Stopwatch(stepper)) as watch:
+        watch.compare(stepper.steps[0], stepper.current)
+    assert stepper.current.number == 1 and draws[0].tolist() == draws[1].tolist()

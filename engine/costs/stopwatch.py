@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +17,7 @@ from engine.costs.profile import Kernel, Profile, profile_of
 from engine.costs.workloads import Workload, checked_workloads, usual_workloads
 from engine.errors import BadInput, brief
 from engine.files import save
-from engine.model import Graph
+from engine.model import Graph, Node, op_classes
 from engine.stepping import Fork, Step, Stepper, Timing
 from engine.workers import Pool, WorkerError, WorkerLost
 
@@ -141,8 +141,16 @@ def _named(step: Step) -> Graph:
     """The model at `step`, with node names that a profile can hold and tell apart."""
     graph = (_as_given(step) or Fork.at(step).graph).fork()
     nodes = [node for node in graph.nodes.values() if not node.tensor]
-    graph.exchange(nodes, [replace(node, name=f"node {node.id}") for node in nodes])
+    copies = [replace(node, name=f"node {node.id}", attrs=_seeded(graph, node)) for node in nodes]
+    graph.exchange(nodes, copies)
     return graph
+
+
+def _seeded(graph: Graph, node: Node) -> Mapping[str, Any]:
+    """Both models must draw alike: in a speech model, the draws decide how much is computed."""
+    if node.kind not in op_classes.RANDOM:
+        return node.attrs
+    return {"seed": float(graph.seeds.get(node.id, node.id)), **node.attrs}
 
 
 def _elements(workloads: Sequence[Workload]) -> int:
