@@ -216,6 +216,12 @@ def fuse_affine_into_norm(
         says="{x} has a channel axis, and the type of the norm's gain, {x.dtype}",
     )
     scales = y.op_type in ("Mul", "Div")
+    need(
+        scales or all(each.array is not None for each in moments or ()),
+        "a runtime adds the bias to the mean's term, which may be large enough to round the shift",
+        says="the norm has no mean that is computed while the model runs",
+        routine=True,
+    )
     scale = per_channel(factor_of(y, k), len(gain), x.rank) if scales else wide(1)
     shift = 0 if scales else per_channel(shift_of(y, k), len(gain), x.rank)
     new = [need_faithful(each, x.dtype) for each in (times(gain, scale), bias * scale + shift)]

@@ -17,8 +17,10 @@ def lower_gelu(x: Value, form: str) -> Draft:
     work = working_type(x)
     wide = as_type(x, work)
     if form == "tanh":
-        cubic = op.Mul(op.Mul(op.Mul(wide, wide), wide), 0.044715)
-        curve = op.Tanh(op.Mul(op.Add(wide, cubic), math.sqrt(2 / math.pi)))
+        # ONNX defines both constants in float32, also for a float64 model.
+        weight, square = np.array([0.044715, 2 / math.pi], np.float32).tolist()
+        cubic = op.Mul(op.Mul(op.Mul(wide, wide), wide), weight)
+        curve = op.Tanh(op.Mul(op.Add(wide, cubic), math.sqrt(square)))
     else:
         curve = op.Erf(op.Div(wide, math.sqrt(2)))
     return back_to(x.dtype, op.Mul(op.Mul(wide, 0.5), op.Add(curve, 1)), work)

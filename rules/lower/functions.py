@@ -1,6 +1,9 @@
 """Ops that ONNX itself defines as functions of simpler ones."""
 
+from onnx import TensorProto
+
 from engine import Draft, Value, need, op, rule
+from engine.model import REDUCE
 from engine.rewrite import defining_function, inline_call
 
 
@@ -20,4 +23,24 @@ def lower_function(ys: list[Value]) -> list[Draft]:
         says="ONNX defines {function.name} as a function of {len(function.node)} nodes",
     )
     assert function
+    need(
+        function.name not in ("ReduceLogSumExp", "Softplus"),
+        "its body takes the Exp of the input itself, which overflows",
+        says="its body does not overflow where the op would not",
+        routine=True,
+    )
+    need(
+        function.name not in REDUCE or ys[0].dtype.name == "float32",
+        "in another type than float32 its body overflows or loses digits",
+        says="its body is accurate in this type",
+        routine=True,
+    )
+    casts = (each for node in function.node for each in node.attribute if each.name == "to")
+    need(
+        all(each.i != TensorProto.FLOAT for each in casts)
+        or all(y.dtype.name != "float64" for y in ys if y),
+        "its body computes in float32, and would lose digits of float64",
+        says="its body narrows no float64",
+        routine=True,
+    )
     return inline_call(ys, function)

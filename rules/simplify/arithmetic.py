@@ -136,7 +136,9 @@ def merge_scalings(
         "the constants must not broadcast",
         says="the constants {c1} and {c2} do not change the shape of {x}",
     )
-    return op.Mul(x, need_normal_product(factor_of(scaled, c1), factor_of(y, c2), y.dtype))
+    first, second = factor_of(scaled, c1), factor_of(y, c2)
+    need(second != 0, "0 times an overflow is NaN", says="the last factor is not 0", routine=True)
+    return op.Mul(x, need_normal_product(first, second, y.dtype))
 
 
 def is_smaller(small: Shape, big: Shape) -> bool:

@@ -42,6 +42,7 @@ def need_own_index(y: Value) -> None:
 
 def need_every_row(x: Value, rows: Value, index: Value, step: Size) -> None:
     need(x.rank == 2, "only a matrix has rows and columns", says="{x} is a matrix, {x.shape}")
+    need(index.rank > 0, "a scalar counts no rows", says="{index} has axes", routine=True)
     grid = broadcast_grid(rows, index.shape)
     need(
         grid and grid.counts(*steps_in(index.shape, [step] + [0] * (index.rank - 1))),

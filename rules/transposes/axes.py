@@ -98,6 +98,14 @@ def reduced_first(x: Value, perm: Perm, y: Value) -> tuple[Draft, Any]:
         routine=True,
     )
     reduced = sorted({perm[axis] for axis in y.axes} if y.axes else perm)
+    need(
+        y.op_type in ("ReduceMax", "ReduceMin")
+        or [axis for axis in perm if axis in reduced] == reduced
+        or y.dtype.kind not in "iu",
+        "onnxruntime adds integers up as floats, so their order matters",
+        says="no integers are added up in another order",
+        routine=True,
+    )
     result = y.op(x, axes=reduced, keepdims=y.keepdims)
     if not y.keepdims:
         return result, without_axes(perm, reduced).tolist()
