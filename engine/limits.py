@@ -29,4 +29,5 @@ MODEL_SECONDS = 20.0
 SECONDS_PER_GIGABYTE = 120.0
 RULE_SECONDS = 10  # for a user's rule at one place
 RULE_SECONDS_PER_GB = 60  # of the model's weights
+PROOF_SECONDS = 20.0  # for the solver, on one rule
 RULE_FILE_SECONDS = 20

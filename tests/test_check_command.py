@@ -1,8 +1,10 @@
+import json
 import shlex
 import sys
 
 import pytest
 
+import onnxstep
 from engine import InputSettings, Stepper, Verdict, load
 from engine.check.inputs.files import read_npz
 from onnxstep.catalogue.rule_files import load_rule_files
@@ -27,10 +29,37 @@ def test_a_counterexample_shows_its_numbers(check):
     assert "after     result = float32[] 1" in said
 
 
-def test_agreement_is_counted_and_never_called_proof(check):
+def test_agreement_is_counted_apart_from_the_proof(check):
     code, said = check("Add(a, b) => Add(b, a)", "--instances", 20)
     assert code == 0
-    assert "20 of 20 instances fired and 20 agreed" in said and "prov" not in said
+    assert "20 of 20 instances fired and 20 agreed" in said
+    assert "\nProved: for all values, on all shapes: bit for bit in " in said
+
+
+@pytest.mark.parametrize(
+    ("equation", "status", "exit_code"),
+    [
+        ("Neg(Neg(x)) => x", "proved", 0),
+        ("Add(Add(a, b), c) => Add(a, Add(b, c))", "proved_over_reals", 0),
+        ("Sin(Neg(x)) => Neg(Sin(x))", "not_proved", 0),
+        ("Neg(x) => x if x.rank > 99", "not_proved", 1),
+        ("y = Div(x, x) => full(1) if x.dtype == float32", "refuted", 1),
+    ],
+)
+def test_json_and_python_give_the_same_answer(check, equation, status, exit_code):
+    code, said = check(equation, "--instances", 10, "--json")
+    data, proof = (
+        json.loads(said, parse_constant=pytest.fail),
+        onnxstep.check(equation, instances=10),
+    )
+    assert (code, data["status"], proof.status) == (exit_code, status, status)
+    assert data["scope"] == proof.scope
+    assert (data["counterexample"] is not None) == (status == "refuted")
+
+
+def test_json_of_several_rules_is_a_list(check):
+    _, said = check("merge_transposes,drop_times_one", "--instances", 10, "--json")
+    assert [each["status"] for each in json.loads(said)] == ["proved", "refuted"]
 
 
 def test_no_instance_fired_is_not_a_pass(check):

@@ -5,7 +5,7 @@ import pytest
 from engine import Stepper, Verdict, op, rule
 from engine.counterexample import search
 from engine.equation import parse_equations
-from onnxstep.wording.checking import check_rule
+from onnxstep.catalogue.searching import search_rule
 from rules.catalogue import FAMILIES
 
 SOUND = [each for family, rules in FAMILIES.items() if family != "unsound" for each in rules]
@@ -80,7 +80,7 @@ def test_a_true_equation_fires_and_agrees(equation):
 
 @pytest.mark.parametrize("each", SOUND, ids=lambda each: each.name)
 def test_nothing_is_found_in_the_catalogue(each):
-    findings = check_rule(each, instances=8)
+    findings = search_rule(each, instances=8)
     assert findings.passed, findings.summary
 
 

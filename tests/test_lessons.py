@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from engine import BadInput
@@ -14,7 +15,7 @@ from onnxstep.samples import SAMPLES
 from onnxstep.ui.teaching.lesson import Choice, Verb
 from onnxstep.ui.teaching.lesson_file import lesson_files, read_lesson
 from onnxstep.ui.teaching.markdown import question_in
-from onnxstep.ui.teaching.player import Player
+from onnxstep.ui.teaching.player import Player, proof_of
 from rules import select
 
 DOCS = (Path(__file__).parents[1] / "docs" / "teaching.md").read_text("utf-8")
@@ -59,6 +60,7 @@ def test_the_lessons_come_in_order():
         "other_tool",
         "attention",
         "quantising",
+        "proofs",
     ]
 
 
@@ -90,6 +92,16 @@ def test_quantising():
     assert last.scene.answer.is_met and 0.08 < search.comparison.error < 0.15
     worst = search.comparison.ranked[0]
     assert worst.removed == ["side"] and search.effects[worst] == min(search.effects.values())
+
+
+def test_proofs():
+    integers, floats, needle = (proof_of(played("proofs", n).scene.claim) for n in (1, 2, 4))
+    assert (integers.status, floats.status) == ("proved", "proved_over_reals")
+    third = played("proofs", 3)
+    assert third.answer == f"`{third.verdict}`"
+    big, one = np.float32(1e8), np.float32(1)
+    assert ((big + -big) + one, big + (-big + one)) == (1, 0)
+    assert needle.status == "refuted" and "solver" in needle.scope and needle.agreed >= 200
 
 
 def test_patterns():

@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[1]
 TUTORIAL = (ROOT / "docs" / "writing-rules.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("page", ["writing-rules.md", "onnxscript.md"])
+@pytest.mark.parametrize("page", ["writing-rules.md", "onnxscript.md", "proofs.md"])
 def test_the_commands_print_what_the_page_shows(page, tmp_path, monkeypatch, capsys):
     if page == "onnxscript.md":
         pytest.importorskip("onnxscript")
@@ -37,7 +37,7 @@ def test_the_commands_print_what_the_page_shows(page, tmp_path, monkeypatch, cap
             assert re.fullmatch(".*".join(pieces), said.strip(), re.S), f"{command}\n{said}"
             assert ended.value.code == ("Counterexample:" in shown)
             commands += 1
-    assert commands >= 4
+    assert commands >= (2 if page == "proofs.md" else 4)
 
 
 def test_the_reference_is_the_language():

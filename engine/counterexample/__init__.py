@@ -3,5 +3,6 @@
 from engine.counterexample.builder import Builder
 from engine.counterexample.choices import Choices
 from engine.counterexample.findings import Counterexample, Findings, numbers
-from engine.counterexample.instance import Hints, Misfit
-from engine.counterexample.search import INSTANCES, search
+from engine.counterexample.instance import Hints, Instance, Misfit
+from engine.counterexample.judge import NoEvidence
+from engine.counterexample.search import INSTANCES, search, trial_of

@@ -11,6 +11,7 @@ import onnx
 from onnx import numpy_helper
 
 from engine.check import InputSettings
+from engine.counterexample.instance import Instance
 from engine.files import from_proto
 from engine.model import Array, Graph
 from engine.rewrite import Attempt, Rule
@@ -67,7 +68,7 @@ class Findings:
     rule: Rule
     built: int = 0  # distinct valid instances
     fired: int = 0
-    agreed: int = 0
+    agreeing: list[Instance] = field(default_factory=list, repr=False)
     counterexample: Counterexample | None = None
     declined: Counter[str] = field(default_factory=Counter)  # why the rule did not fire
     uncompared: Counter[str] = field(default_factory=Counter)  # why it fired with no evidence
@@ -75,11 +76,19 @@ class Findings:
     out_of_time: bool = False
 
     @property
+    def agreed(self) -> int:
+        return len(self.agreeing)
+
+    @property
     def passed(self) -> bool:
         return self.counterexample is None and self.agreed == self.fired > 0
 
     @property
     def summary(self) -> str:
+        return self.searched
+
+    @property
+    def searched(self) -> str:
         if self.counterexample:
             return f"Counterexample: {self.counterexample.reason}."
         more = f" No runtime runs {self.unrunnable:,} more, even without the rule."

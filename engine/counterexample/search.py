@@ -67,8 +67,10 @@ class _Search:
             with contextlib.suppress(Misfit):
                 instance = variation(model, Choices({}))
                 instance.pinned.clear()
-                if found := self._try(instance, *self._attempt(instance)):
-                    self.findings.counterexample = _with_plain_inputs(self._trial(instance), found)
+                if found := self._try(instance, *_attempt(self.rule, instance)):
+                    self.findings.counterexample = _with_plain_inputs(
+                        trial_of(self.rule, instance), found
+                    )
                     return
 
     def run(self, instances: int) -> Findings:
@@ -117,28 +119,13 @@ class _Search:
             self.misses[f"misfit {made}"] = made - 1000, choices
             raise Misfit from error
 
-    def _attempt(self, instance: Instance) -> tuple[Graph, Attempt]:
-        """The match that a stepper would take first, or else the nearest miss."""
-        try:
-            graph = from_proto(instance.model)
-        except BadInput as error:
-            raise Misfit from error
-        attempts = []
-        for node in filter(self.rule.starts_at, graph.walk()):
-            attempts.append(attempt := self.rule.attempt(graph, node))
-            if attempt.fired or attempt.is_error:
-                return graph, attempt
-        if not attempts:
-            raise Misfit
-        return graph, max(reversed(attempts), key=lambda each: len(each.checks))
-
     def _explore(self, choices: Choices) -> Counterexample | None:
         try:
             instance = self._instance(choices)
             if instance.key in self.seen:
                 return None
             self.seen.add(instance.key)
-            graph, attempt = self._attempt(instance)
+            graph, attempt = _attempt(self.rule, instance)
         except Misfit:
             return None
         agreed, found = self.findings.agreed, self._try(instance, graph, attempt)
@@ -168,14 +155,9 @@ class _Search:
                 findings.uncompared[str(reason)] += 1
             return None
         findings.fired += 1
-        findings.agreed += found is None
+        if found is None:
+            findings.agreeing.append(instance)
         return found
-
-    def _trial(self, instance: Instance) -> Trial:
-        graph, attempt = self._attempt(instance)
-        if not (attempt.fired or attempt.is_error):
-            raise Misfit
-        return Trial(instance, graph, attempt)
 
     def _shrunk(self, found: Counterexample, choices: Choices) -> Counterexample:
         """Make one choice after another simpler, for as long as the rule stays refuted."""
@@ -190,13 +172,39 @@ class _Search:
                     instance = self._instance(simpler)
                     if instance.key not in tried:
                         tried[instance.key] = None
-                        tried[instance.key] = self._trial(instance).run(self.hints.nearby)
+                        tried[instance.key] = trial_of(self.rule, instance).run(self.hints.nearby)
                     again = tried[instance.key]
                     if again and _size(again) <= _size(found) and simpler.rank < choices.rank:
                         found, choices = again, simpler
         with contextlib.suppress(Misfit):  # a rule in Python need not do the same twice
-            found = _with_plain_inputs(self._trial(self._instance(Choices(choices.made))), found)
+            found = _with_plain_inputs(
+                trial_of(self.rule, self._instance(Choices(choices.made))), found
+            )
         return found
+
+
+def trial_of(rule: Rule, instance: Instance) -> Trial:
+    """Raises Misfit."""
+    graph, attempt = _attempt(rule, instance)
+    if not (attempt.fired or attempt.is_error):
+        raise Misfit
+    return Trial(instance, graph, attempt)
+
+
+def _attempt(rule: Rule, instance: Instance) -> tuple[Graph, Attempt]:
+    """The match that a stepper would take first, or else the nearest miss."""
+    try:
+        graph = from_proto(instance.model)
+    except BadInput as error:
+        raise Misfit from error
+    attempts = []
+    for node in filter(rule.starts_at, graph.walk()):
+        attempts.append(attempt := rule.attempt(graph, node))
+        if attempt.fired or attempt.is_error:
+            return graph, attempt
+    if not attempts:
+        raise Misfit
+    return graph, max(reversed(attempts), key=lambda each: len(each.checks))
 
 
 def _size(found: Counterexample) -> tuple[int, int]:

@@ -8,15 +8,16 @@ from engine import BadInput
 from onnxstep.api.arguments import OneRule, rules_of
 
 if TYPE_CHECKING:
-    from engine.counterexample import Findings
+    from engine.proof import Proof
 
 
-def check(rule: OneRule, *, instances: int | None = None) -> Findings:
-    """Search small graphs for one on which a rule, or an equation, is wrong.
+def check(rule: OneRule, *, instances: int | None = None) -> Proof:
+    """Prove a rule or an equation, or find a small graph on which it is wrong.
 
-    The result has `passed`, `counterexample` and `summary`.
+    The result has `status`, `scope`, `counterexample`, `summary`, and `passed`, which is true if
+    the rule was compared and not refuted.
     """
-    from onnxstep.wording.checking import check_rule  # every command would pay for its import
+    from onnxstep.catalogue.searching import check_rule  # every command would pay for its import
 
     chosen = rules_of(rule)
     if len(chosen) != 1:

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 
 from engine import Rule
 from engine.model import Node
+from engine.proof import ProofStatus
 from onnxstep.catalogue.gallery import about, remark, showcase
+from onnxstep.catalogue.proofs import known_of
 from rules.catalogue import FAMILIES
 
 _INTRODUCTION = """\
@@ -23,19 +25,34 @@ Each entry gives the rule's reason, its [pattern](writing-rules.md), the ops tha
 example, and what it says of its near miss. The app's Gallery page draws the same models, and opens
 them in the stepper.
 """
+_PROOFS = """\
+Each entry ends with what [`onnxstep check`](proofs.md) says of the rule. The answers are kept in
+`rules/proofs.json`, and `python -m onnxstep.catalogue.proofs every` makes them again.
+"""
 
 
 def reference() -> str:
     rows = (f"| [{n}](#{n}) | {len(rules)} | {about(n)} |" for n, rules in FAMILIES.items())
     blocks = [_INTRODUCTION.strip(), "\n".join(["| Set | Rules | Purpose |\n|---|---|---|", *rows])]
+    blocks += [_PROOFS.strip(), "\n".join(_proof_table())]
     for family, rules in FAMILIES.items():
         blocks += [f"## {family}", about(family), *(b for rule in rules for b in _entry(rule))]
     return "\n\n".join(blocks) + "\n"
 
 
+def _proof_table() -> Iterator[str]:
+    sound = [rule for name, rules in FAMILIES.items() if name != "unsound" for rule in rules]
+    yield f"| Set | {' | '.join(status.words for status in ProofStatus)} |"
+    yield "|---" * (1 + len(ProofStatus)) + "|"
+    for name, rules in {**FAMILIES, "**all but unsound**": sound}.items():
+        counts = Counter(known.status for rule in rules if (known := known_of(rule)))
+        yield f"| {name} | {' | '.join(str(counts[status]) for status in ProofStatus)} |"
+
+
 def _entry(rule: Rule) -> Iterator[str]:
     shown = showcase(rule, check=False)
     patch, failure = shown.step.patch, shown.refusal.checks[-1]
+    known = known_of(rule)
     yield f"### {rule.name}"
     yield _plain(f"{rule.reason} {remark(rule)}".strip())
     yield f"```\n{rule.pattern.text}\n```"
@@ -43,7 +60,8 @@ def _entry(rule: Rule) -> Iterator[str]:
         f"- [Example](../rules/examples/{shown.example.path.name}): {_plain(shown.example.caption)}"
         f" {_ops(patch.removed)} → {_ops(patch.added)}\n"
         f"- [Near miss](../rules/examples/{shown.near_miss.path.name}):"
-        f" {_plain(shown.near_miss.caption)} `` {failure.text} ``"
+        f" {_plain(shown.near_miss.caption)} `` {failure.text} ``\n"
+        f"- {_plain(known.status.statement(known.scope)) if known else 'Not put to the solver.'}"
     )
 
 

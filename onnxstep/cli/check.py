@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import re
 import shlex
+import sys
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,7 +29,8 @@ from onnxstep.wording.terminal import say, warn
 from rules import select
 
 if TYPE_CHECKING:
-    from engine.counterexample import Counterexample, Findings
+    from engine.counterexample import Counterexample
+    from engine.proof import Proof
 
 
 def check(
@@ -48,35 +53,54 @@ def check(
     open_it: Annotated[
         bool, typer.Option("--open", help="Open the first counterexample in the stepper.")
     ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Search small graphs for one on which a rule is wrong.
+    """Prove a rule, or find a small graph on which it is wrong.
 
     Exit 1 if there is one, or if the rule never fired.
     """
-    from onnxstep.wording.checking import check_rule
+    from onnxstep.wording.checking import proof_json
 
     POOL.warm_up()
-    rules = _chosen(rule, load_rule_files(rule_files or []))
-    if save and not (save.is_dir() or (save.parent.is_dir() and not save.exists())):
-        raise BadInput(f"Cannot write into {save}: it is a file, or its parent does not exist.")
-    for sentence in rule_warnings(rules):
-        warn(f"warning: {sentence}")
+    # With --json all else goes to stderr, also what a user's rule prints.
+    others = partial(contextlib.redirect_stdout, sys.stderr if as_json else sys.stdout)
+    with others():
+        rules = _chosen(rule, load_rule_files(rule_files or []))
+        if save and not (save.is_dir() or (save.parent.is_dir() and not save.exists())):
+            raise BadInput(f"Cannot write into {save}: it is a file, or its parent does not exist.")
+        for sentence in rule_warnings(rules):
+            warn(f"warning: {sentence}")
+        results = _check_each(rules, instances, is_quiet=as_json)
+    if as_json:
+        rows = [proof_json(each) for each in results]
+        say(json.dumps(rows if len(rows) > 1 else rows[0], indent=2))
+    refuted = [each.counterexample for each in results if each.counterexample]
+    if refuted and (save or open_it):
+        with others(), tempfile.TemporaryDirectory() as temporary:
+            _hand_over(refuted[0], save or Path(temporary), rule_files or [], bool(save), open_it)
+    elif refuted and not as_json:
+        say("Add --open to see it in the stepper, or --save DIR to keep it.")
+    if not all(each.passed for each in results):
+        raise typer.Exit(1)
+
+
+def _check_each(rules: Sequence[Rule], instances: int | None, is_quiet: bool) -> list[Proof]:
+    from engine.proof import ProofStatus
+    from onnxstep.catalogue.searching import check_rule
+
     results = []
     for each in rules:
-        results.append(findings := check_rule(each, instances))
-        _report(findings, named=len(rules) > 1 or not isinstance(each, Equation))
-    refuted = [each.counterexample for each in results if each.counterexample]
-    passed = sum(each.passed for each in results)
-    if len(rules) > 1:
-        counts = f"{len(refuted)} refuted, {len(rules) - len(refuted) - passed} not checked"
-        say(f"\n{len(rules)} rules: {passed} with no counterexample found, {counts}.")
-    if refuted and (save or open_it):
-        with tempfile.TemporaryDirectory() as temporary:
-            _hand_over(refuted[0], save or Path(temporary), rule_files or [], bool(save), open_it)
-    elif refuted:
-        say("Add --open to see it in the stepper, or --save DIR to keep it.")
-    if passed < len(rules):
-        raise typer.Exit(1)
+        results.append(proof := check_rule(each, instances))
+        if not is_quiet:
+            _report(proof, named=len(rules) > 1 or not isinstance(each, Equation))
+    if len(rules) > 1 and not is_quiet:
+        passed = sum(each.passed for each in results)
+        refuted = sum(each.counterexample is not None for each in results)
+        counts = f"{refuted} refuted, {len(rules) - refuted - passed} not checked"
+        statuses = Counter(each.status for each in results)
+        say("\n" + ", ".join(f"{statuses[each]} {each.words}" for each in ProofStatus) + ".")
+        say(f"{len(rules)} rules: {passed} with no counterexample found, {counts}.")
+    return results
 
 
 def _chosen(words: str, user_rules: Sequence[Rule]) -> list[Rule]:
@@ -94,15 +118,17 @@ def _chosen(words: str, user_rules: Sequence[Rule]) -> list[Rule]:
     return rules
 
 
-def _report(findings: Findings, named: bool) -> None:
+def _report(proof: Proof, named: bool) -> None:
     from onnxstep.wording.checking import number_rows
 
-    say(f"{findings.rule.name}: {findings.summary}" if named else findings.summary)
-    if found := findings.counterexample:
+    say(f"{proof.rule.name}: {proof.searched}" if named else proof.searched)
+    if found := proof.counterexample:
         rows = number_rows(found)
         width = max(len(label) for label, _ in rows)
         for label, words in rows:
             say(f"  {label:{width}}  {words}")
+    if found or proof.passed:
+        say("  " * named + proof.statement)
 
 
 def _hand_over(

@@ -1,20 +1,11 @@
-"""What the editor and `onnxstep check` do and say alike."""
+"""What the editor and `onnxstep check` say alike."""
 
-from engine import BadInput, Rule
-from engine.counterexample import INSTANCES, Counterexample, Findings, numbers, search
-from onnxstep.catalogue.examples import example, near_miss
-from rules.catalogue import RULES
+from typing import Any
 
+import numpy as np
 
-def check_rule(rule: Rule, instances: int | None = None) -> Findings:
-    """For a rule of the catalogue, its example and its near miss are varied as well."""
-    try:
-        examples = (
-            [example(rule.name), near_miss(rule.name)] if rule is RULES.get(rule.name) else []
-        )
-    except BadInput:
-        examples = []
-    return search(rule, [each.load() for each in examples], instances or INSTANCES)
+from engine.counterexample import Counterexample, numbers
+from engine.proof import Proof
 
 
 def number_rows(found: Counterexample) -> list[tuple[str, str]]:
@@ -27,3 +18,43 @@ def number_rows(found: Counterexample) -> list[tuple[str, str]]:
     elif source := found.attempt.is_error and found.attempt.checks[-1].source:
         rows.append(("rule", f"{source.file}, line {source.line}: {source.code}"))
     return rows
+
+
+def proof_json(proof: Proof) -> dict[str, Any]:
+    found = proof.counterexample
+    return {
+        "rule": proof.rule.name,
+        "status": proof.status.value,
+        "scope": proof.scope,
+        "counterexample": found and _counterexample_json(found),
+        "passed": proof.passed,
+        "instances": {"built": proof.built, "fired": proof.fired, "agreed": proof.agreed},
+        "summary": proof.summary,
+    }
+
+
+def _counterexample_json(found: Counterexample) -> dict[str, Any]:
+    def operands(wanted: str) -> dict[str, Any]:
+        return {name: _tensor_json(a) for name, kind, a in found.operands if kind == wanted}
+
+    return {
+        "reason": found.reason,
+        "opset": found.opset,
+        "nodes": found.nodes,
+        "inputs": operands("input"),
+        "constants": operands("constant"),
+        "output": found.output or None,
+        "before": _tensor_json(found.before),
+        "after": _tensor_json(found.after),
+    }
+
+
+def _tensor_json(array: Any) -> Any:
+    """JSON has no NaN and no infinity, so they are strings."""
+    if not isinstance(array, np.ndarray):
+        return None if array is None else str(array)
+    values = [
+        each if isinstance(each, int | float) and np.isfinite(float(each)) else str(each)
+        for each in array.ravel().tolist()
+    ]
+    return {"dtype": array.dtype.name, "shape": list(array.shape), "values": values}

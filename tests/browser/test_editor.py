@@ -155,3 +155,19 @@ def test_onnxscript_rules_step_and_explain_themselves(start_server, open_tab, tm
     tab.press("Next")
     expect(tab.controls).to_contain_text("slice_split_rule")
     expect(tab.controls).to_contain_text("differs")
+
+
+def test_a_proof_follows_the_search_and_is_shown_beside_the_step(tab, model):
+    tab.upload(model)
+    tab.open_panel("Write a rule")
+    needle = "y = Where(Equal(Mul(x, x), full(1522756)), Neg(x), x) => x if y.shape == x.shape"
+    needle += " and x.dtype == float32"
+    type_equations(tab, f"swap: Mul(x, full(3)) => Mul(3, x)\nneedle: {needle}")
+    tab.panel.get_by_role("button", name="Find a counterexample").click()
+    expect(tab.panel).to_contain_text("Proved: for all values, on all shapes", timeout=120_000)
+    expect(tab.panel.get_by_role("alert")).to_contain_text("1234", timeout=120_000)
+    tab.settle()
+    tab.panel.get_by_role("button", name="Open in the stepper").click()
+    expect(tab.controls).to_contain_text("differs")
+    tab.open_panel("Why it fired")
+    expect(tab.panel).to_contain_text("The rule is refuted")

@@ -15,6 +15,7 @@ from onnxstep.catalogue.examples import Example
 from onnxstep.ui.state.link import explain_near_miss
 from onnxstep.ui.state.source import from_example
 from onnxstep.ui.state.tab import Tab, this_tab
+from onnxstep.ui.views.proof_view import show_known
 from onnxstep.ui.widgets import address, text
 from onnxstep.ui.widgets.graph_view import show_picture
 from onnxstep.ui.widgets.picker import Row, picker
@@ -26,7 +27,7 @@ ADDRESS_KEY = "rule"
 
 _FIRST_RULE = "merge_transposes"
 _STYLE = Path(__file__).with_suffix(".css")
-_HEIGHT = "max(250px, (100vh - 290px) / 2)"
+_HEIGHT = "max(250px, (100vh - 335px) / 2)"
 
 
 class _Drawn(NamedTuple):
@@ -77,6 +78,7 @@ def _heading(rule: Rule) -> None:
     st.html(text.tag("div", title, text.tag("p", rule.reason), kind="gallery-heading"))
     if family == "unsound":
         text.warning("This rule passes its example, but breaks other models. Can you see which?")
+    show_known(rule)
 
 
 def _example(drawn: _Drawn) -> None:

@@ -1,9 +1,11 @@
-"""Write equations, see where they match, and search for a counterexample."""
+"""Write equations, see where they match, and prove or refute them."""
 
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 import streamlit as st
 
@@ -12,21 +14,25 @@ from engine.counterexample import Counterexample, Findings
 from engine.draw import pattern_picture
 from engine.equation import EquationError, parse_equations
 from engine.explain import Explainer, Finding, Survey
+from engine.proof import Proof, prove
+from onnxstep.catalogue.searching import search_rule
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.views.counterexample_view import is_open, open_in_stepper, show_findings
 from onnxstep.ui.views.debugging import widgets
 from onnxstep.ui.views.debugging.finding import show_finding
+from onnxstep.ui.views.proof_view import proofs_of
 from onnxstep.ui.widgets import text
 from onnxstep.ui.widgets.changes import when_changed
 from onnxstep.ui.widgets.drafts import listen_to
 from onnxstep.ui.widgets.graph_view import show_picture
 from onnxstep.wording import explaining
-from onnxstep.wording.checking import check_rule
 from onnxstep.wording.rule_warnings import rule_warnings
 from onnxstep.wording.terminal import printable
 
 TITLE = "Write a rule"
 ORDER = 80
+
+T = TypeVar("T")
 
 _STYLE = Path(__file__).with_suffix(".css")
 _MOST_PLACES = 500
@@ -151,16 +157,16 @@ def _start_search(model: OpenModel, editor: _Editor) -> None:
     last = next(reversed(known.values()), None)
     for each in _to_check(model, rule):
         if each not in known:
-            work = partial(_search_after, last, each)
+            work = partial(_after, last, partial(search_rule, each))
             last = known[each] = model.commands.start(f"search {id(each)}", work)
         editor.searches[each] = known[each]
 
 
-def _search_after(earlier: Future[Findings] | None, rule: Rule) -> Findings:
-    """One search at a time for each model."""
+def _after(earlier: Future[Any] | None, work: Callable[[], T]) -> T:
+    """One search at a time for each model, and one proof."""
     if earlier:
         earlier.exception()
-    return check_rule(rule)
+    return work()
 
 
 def _show_mistake(mistake: EquationError, has_rules: bool) -> None:
@@ -175,9 +181,21 @@ def _show_searches(model: OpenModel, editor: _Editor) -> None:
     if not all(map(model.commands.arrives, editor.searches.values())):
         text.pending("Building small graphs from the pattern, and comparing both sides…")
         return
-    results = [(rule, task.result()) for rule, task in editor.searches.items()]
-    for rule, findings in sorted(results, key=lambda result: result[1].passed):
-        _show_search(model, editor, rule, findings)
+    results = [_with_proof(model, task.result()) for task in editor.searches.values()]
+    for findings in sorted(results, key=lambda each: each.passed):
+        _show_search(model, editor, findings.rule, findings)
+        if findings.passed and not isinstance(findings, Proof):
+            text.pending("The solver is looking for a proof…")
+
+
+def _with_proof(model: OpenModel, findings: Findings) -> Findings:
+    """The search's result, until the solver's arrives."""
+    proofs, rule = proofs_of(model), findings.rule
+    if rule not in proofs:
+        last = next(reversed(proofs.values()), None) if findings.passed else None
+        work = partial(_after, last, partial(prove, findings))
+        proofs[rule] = model.commands.start(f"proof {id(rule)}", work)
+    return proofs[rule].result() if model.commands.arrives(proofs[rule], 0.01) else findings
 
 
 def _show_search(model: OpenModel, editor: _Editor, rule: Rule, findings: Findings) -> None:
@@ -191,13 +209,15 @@ def _show_search(model: OpenModel, editor: _Editor, rule: Rule, findings: Findin
                 key=f"open counterexample of {rule.name}",
                 type="primary",
                 on_click=_open_counterexample,
-                args=(editor, found),
+                args=(model, editor, found),
             )
             text.caption("Your model and its history are kept.")
 
 
-def _open_counterexample(editor: _Editor, found: Counterexample) -> None:
-    open_in_stepper(found).keep("editor", lambda: replace(editor, searches=dict(editor.searches)))
+def _open_counterexample(model: OpenModel, editor: _Editor, found: Counterexample) -> None:
+    opened = open_in_stepper(found)
+    opened.keep("editor", lambda: replace(editor, searches=dict(editor.searches)))
+    proofs_of(opened).update(proofs_of(model))
 
 
 def _show_matches(model: OpenModel, rule: Rule) -> None:

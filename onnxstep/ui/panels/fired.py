@@ -5,6 +5,7 @@ import streamlit as st
 from onnxstep.markup import steps as step_markup
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.shown import shown_step
+from onnxstep.ui.views.proof_view import show_known
 from onnxstep.ui.widgets import text
 
 TITLE = "Why it fired"
@@ -14,5 +15,7 @@ ORDER = 10
 def render(model: OpenModel) -> None:
     if step := shown_step(model):
         st.html(step_markup.reasons(step))
+        if step.origin.rule:
+            show_known(step.origin.rule, model)
     else:
         text.caption("Nothing fires here. Click a node, and open “Why not?”.")

@@ -6,6 +6,7 @@ import streamlit as st
 
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.shown import shown_step
+from onnxstep.ui.views.proof_view import show_known
 from onnxstep.ui.views.switch_off import switch_off_button
 from onnxstep.ui.widgets import text
 from rules.catalogue import family_of
@@ -22,6 +23,7 @@ def render(model: OpenModel) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             text.caption(text.code(rule.name), f" is in the set {family_of(rule)}{where}.")
             switch_off_button(model, step.origin)
+        show_known(rule, model)
         st.code(rule.source_text, language="python")
     elif step.origin.tool:
         text.caption(f"This change was made by {step.origin.tool}, so there is no rule to show.")

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine import BadInput, Rule, Stepper, Verdict, load
-from engine.counterexample import Findings, Hints, search
+from engine.counterexample import Hints, search
 from engine.equation import parse_equations
+from engine.proof import Proof, prove
 from engine.stepping import Step
 from onnxstep.catalogue.examples import attempts, example
 from onnxstep.ui.teaching.domains import domain_of
@@ -54,7 +55,7 @@ def read_exercise(path: Path) -> Lesson:
     if repair:
         task = (
             "Add the missing guard: a condition after `if`. A search then builds hundreds of small "
-            "models, and tries to break your rule."
+            "models, and tries to break your rule. If it cannot, a solver tries to prove it."
         )
         parts.append(Part("Repair it", friendly, task, repair=repair))
     return Lesson(rule.name, told["title"], f"{rule.name}, {sound}", tuple(parts))
@@ -63,7 +64,7 @@ def read_exercise(path: Path) -> Lesson:
 @dataclass(frozen=True)
 class Judgement:
     objection: str = ""  # why it never came to a search
-    findings: Findings | None = None
+    findings: Proof | None = None
 
     @property
     def passed(self) -> bool:
@@ -73,7 +74,7 @@ class Judgement:
 def judge_repair(repair: Repair, equation: str) -> Judgement:
     """A repair must still do the rule's work on the friendly model.
 
-    It must then be right on every model of the rule's domain, and survive the search.
+    It must then be right on every model of the rule's domain, and survive search and solver.
     """
     rules = parse_equations(equation)
     if len(rules) != 1:
@@ -93,7 +94,7 @@ def judge_repair(repair: Repair, equation: str) -> Judgement:
     known = seeds[1].fact(seeds[1].main.inputs[0]).shape or ()
     shape = tuple(size if isinstance(size, int) else 2 for size in known)
     domain = domain_of(repair.rule, Hints.of(equation), shape)
-    return Judgement(findings=search(rule, seeds=seeds, domain=domain))
+    return Judgement(findings=prove(search(rule, seeds=seeds, domain=domain)))
 
 
 def _first_step(rule: Rule, model: Path) -> Step | None:

@@ -15,6 +15,7 @@ class Verb(StrEnum):
     COMPARE = "compare"
     DIFF = "diff"
     MEND = "mend"
+    PROVE = "prove"
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Action:
     other: str = ""  # for DIFF, the second model's file
     number: str = ""  # and the step to go to
     budget: str = ""  # for MEND
+    equation: str = ""  # for PROVE
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ _FORMS = {
     Verb.COMPARE: ("compare", ""),
     Verb.DIFF: ("diff FILE [to STEP]", r"(?P<other>[^/\\]+?)(?: +to +(?P<number>\d+))?"),
     Verb.MEND: ("mend BUDGET", r"(?P<budget>(?:top1=)?[\d.]+)"),
+    Verb.PROVE: ("prove EQUATION", r"(?P<equation>.+=>.+)"),
 }
 
 

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from engine import BadInput, Rule, Stepper, load
 from engine.check import Policy, Strictness
 from engine.diff import Comparison
+from engine.equation import parse_equations
 from engine.explain import find_node
 from engine.mending import Answer, Budget, Search
+from engine.proof import Proof
 from engine.rewrite import Attempt
 from engine.stepping import Step, Stop, run
+from onnxstep.catalogue.searching import check_rule
 from onnxstep.ui.state.source import steps_towards
 from onnxstep.ui.teaching.lesson import Action, Lesson, Verb
 from rules import select
@@ -28,8 +32,20 @@ class Scene:
     stop: Stop | None = None  # of a run
     refusal: Attempt | None = None
     answer: Answer | None = None  # of a mend
+    claim: Rule | None = None  # to prove
     abandoned: Step | None = None  # the end of the branch that the last restart left
     remarks: tuple[str, ...] = ()  # on this part's runs that found nothing to do
+
+
+@lru_cache(maxsize=32)
+def _equation(text: str) -> Rule:
+    return parse_equations(text)[0]
+
+
+@lru_cache(maxsize=32)
+def proof_of(claim: Rule) -> Proof:
+    """Only the part on screen waits for the solver, and a class waits only once."""
+    return check_rule(claim)
 
 
 class Player:
@@ -78,7 +94,7 @@ class Player:
 
     def _after(self, scene: Scene, action: Action) -> Scene:
         stepper = scene.stepper
-        scene = replace(scene, verb=action.verb, stop=None, refusal=None, answer=None)
+        scene = replace(scene, verb=action.verb, stop=None, refusal=None, answer=None, claim=None)
         match action.verb:
             case Verb.APPLY:
                 stepper.apply(self._match(stepper, action))
@@ -102,6 +118,8 @@ class Player:
                 stepper.goto(self._compared(stepper, action))
             case Verb.MEND:
                 return replace(scene, answer=self._mended(scene, action))
+            case Verb.PROVE:
+                return replace(scene, claim=_equation(action.equation))
             case Verb.RESTART:
                 stepper.goto(stepper.steps[0])
                 return replace(scene, verb=None, abandoned=scene.end)

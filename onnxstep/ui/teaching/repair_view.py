@@ -1,4 +1,4 @@
-"""The student mends an equation, and the counterexample search judges it."""
+"""The student mends an equation, and the search and the solver judge it."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def show_editor(repair: Repair) -> None:
         )
         if st.form_submit_button("Check my repair", type="primary"):
             typed[repair.rule] = equation
-            with st.spinner("Searching for a counterexample…"):
+            with st.spinner("Searching for a counterexample, and then for a proof…"):
                 try:
                     tried[repair] = judge_repair(repair, equation)
                 except BadInput as error:
@@ -57,6 +57,8 @@ def show_judgement(repair: Repair) -> None:
 
 def _show_outcome(judgement: Judgement) -> None:
     headline = "✓ Repaired, as far as the search can tell" if judgement.passed else "✗ Not yet"
+    if judgement.findings and judgement.findings.status.is_proof:
+        headline = f"✓ Repaired, and {judgement.findings.status.words}"
     st.html(text.tag("p", text.tag("b", headline), kind="said headline"))
     if judgement.findings is None:
         text.error(judgement.objection)

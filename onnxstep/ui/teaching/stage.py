@@ -16,10 +16,11 @@ from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.source import Source
 from onnxstep.ui.state.tab import Tab
 from onnxstep.ui.teaching.lesson import Lesson, Verb
-from onnxstep.ui.teaching.player import Player, Scene
+from onnxstep.ui.teaching.player import Player, Scene, proof_of
 from onnxstep.ui.views import parts, stepper_view
 from onnxstep.ui.views.comparison.curve import show_curve
 from onnxstep.ui.views.costs import branches, estimates
+from onnxstep.ui.views.counterexample_view import open_in_stepper, show_findings
 from onnxstep.ui.widgets import text
 from onnxstep.ui.widgets.graph_view import show_picture
 from onnxstep.wording.accuracy import budget_line, exclude_line
@@ -57,6 +58,9 @@ def show(tab: Tab, own: OpenModel, scene: Scene) -> None:
         text.info(remark)
     if scene.verb in (Verb.APPLY, Verb.RUN, Verb.DIFF):
         _show_steps(tab, own, scene)
+        return
+    if scene.claim:
+        _show_claim(scene.claim)
         return
     with own.turn():
         if scene.refusal:
@@ -100,6 +104,15 @@ def _show_steps(tab: Tab, own: OpenModel, scene: Scene) -> None:
         if details.open:
             with details:
                 parts.panels(own, _PANELS)
+
+
+def _show_claim(claim: Rule) -> None:
+    st.code(claim.source_text, language=None, wrap_lines=True)
+    with st.spinner("Searching for a counterexample, and then for a proof…"):
+        proof = proof_of(claim)
+    show_findings(proof)
+    if proof.counterexample and st.button("Open this counterexample in the stepper"):
+        open_in_stepper(proof.counterexample)
 
 
 def _show_mended(answer: Answer) -> None:

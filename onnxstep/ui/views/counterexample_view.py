@@ -2,22 +2,27 @@
 
 from engine import Stepper
 from engine.counterexample import Counterexample, Findings
+from engine.proof import Proof
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.source import Source
 from onnxstep.ui.state.tab import this_tab
+from onnxstep.ui.views.proof_view import show_proof
 from onnxstep.ui.widgets import text
 from onnxstep.wording.checking import number_rows
 
 
 def show_findings(findings: Findings, name: str = "") -> None:
     """`name` is the rule's, wherever there is more than one that could be meant."""
-    said = (text.code(name), ": ", findings.summary) if name else (findings.summary,)
+    said = (text.code(name), ": ", findings.searched) if name else (findings.searched,)
     if found := findings.counterexample:
         text.error(*said)
         show_numbers(found)
     elif findings.passed:
         text.success(*said)
-        text.caption("That is evidence, not proof: only small graphs and edge values were tried.")
+        if isinstance(findings, Proof):
+            show_proof(findings)
+        if not (isinstance(findings, Proof) and findings.status.is_proof):
+            text.caption("That is evidence, not proof: only small graphs and edge values were run.")
     else:
         text.warning(*said)
         text.caption("A rule that never fires, or cannot be run, has not passed.")
