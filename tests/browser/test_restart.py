@@ -104,8 +104,10 @@ def test_a_comparison_and_its_ticks_outlast_a_kill(restart, open_tab):
     tab = open_tab("/?pair=int8_outlier", server=restart())
     tab.page.get_by_text("Step 6, error").click()
     expect(tab.page.locator(".facts")).to_contain_text("B, 1 undone")
+    tab.settle()
     before = tab.page.locator(".comparison, .facts").all_inner_texts()
     restart()
     tab.page.reload()
     expect(tab.page.locator(".facts")).to_contain_text("B, 1 undone")
+    tab.settle()
     assert tab.page.locator(".comparison, .facts").all_inner_texts() == before
