@@ -162,7 +162,7 @@ def test_a_proof_follows_the_search_and_is_shown_beside_the_step(tab, model):
     tab.open_panel("Write a rule")
     needle = "y = Where(Equal(Mul(x, x), full(1522756)), Neg(x), x) => x if y.shape == x.shape"
     needle += " and x.dtype == float32"
-    type_equations(tab, f"swap: Mul(x, full(3)) => Mul(3, x)\nneedle: {needle}")
+    type_equations(tab, f"swap: Mul(a, b) => Mul(b, a)\nneedle: {needle}")
     tab.panel.get_by_role("button", name="Find a counterexample").click()
     expect(tab.panel).to_contain_text("Proved: for all values, on all shapes", timeout=120_000)
     expect(tab.panel.get_by_role("alert")).to_contain_text("1234", timeout=120_000)
