@@ -34,6 +34,13 @@ def test_attention_with_a_cache(operands, settings, mask, dtype):
     assert_lowered(variant(original, dtype=dtype), "Attention", N=2, S=3, P=2, T=5)
 
 
+def test_nan_in_the_mask_stays_hidden_where_the_attention_is_causal():
+    inputs = "float[2,2,4,4] q, float[2,2,6,4] k, float[2,2,6,4] v, float[2,1,4,6] mask"
+    original = model(inputs, "y = Attention<is_causal = 1>(q, k, v, mask)", opset=23)
+    result = onnxstep.optimize(original, "lower_attention")
+    assert len(result.steps) == 1 and result.steps[0].verdict.is_green
+
+
 @each("mode", range(4))
 def test_the_scores_at_each_stage(mode):
     body = f"""y, keys, values, scores = Attention<softcap = 2.0, qk_matmul_output_mode = {mode}>(

@@ -53,8 +53,10 @@ def length_of(x: Any) -> Draft:
     return op.Shape(x, start=-2, end=-1)
 
 
-def hiding(visible: Any, dtype: DType) -> Draft:
-    return op.Where(visible, np.zeros((), dtype), np.array(-np.inf, dtype))
+def hiding(visible: Any, dtype: DType, bias: Any = None) -> Draft:
+    """As in onnxruntime, a hidden place is -inf even if `bias` has NaN there."""
+    shown = np.zeros((), dtype) if bias is None else bias
+    return op.Where(visible, shown, np.array(-np.inf, dtype))
 
 
 def bias_of(y: Value, mask: Value | None, past: Value | None, keys: Any) -> Any:
@@ -67,8 +69,7 @@ def bias_of(y: Value, mask: Value | None, past: Value | None, keys: Any) -> Any:
     if y.is_causal:
         square = op.Expand(np.array(True), op.Concat(length_of(q), length_of(keys), axis=0))
         offset = op.Squeeze(length_of(past), axes=[0]) if past else None
-        causal = hiding(op.Trilu(square, offset, upper=0), y.dtype)
-        bias = causal if bias is None else op.Add(bias, causal)
+        bias = hiding(op.Trilu(square, offset, upper=0), y.dtype, bias)
     return bias
 
 
