@@ -11,8 +11,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from engine.model import ELEMENTWISE, REDUCE, Array, DType, numpy_type
-from engine.model.op_classes import RANDOM
+from engine.model import ELEMENTWISE, REDUCE, Array, DType, numpy_type, op_classes
 from engine.proof.question import NoMeaning
 from engine.proof.solver import nodes
 from engine.proof.solver.bits import BOOL, Bits
@@ -131,7 +130,7 @@ class Interpreter:
         for function in self.model.functions:
             if (function.domain, function.name) == (node.domain, kind) and not node.overload:
                 return self._call(function, node, operands, opset)
-        if node.domain or kind in RANDOM:
+        if node.domain or kind in op_classes.RANDOM:
             raise NoMeaning(kind)
         if kind in ("Shape", "Size"):
             (sizes,) = nodes.run(node, opset, [np.zeros(given[0].shape, np.float32)])
