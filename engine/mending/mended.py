@@ -31,7 +31,8 @@ def mend(comparison: Comparison, chosen: Collection[Finding]) -> Mended:
     mixer, checker = Mixer(comparison), comparison.stepper.checker
     assert checker
     graph, undone = mixer.without(chosen)
-    taken = [each.step.outcome for each in comparison.findings if each not in set(undone)]
+    left_out = set(undone)
+    taken = [each.step.outcome for each in comparison.findings if each not in left_out]
     converted = [
         f for f in undone if f.number_format and mixer.pairs.roles[f] is not Role.BYSTANDER
     ]

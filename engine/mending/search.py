@@ -91,18 +91,17 @@ class Search:
     @property
     def curve(self) -> list[Point]:
         """By size: B, the best, and each model that no smaller one beats."""
-        front: list[Point] = [self.start]
+        front, best = [self.start], self.best
         for each in sorted(self.points, key=lambda each: (each.weight_bytes, each.loss)):
-            if each not in front and (each.loss < min(p.loss for p in front) or each is self.best):
+            if each not in front and (each.loss < min(p.loss for p in front) or each is best):
                 front.append(each)
         return front
 
     def meets(self, point: Point) -> bool:
         return self._met.get(point.chosen, False)
 
-    def answer(self, point: Point | None = None) -> Answer:
-        """The model of `point`, or of the best one."""
-        point = point or self.best
+    def answer(self) -> Answer:
+        point = self.best
         mended, held_out = mend(self.comparison, point.chosen), None
         if self.held_out:
             held_out = self.budget.loss(

@@ -43,10 +43,8 @@ def phases(first: str = "starting") -> Iterator[Callable[[str, int, int], None]]
 
         yield now_and_then
         return
-    from rich.console import Console
-
-    with Console(stderr=True).status(first) as status:
-        yield lambda phase, done, total: status.update(f"{phase}: {done:,} of {total:,}")
+    with status_line(first) as show:
+        yield lambda phase, done, total: show(f"{phase}: {done:,} of {total:,}")
 
 
 @contextmanager

@@ -43,7 +43,7 @@ def render(tab: Tab) -> None:
     draft = Draft.of(tab)
     if (work := draft.work) and work.is_running:
         _wait_for(work)
-        st.button("Cancel", on_click=work.cancel)
+        st.button("Cancel", on_click=work.progress.stop)
         return
     if work and work.task.done():
         draft.finish()
@@ -63,7 +63,5 @@ def render(tab: Tab) -> None:
 def _wait_for(work: Comparing) -> None:
     if work.task.done():
         st.rerun()
-    done, total = work.done, work.total
     text.say(text.tag("b", work.title))
-    words = f"{work.phase.capitalize()}: {done:,} of {total:,}" if total else "Opening the models"
-    st.progress(done / max(total, 1), words)
+    st.progress(*work.progress.bar("Opening the models"))

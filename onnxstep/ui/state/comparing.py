@@ -17,13 +17,10 @@ from onnxstep.drivers import finish_comparison, run_comparison
 from onnxstep.samples import PAIRS
 from onnxstep.ui.state.open_model import OpenModel
 from onnxstep.ui.state.options import options, tool_named
+from onnxstep.ui.state.progress import Progress, Stopped
 from onnxstep.ui.state.registry import REGISTRY
 from onnxstep.ui.state.source import OnlyData, Source, from_path, from_uploads
 from onnxstep.ui.state.tab import Tab
-
-
-class _Cancelled(Exception):
-    pass
 
 
 class Comparing:
@@ -39,8 +36,7 @@ class Comparing:
         inputs: InputSettings | None = None,
     ) -> None:
         self.title = f"{a.name} → {b if isinstance(b, str) else b.name}"
-        self.phase, self.done, self.total = "", 0, 0
-        self.is_cancelled = False
+        self.progress = Progress()
         self.error, self._page = "", tab.page
         given = options().inputs if a.path and a.path == options().model else InputSettings()
         self.inputs = inputs or (tab.model.stepper.inputs if a is tab.model.source else given)
@@ -57,17 +53,15 @@ class Comparing:
 
     @property
     def is_running(self) -> bool:
-        return not (self.task.done() or self.is_cancelled)
-
-    def cancel(self) -> None:
-        self.is_cancelled = True
+        return not (self.task.done() or self.progress.is_stopped)
 
     def _work(self, tab: Tab, a: Source, b: Source | str, tolerance: float | None) -> None:
         try:
             comparison = self._compare(a, b, tolerance)
-            finish_comparison(comparison, self._note)
-            self._note(self.phase, self.done, self.total)
-        except _Cancelled:
+            finish_comparison(comparison, self.progress.note)
+            if self.progress.is_stopped:
+                return
+        except Stopped:
             return
         except BadInput as error:
             self.error = str(error)
@@ -88,12 +82,9 @@ class Comparing:
         if isinstance(b, str) and len(a.uploads) == 1:
             file = parse_file(a.name, a.uploads[a.name][:])
         other = tool_named(b) if isinstance(b, str) else opened(partial(b.load, lenient=True))
-        return run_comparison(Stepper, graph, other, self.inputs, tolerance, file, self._note)
-
-    def _note(self, phase: str, done: int, total: int) -> None:
-        if self.is_cancelled:
-            raise _Cancelled
-        self.phase, self.total, self.done = phase, total, done
+        return run_comparison(
+            Stepper, graph, other, self.inputs, tolerance, file, self.progress.note
+        )
 
 
 @dataclass

@@ -12,10 +12,7 @@ from engine.diff import Finding
 from engine.mending import Answer, Budget, Mended, Search, mend
 from onnxstep.drivers import cheap_effects
 from onnxstep.ui.state.open_model import OpenModel
-
-
-class _Stopped(Exception):
-    pass
+from onnxstep.ui.state.progress import Progress, Stopped
 
 
 class Searching:
@@ -24,8 +21,7 @@ class Searching:
     def __init__(self, model: OpenModel) -> None:
         self._model = model
         self.typed, self.error = "", ""
-        self.phase, self.done, self.total = "", 0, 0
-        self.is_stopped = False
+        self.progress = Progress()
         self.task: Future[None] | None = None
         self.answer: Answer | None = None
 
@@ -39,17 +35,14 @@ class Searching:
 
     def start(self, typed: str) -> None:
         if not self.is_running:
-            self.typed, self.error, self.is_stopped, self.total = typed.strip(), "", False, 0
+            self.typed, self.error, self.progress = typed.strip(), "", Progress()
             self.task = self._model.commands.start(f"search {id(self)}", self._work)
-
-    def stop(self) -> None:
-        self.is_stopped = True
 
     def _work(self) -> None:
         assert self._model.comparison
         try:
             search = Search(self._model.comparison, Budget.of(self.typed) if self.typed else None)
-            with suppress(_Stopped):
+            with suppress(Stopped):
                 search.run(self._note, whole_curve=True)
             self.answer = search.answer()
         except BadInput as error:
@@ -58,9 +51,9 @@ class Searching:
         tick_only(self._model, search.best.chosen)
 
     def _note(self, phase: str, done: int, total: int) -> None:
-        if self.is_stopped or self._model.is_closed:
-            raise _Stopped
-        self.phase, self.total, self.done = phase, total, done
+        if self._model.is_closed:
+            raise Stopped
+        self.progress.note(phase, done, total)
 
 
 def tick_only(model: OpenModel, findings: Collection[Finding]) -> None:

@@ -18,7 +18,7 @@ def show(model: OpenModel, ticked: list[Finding]) -> None:
     searching = Searching.of(model)
     if searching.is_running:
         _wait_for(searching)
-        st.button("Stop with the best so far", on_click=searching.stop)
+        st.button("Stop with the best so far", on_click=searching.progress.stop)
         return
     if searching.task:
         searching.task.result()
@@ -47,6 +47,4 @@ def show(model: OpenModel, ticked: list[Finding]) -> None:
 def _wait_for(searching: Searching) -> None:
     if not searching.is_running:
         st.rerun()
-    done, total = searching.done, searching.total
-    words = f"{searching.phase.capitalize()}: {done:,} of {total:,}" if total else "Running B"
-    st.progress(min(done / max(total, 1), 1.0), words)
+    st.progress(*searching.progress.bar("Running B"))
