@@ -6,7 +6,7 @@ from types import ModuleType
 from engine import BadInput, Rule
 from engine.pattern import nearest, standard_ops
 from engine.stepping import Target
-from rules import combine, fold, speed, unsound
+from rules import combine, fold, unsound
 from rules.attention import core, neighbours, rotary
 from rules.fuse import activations, convs, matrices, norms, pads
 from rules.lower import activations as lower_activations
@@ -23,6 +23,7 @@ from rules.simplify import (
     pieces,
     reshapes,
 )
+from rules.speed import blocked_layout, few_queries, rows
 from rules.transposes import axes, elementwise, merges, quantized, shared
 
 
@@ -40,7 +41,7 @@ FAMILIES: Mapping[str, Sequence[Rule]] = {
     "transposes": _rules_in(merges, elementwise, axes, shared, quantized),
     "lower": _rules_in(linear, lower_norms, lower_activations, lower_attention, layout, functions),
     "combine": _rules_in(combine),
-    "speed": _rules_in(speed),
+    "speed": _rules_in(rows, few_queries, blocked_layout),
     "unsound": _rules_in(unsound),
 }
 _BY_NAME_ONLY = {"broadcast_constant", "lower_clip", "lower_function", "lower_gemm", "lower_split"}

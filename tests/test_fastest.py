@@ -17,7 +17,7 @@ from rules import select
 from rules.catalogue import RULES
 from rules.choices import CHOICES
 from tests.test_kept_work import Server
-from tests.tiny_models import model, ops_after
+from tests.tiny_models import model
 
 BODY = "s = Sigmoid(x); h = Mul(x, s); a = MatMul(h, v); b = MatMul(h, w); y = Max(a, b)"
 SWISH, PRODUCTS = "Swish as its parts", "parallel products as one"
@@ -126,53 +126,6 @@ def test_a_model_keeps_its_opset_if_onnxruntime_cannot_run_the_new_one():
     result = onnxstep.optimize(noisy, opset=24, fastest=True)
     assert result.stepper.graph.opset == 15 and result.verdict is Verdict.IDENTICAL
     assert [(each.choice, each.is_kept) for each in result.trials] == [("opset 24", False)]
-
-
-def test_a_classifier_computes_only_its_token():
-    body = """a = MatMul(x, w); b = Add(a, bias); c = Relu(b); d = Add(c, x)
-              e = LayerNormalization(d, bias); y = Gather<axis = 1>(e, row)"""
-    source = model(
-        "float[N,L,4] x", body.replace("\n", ";"), "float[4,4] w; float[4] bias; int64 row = {-1}"
-    )
-    result = onnxstep.optimize(source, "default,speed", strict=True)
-    graph = result.stepper.graph
-    assert {len(graph.fact(node.outputs[0]).shape) for node in graph.walk() if not node.tensor} == {
-        2
-    }
-
-
-@pytest.mark.parametrize(
-    ("body", "constants"),
-    [
-        ("e = LayerNormalization<axis = 1>(x, k)", "float[3,4] k"),
-        ("e = MatMul(x, k)", "float[2,4,4] k"),
-        ("e = MatMul(k, x)", "float[3,3] k"),
-        ("e = Softmax<axis = 1>(x)", "float k"),
-    ],
-)
-def test_a_row_is_not_picked_before_an_op_that_mixes_rows(body, constants):
-    source = model(
-        "float[2,3,4] x", f"{body}; y = Gather<axis = 1>(e, row)", f"{constants}; int64 row = {{1}}"
-    )
-    assert onnxstep.optimize(source, "speed", check=False).steps == []
-
-
-@pytest.mark.parametrize(
-    ("settings", "channels"),
-    [("strides = [2]", 32), ("dilations = [3], pads = [1, 4]", 32), ("group = 32", 1)],
-)
-def test_a_1d_conv_keeps_its_settings_as_a_2d_one(settings, channels):
-    source = model(
-        "float[2,32,20] x",
-        f"y = Conv<{settings}>(x, w, b)",
-        f"float[32,{channels},3] w; float[32] b",
-    )
-    assert ops_after(source, "speed")["Unsqueeze"] == 1
-
-
-def classifier():
-    body = "a = MatMul(x, w); b = Relu(a); y = Gather<axis = 1>(b, row)"
-    return model("float[N,L,64] x", body, "float[64,64] w; int64 row = {0}")
 
 
 def test_the_app_finds_the_same_model_and_kept_work_keeps_it(prices, tmp_path, app_options):

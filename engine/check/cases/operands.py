@@ -97,6 +97,7 @@ class Operands:
     def own_sizes(self) -> set[int]:
         """The integers of the step that may be compared with a size, or cut an axis."""
         sizes: set[int] = set()
+        targets = {node.inputs[-1] for node in self.nodes if node.kind == "Reshape"}
         for node in self.nodes:
             shape = self.graph.fact(node.inputs[0]).shape if node.inputs else None
             if node.kind in _CUTTING and shape is not None and shape.is_static:
@@ -109,10 +110,21 @@ class Operands:
                 tensor = self.constants.get(name)
                 if tensor and tensor.array.dtype.kind == "i" and tensor.array.size <= _FEW:
                     is_axis = index == _AXIS_INPUT.get(node.kind)
-                    sizes.update(() if is_axis else tensor.array.ravel().tolist())
+                    is_target = name in targets or node.outputs[0] in targets
+                    named = set(() if is_axis else tensor.array.ravel().tolist())
+                    only_states = is_target and node.kind in ("Reshape", "Concat")
+                    sizes |= named - self._fixed_dims if only_states else named
                 elif tensor and node.kind == "Slice":
                     sizes.update(tensor.array.shape)
         return {abs(size) for size in sizes} - {0, 1}
+
+    @cached_property
+    def _fixed_dims(self) -> set[int]:
+        """Those of the operands and the results. A Reshape that names one only hands it on."""
+        shapes = (
+            self.graph.fact(name).shape or () for name in self.before.inputs + self.before.outputs
+        )
+        return {size for shape in shapes for size in shape if isinstance(size, int)}
 
     def _index_inputs(self, node: Node) -> Iterator[str]:
         is_input = node.inputs[-1:] and node.inputs[-1] in self.before.input_facts

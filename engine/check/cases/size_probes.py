@@ -19,7 +19,8 @@ from engine.model import ELEMENTWISE, Dim, Fact, Symbol
 
 Sizes = dict[Symbol, int]
 
-_MOST_ELEMENTS = 2**22
+_MOST_ELEMENTS = 2**22  # of an operand
+_MOST_RESULT_ELEMENTS = 2**26
 _MOST_PROBES = 12
 _IGNORE_ZEROS = ELEMENTWISE | {"Identity", "Transpose", "Unsqueeze", "Shape", "Where", "CastLike"}
 _MIND_ONES = {"Squeeze", "Expand", "Tile", "Split"}  # they treat a dim of 1 in a way of its own
@@ -56,12 +57,20 @@ def size_probes(
     found: dict[Hashable, Case] = {}
     for sizes, model_dims in tries:
         key = tuple(model_dims.items())
-        if key not in found and sizes != now and (made := _at(sizes, facts, real.values, slots)):
+        if key in found or sizes == now or _largest_result(operands, sizes) > _MOST_RESULT_ELEMENTS:
+            continue
+        if made := _at(sizes, facts, real.values, slots):
             label = "probe: " + ", ".join(f"{name}={size}" for name, size in key)
             found[key] = Case(label, made, CaseKind.RESIZED, model_dims)
             if len(found) == _MOST_PROBES + len(free) * minds_zeros:
                 break
     return list(found.values())
+
+
+def _largest_result(operands: Operands, sizes: Sizes) -> int:
+    """In elements, as far as is known."""
+    shapes = (operands.graph.fact(name).shape or () for name in operands.before.outputs)
+    return max(math.prod(evaluated(size, sizes) or 1 for size in shape) for shape in shapes)
 
 
 def _emptied(
