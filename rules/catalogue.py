@@ -23,7 +23,7 @@ from rules.simplify import (
     pieces,
     reshapes,
 )
-from rules.speed import blocked_layout, few_queries, rows
+from rules.speed import apart, blocked_layout, few_queries, rows
 from rules.transposes import axes, elementwise, merges, quantized, shared
 
 
@@ -41,7 +41,7 @@ FAMILIES: Mapping[str, Sequence[Rule]] = {
     "transposes": _rules_in(merges, elementwise, axes, shared, quantized),
     "lower": _rules_in(linear, lower_norms, lower_activations, lower_attention, layout, functions),
     "combine": _rules_in(combine),
-    "speed": _rules_in(rows, few_queries, blocked_layout),
+    "speed": _rules_in(rows, few_queries, blocked_layout, apart),
     "unsound": _rules_in(unsound),
 }
 _BY_NAME_ONLY = {"broadcast_constant", "lower_clip", "lower_function", "lower_gemm", "lower_split"}

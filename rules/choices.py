@@ -20,6 +20,7 @@ CHOICES = (
     _choice("Gelu as its parts", "lower_gelu"),
     _choice("only the row that is used", "pick_row_first pick_query_first", spreads=True),
     _choice("queries projected in place of keys", "project_queries_not_keys"),
+    _choice("sums kept out of layer norms", "keep_sum_out_of_norm"),
     _choice("scales and shifts as Convs", "scale_and_shift_as_conv"),
     _choice("parallel products as one", "combine_parallel_matmuls combine_parallel_gemms"),
     _choice("parallel Convs as one", "combine_parallel_convs"),

@@ -59,6 +59,15 @@ def test_a_1d_conv_keeps_its_settings_as_a_2d_one(settings, channels):
     assert ops_after(source, "speed")["Unsqueeze"] == 1
 
 
+@pytest.mark.parametrize(("channels", "pads"), [(1, 0), (7, 0), (9, 1), (12, 0), (129, 1)])
+@pytest.mark.parametrize("opset", [10, 18])
+def test_channels_are_filled_up_where_the_blocked_layout_needs_it(channels, pads, opset):
+    weights = f"float[5,{channels},3] w"
+    source = model(f"float[N,{channels},9] x", "y = Conv(x, w)", weights, opset=opset)
+    left = ops_after(source, "default,speed")
+    assert (left["Unsqueeze"], left["Pad"]) == (1, pads)
+
+
 PRODUCTS = {
     "a matrix": ("float[N,16] x", "y = MatMul(x, w)", "float[16,5] w"),
     "fixed sizes": ("float[2,3,16] x", "y = MatMul(x, w)", "float[16,5] w"),

@@ -24,21 +24,22 @@ def need_whole_blocks(x: Value, *channels: object) -> None:
 def conv_1d_as_2d(x: Value, w: Value, b: Value | None, y: Value) -> Draft:
     """A sequence is an image of one row, and only for images has onnxruntime a blocked layout."""
     need(
-        w.rank == 3 and w.shape[2] > 1 and y.auto_pad == "NOTSET",
+        w.rank == 3 and y.auto_pad == "NOTSET",
         "the kernel must slide along one axis, with pads that are given",
         says="a kernel of {w.shape[2]} slides along one axis",
     )
-    is_depthwise = same(w.shape[0], y.group) and same(w.shape[1], 1)
+    is_depthwise = y.group > 1 and same(w.shape[0], y.group) and same(w.shape[1], 1)
     need(
         y.group == 1 or is_depthwise,
         "other groups gain nothing by the blocked layout",
         says="the Conv has one group, or one for each channel",
         routine=True,
     )
-    need_whole_blocks(x, *w.shape[: 1 if is_depthwise else 2])
+    need_whole_blocks(x, *[y.group] * is_depthwise)
+    sequence, kernels = _in_fours(x, w)
     image = op.Conv(
-        op.Unsqueeze(x, axes=[2]),
-        op.Unsqueeze(w, axes=[2]) if w.array is None else w.array[:, :, None],
+        op.Unsqueeze(sequence, axes=[2]),
+        op.Unsqueeze(w, axes=[2]) if kernels is None else kernels[:, :, None],
         b,
         group=y.group,
         strides=[1, *y.strides],
@@ -46,6 +47,13 @@ def conv_1d_as_2d(x: Value, w: Value, b: Value | None, y: Value) -> Draft:
         pads=[0, y.pads[0], 0, y.pads[1]],
     )
     return op.Squeeze(image, axes=[2])
+
+
+def _in_fours(x: Value, w: Value) -> tuple[Value | Draft, Array | None]:
+    """With channels of zeros. Of one group, the layout takes under 8, or a multiple of 4."""
+    if w.array is None or w.array.shape[1] < 8 or not (lacking := -w.array.shape[1] % 4):
+        return x, w.array
+    return op.Pad(x, pads=[0, 0, 0, 0, lacking, 0]), np.pad(w.array, [(0, 0), (0, lacking), (0, 0)])
 
 
 @rule("y = Add(Mul(x, const(scale)), const(shift))", late=True)
