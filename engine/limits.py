@@ -19,7 +19,7 @@ STEPS_PER_NODE = 20
 
 MAX_INPUT_BYTES = 2**30
 MAX_COPIED_WEIGHT_BYTES = 2**30  # beyond, a run is matched and checked in one process
-ACTIVATION_BYTES = 256 * 2**20
+ACTIVATION_BYTES = 256 * 2**20  # and as many again for the results of large products
 DIFF_ACTIVATION_BYTES = 2**30  # a comparison goes through the model three times
 TOOL_SECONDS = 600.0
 COMMAND_SECONDS = 120.0  # for one call of `reduce --while`

@@ -40,13 +40,20 @@ class Baseline:
     """`start` is the model at the first step. It is the original, unless that was converted."""
 
     def __init__(self, start: Graph, guesser: Guesser, found: Found) -> None:
-        self.start, self.guesser, self.found = start, guesser, found
+        self.start, self.guesser, self.found = start, guesser, found._replace(products=())
+        self._products = found.products
         self.input_sets, self.failure = found.input_sets, found.failure
         self.problem, self.warnings = found.problem, found.warnings
         is_given = start.converted_from and not found.conversion_problem
         self.original = whole_model(start.converted_from or start if is_given else start)
         self.expected: Sequence[Result] = found.outputs
         self._at_sizes: dict[tuple[tuple[str, int], ...], Case | None] = {}
+
+    def take_products(self, graph: Graph) -> Sequence[Mapping[str, Any]]:
+        """What the first run kept, once, and only for a model that no step has changed yet."""
+        products, self._products = self._products, ()
+        is_unchanged = all(self.start.nodes.get(id) is node for id, node in graph.nodes.items())
+        return products if is_unchanged else ()
 
     def inputs_at(self, dims: Mapping[str, int]) -> Case | None:
         """Inputs with these sizes on which the original runs, if any are found."""

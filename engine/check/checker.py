@@ -86,6 +86,10 @@ class Checker:
                 Activations(self.graph, each, budget, iteration=0 if index == 1 else 2)
                 for index, each in enumerate(sets)
             ]
+            kept = self.baseline.take_products(self.graph)
+            for activations, products in zip(self._activations, kept, strict=False):
+                for name, value in products.items():
+                    activations.learn(name, value)
             if len(sets) == 1:  # it is only asked inside a loop
                 again = replace(sets[0], label=sets[0].label + _FIRST_ITERATION)
                 self._activations.append(Activations(self.graph, again, budget))

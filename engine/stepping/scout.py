@@ -7,7 +7,7 @@ import time
 from collections import deque
 
 from engine import limits
-from engine.check import Outcome, RemoteChecker, Strictness
+from engine.check import Checker, Outcome, RemoteChecker, Strictness
 from engine.stepping.history import Step
 from engine.stepping.stepper import Stepper
 from engine.workers import WorkerError
@@ -49,6 +49,8 @@ class Scout:
                 if self._remote and self._remote.steps:
                     self._steps[0].outcome = self._remote.steps.popleft()
                     return self._steps.popleft()
+                if self._checker and not (self._remote or self._checker.has_started):
+                    self._start_remote(self._checker)  # it finds the inputs while this matches
                 if self._is_matching:
                     self._hand_in(self._match_a_while())
                 elif self._remote:
@@ -86,11 +88,14 @@ class Scout:
 
     def _hand_in(self, steps: list[Step]) -> None:
         if steps and self._checker and not self._remote:
-            taken = [step.patch for step in self._stepper.current.path()[1:]]
-            self._remote = RemoteChecker(self._checker, self._stepper.original, taken)
+            self._start_remote(self._checker)
         if self._remote:
             self._steps += steps
             self._remote.add([step.patch for step in steps], self._has_outputs_checked())
+
+    def _start_remote(self, checker: Checker) -> None:
+        taken = [step.patch for step in self._stepper.current.path()[1:]]
+        self._remote = RemoteChecker(checker, self._stepper.original, taken)
 
     def _has_outputs_checked(self) -> bool:
         """After steps that lose accuracy, their verdict needs the steps', which the stepper has."""

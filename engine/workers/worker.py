@@ -22,8 +22,9 @@ _SETTINGS = {
     **NO_TELEMETRY,
     "OPENBLAS_NUM_THREADS": "1",
     # glibc would hand each large tensor back to the system, and fault the next one in anew.
-    "MALLOC_MMAP_THRESHOLD_": str(2**25),
-    "MALLOC_TRIM_THRESHOLD_": str(2**27),
+    "MALLOC_MMAP_THRESHOLD_": str(2**28),
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
+    "MALLOC_ARENA_MAX": "1",  # the heaps of other threads heed neither, and get no large pages
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # large pages, and so far fewer faults
 }
 

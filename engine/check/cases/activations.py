@@ -1,7 +1,8 @@
 """The real values inside a model on one input set, computed when a check first asks for them.
 
 Steps mostly move forward through the graph, so each request runs only the few nodes since the
-last one. What no longer fits the memory budget is computed again.
+last one. What no longer fits the memory budget is computed again. The results of large products
+have a budget of their own, as they would take the longest.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ import numpy as np
 
 from engine.check.case import Case
 from engine.check.inputs.dim_algebra import evaluated
+from engine.check.inputs.products import terms_of
 from engine.model import Graph, Node, Scope, is_random
 from engine.runtime import Failure, Fragment, evaluate
 
@@ -41,6 +43,8 @@ class Activations:
         self.known: dict[str, Any] = dict(inputs.values)
         self._evictable: dict[str, int] = {}  # the least recently used first
         self._bytes = 0
+        self._products: dict[str, int] = {}
+        self._room_for_products = budget
         self._failed = {name: f'nothing produces "{name}"' for name in graph.dangling}
 
     def get(self, names: Sequence[str], scope: Scope) -> dict[str, Any]:
@@ -65,7 +69,10 @@ class Activations:
                 getattr(each, "nbytes", 0)
                 for each in (value if isinstance(value, list) else [value])
             )
-            if size > _SMALL_BYTES and not for_good:
+            if size <= self._room_for_products and terms_of(self.graph, self.graph.producer(name)):
+                self._products[name] = size
+                self._room_for_products -= size
+            elif size > _SMALL_BYTES and not for_good:
                 self._evictable[name] = size
                 self._bytes += size
 
@@ -74,16 +81,23 @@ class Activations:
             self.known.pop(name, None)
             self._failed.pop(name, None)
             self._bytes -= self._evictable.pop(name, 0)
+            self._room_for_products += self._products.pop(name, 0)
 
     def _value(self, name: str) -> Any:
         tensor = self.graph.constant(name)
         return tensor.array if tensor else self.known[name]
 
     def _compute(self, names: Sequence[str]) -> None:
+        """A long way is taken in stretches, so that the products on it are kept while they fit."""
+        while nodes := self._missing_nodes(names):
+            products = [node.outputs[0] for node in nodes if terms_of(self.graph, node)]
+            if len(products) <= _KEEP_LAST or self._bytes > self.budget:
+                self._run(nodes, names)
+            else:
+                self._run(self._missing_nodes(products[:_KEEP_LAST]), products[:_KEEP_LAST])
+
+    def _run(self, nodes: list[Node], names: Sequence[str]) -> None:
         graph = self.graph
-        nodes = self._missing_nodes(names)
-        if not nodes:
-            return
         ids = {node.id for node in nodes}
         drawn = {name for node in nodes if is_random(graph, node) for name in node.outputs}
         recent = {name for node in nodes[-_KEEP_LAST:] for name in node.outputs}

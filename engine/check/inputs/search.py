@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from engine.check.case import Case
 from engine.check.inputs.guesses import Guesser
+from engine.check.inputs.products import Recorder
 from engine.model import Graph
-from engine.runtime import Evaluation, Failure, FailureKind, Result, Runtime, evaluator, whole_model
+from engine.runtime import Evaluation, Failure, FailureKind, Result, Runtime
 
 Run = Callable[[Mapping[str, Any]], Evaluation]
 
@@ -25,6 +27,7 @@ class Found(NamedTuple):
     failure: Failure | None = None  # if no input set runs
     problem: str = ""  # the same in words, with what to try
     conversion_problem: str = ""  # set if the model runs only after its conversion
+    products: Sequence[Mapping[str, Any]] = ()  # results inside the model, on each input set
 
 
 def find_inputs(start: Graph, guesser: Guesser, notes: Sequence[str]) -> Found:
@@ -33,12 +36,15 @@ def find_inputs(start: Graph, guesser: Guesser, notes: Sequence[str]) -> Found:
     if found.failure and start.converted_from:
         cause = f"the model as it was given cannot be run: {found.failure.reason.rstrip('.')}"
         found = _search(start, guesser)._replace(conversion_problem=cause)
-    return found._replace(warnings=[*notes, *found.warnings])
+    products = () if start.converted_from else found.products  # its names may mean other values
+    return found._replace(warnings=[*notes, *found.warnings], products=products)
 
 
 def _search(graph: Graph, guesser: Guesser) -> Found:
     sets, failures = list[tuple[Case, Evaluation]](), list[Failure]()
-    with evaluator(whole_model(graph)) as run:
+    likely = [next(guesser.guesses(number)) for number in range(guesser.set_count)]
+    with closing(Recorder(graph, likely)) as recorder:
+        run = recorder.run
         for number in range(guesser.set_count):
             if not isinstance(found := _input_set(run, guesser, number), Failure):
                 sets.append(found)
@@ -47,7 +53,7 @@ def _search(graph: Graph, guesser: Guesser) -> Found:
             if not found.depends_on_inputs:
                 break
         if not sets:
-            return _nothing(run, guesser, failures[0])
+            return _nothing(run, guesser, likely, failures[0])
     outputs: list[Any] = [ran.only for _, ran in sets]
     warnings = [f"One input set did not run: {each.reason}" for each in failures[:1]]
     for name, *results in zip(graph.main.outputs, *outputs, strict=True):
@@ -58,12 +64,12 @@ def _search(graph: Graph, guesser: Guesser) -> Found:
             )
     if (runtime := sets[0][1].runtime) is Runtime.REFERENCE:
         warnings.append("onnxruntime lacks a kernel, so onnx.reference runs this model.")
-    return Found([case for case, _ in sets], outputs, runtime, warnings)
+    cases = [case for case, _ in sets]
+    return Found(cases, outputs, runtime, warnings, products=list(map(recorder.products_on, cases)))
 
 
-def _nothing(run: Run, guesser: Guesser, failure: Failure) -> Found:
+def _nothing(run: Run, guesser: Guesser, sets: list[Case], failure: Failure) -> Found:
     """It has input sets all the same, since the nodes before the failing one can be checked."""
-    sets = [next(guesser.guesses(number)) for number in range(guesser.set_count)]
     problem = f"The model cannot be run: {failure.reason}"
     if failure.depends_on_inputs or failure.is_fatal:
 

@@ -91,6 +91,7 @@ class RunChecker:
         self._threads[-1].start()
 
     def _check_steps(self) -> None:
+        _ = self._checker.baseline  # before the first step has come
         while (patch := self._waiting.get()) and not self._is_closed:
             outcome = self._checker.check(patch)
             with self._changed:
