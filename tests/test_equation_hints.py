@@ -7,7 +7,7 @@ from engine import BadInput
 from engine.equation import parse_equations
 from engine.files.load import from_proto
 from onnxstep.catalogue.examples import attempts, near_miss
-from onnxstep.cli.commands import cli
+from onnxstep.cli.commands import program
 from onnxstep.wording.rule_warnings import rule_warnings
 from rules.catalogue import RULES
 from tests.tiny_models import model
@@ -52,7 +52,7 @@ def test_a_name_that_is_used_as_one_is_no_slip():
 
 
 def test_check_prints_the_warning_and_goes_on():
-    ran = CliRunner().invoke(cli, ["check", "Cast(x, to=FLOAT) => x", "--instances", "5"])
+    ran = CliRunner().invoke(program(), ["check", "Cast(x, to=FLOAT) => x", "--instances", "5"])
     assert "write float32 for FLOAT" in ran.stderr
     assert ran.exit_code == 1
 

@@ -42,7 +42,7 @@ def test_every_path_that_the_docs_name_is_there():
 
 
 def test_the_command_line_imports_no_heavy_library_that_it_may_not_need():
-    code = "import sys, onnxstep.cli.commands; print(*sys.modules)"
+    code = "import sys, onnxstep.cli.commands as c; c.program(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
     assert not {"streamlit", "altair", "onnxruntime", "onnxscript", "pygraphviz"} & set(loaded)
 

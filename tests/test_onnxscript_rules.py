@@ -147,7 +147,7 @@ def test_a_raising_check_is_reported_with_its_line(rules_of):
 
 def test_onnxscript_is_not_imported_for_other_rule_files(tmp_path):
     (path := tmp_path / "r.py").write_text("mine = rule('y = Neg(x)')(lambda x: x)")
-    code = "import sys, onnxstep.cli.commands, onnxstep.catalogue.rule_files as f"
+    code = "import sys, onnxstep.cli.optimize, onnxstep.catalogue.rule_files as f"
     code += f"; f.load_rule_files([{str(path)!r}])"
     code += "; sys.exit('onnxscript' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=CASES.parents[1])

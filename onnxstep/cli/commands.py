@@ -1,23 +1,22 @@
-"""All the commands, as one program."""
+"""The commands as one program. Each is the function of its name, in the module of its name."""
+
+from importlib import import_module
 
 import typer
 
-from onnxstep.cli.app import app
-from onnxstep.cli.check import check
-from onnxstep.cli.diagnose import diagnose
-from onnxstep.cli.diff import diff
-from onnxstep.cli.explain import explain
-from onnxstep.cli.optimize import optimize
-from onnxstep.cli.reduce import reduce
-from onnxstep.cli.replay import replay
-from onnxstep.cli.rules import rules
+_COMMANDS = ("app", "optimize", "diff", "diagnose", "reduce", "rules", "explain", "check", "replay")
 
-cli = typer.Typer(
-    help="A debugger for ONNX graph rewrites.",
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-)
-for command in (app, optimize, diff, diagnose, reduce, rules, explain, check, replay):
-    cli.command()(command)
+
+def program(wanted: str = "") -> typer.Typer:
+    """With the `wanted` command alone, if there is one of that name, as imports take time."""
+    made = typer.Typer(
+        help="A debugger for ONNX graph rewrites.",
+        callback=lambda: None,  # else a lone command would be the program
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+    for name in [wanted] if wanted in _COMMANDS else _COMMANDS:
+        made.command()(getattr(import_module(f"onnxstep.cli.{name}"), name))
+    return made

@@ -19,12 +19,15 @@ def main() -> None:
     for each in stopping:  # an import that is interrupted ends in a traceback
         signal.signal(each, signal.SIG_DFL)
     os.environ.update(NO_TELEMETRY)  # a rule file may import onnxruntime
-    if sys.argv[1:2] == ["optimize"] and "--no-check" not in sys.argv:
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # else numpy's idle threads spin a while
+    command = "".join(sys.argv[1:2])
+    if command == "optimize" and "--no-check" not in sys.argv:
         CHECKERS.warm_up()  # it does its imports while we do ours
     gc.disable()
-    from onnxstep.cli.commands import cli
+    from onnxstep.cli.commands import program
     from onnxstep.wording.terminal import warn
 
+    cli = program(command)
     gc.freeze()  # what was imported stays, so no collection need look at it
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()
