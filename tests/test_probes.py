@@ -121,3 +121,11 @@ def test_dims_that_must_be_equal_are_empty_together():
     outcome = outcome_of(equation, "float[2,L] a, float[3,M] b, float[4,N] c", body)
     assert outcome.verdict is Verdict.IDENTICAL
     assert "probe: L=0, M=0, N=0" in {each.inputs for each in outcome.differences}
+
+
+def test_no_size_probe_asks_for_a_result_that_would_fill_the_memory():
+    body, constants = "p = MatMul(x, w); y = Slice(p, zero, end)", "float[2,20000] w"
+    constants += "; int64[1] zero = {0}; int64[1] end = {5000}"
+    equation = "Slice(MatMul(x, w), a, b) => MatMul(Slice(x, a, b), w)"
+    outcome = outcome_of(equation, "float[N,2] x", body, constants)
+    assert outcome.verdict in GREEN and max(each.size for each in outcome.differences) <= 2**26

@@ -3,8 +3,8 @@
 import onnx
 import pytest
 
-from tests.test_fastest import classifier
 from tests.test_overview import gelus, layers
+from tests.tiny_models import model
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -64,6 +64,11 @@ def test_a_module_name_opens_that_module_and_a_changed_node_its_step(open_tab, t
     tab.panel.locator(".node.changed").click()
     expect(tab.controls).to_contain_text("step 1 of 20")
     expect(tab.page.locator(".st-key-stepper_panes")).to_be_visible()
+
+
+def classifier():
+    body = "a = MatMul(x, w); b = Relu(a); y = Gather<axis = 1>(b, row)"
+    return model("float[N,L,64] x", body, "float[64,64] w; int64 row = {0}")
 
 
 def test_time_is_measured_and_the_fastest_is_found_as_branches(tab, tmp_path):
