@@ -87,9 +87,17 @@ def test_the_models_take_turns_at_being_loaded_first_and_at_running_first(monkey
     loaded, ran = [], []
     monkeypatch.setattr(timing_functions, "_session", lambda path, _: loaded.append(path) or path)
     monkeypatch.setattr(timing_functions, "_sample", lambda m, *_: ran.append(m) or ord(m))
-    (loads,) = timing_functions.time_models(["a", "b"], [{}], True, 1, 0, least_rounds=6)
+    (loads,) = timing_functions.time_models(["a", "b"], [{}], True, 1, 0, 6, least_speedup=0)
     assert "".join(loaded) == "abba" and "".join(ran).endswith("abba" * 3)
     assert loads == [[(ord("a"), ord("b"))] * 6] * 2
+
+
+@pytest.mark.parametrize(("paths", "loads"), [("ab", 1), ("ba", 2)])
+def test_a_trial_that_is_slower_at_first_sight_is_not_loaded_again(monkeypatch, paths, loads):
+    monkeypatch.setattr(timing_functions, "_session", lambda path, _: path)
+    monkeypatch.setattr(timing_functions, "_sample", lambda model, *_: ord(model))
+    (found,) = timing_functions.time_models(list(paths), [{}], True, 1, 0, 6, least_speedup=1)
+    assert len(found) == loads
 
 
 @pytest.mark.parametrize("sample", ["transformer_layer", "resnet_block"])

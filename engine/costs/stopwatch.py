@@ -67,12 +67,14 @@ class Stopwatch:
         second: Step,
         seconds: float = SECONDS,
         rounds: int = _ROUNDS,
+        least_speedup: float = 0.0,
         optimise: bool = True,
     ) -> list[Timing]:
         """At least so many `rounds` for each load. `optimise` is for onnxruntime's optimiser."""
         workloads, threads = self._workloads, self._threads
         paths, feeds = self._saved(first, second), [each.feeds for each in workloads]
-        found = self._call("time_models", paths, feeds, optimise, threads, seconds, rounds)
+        effort = seconds, rounds, least_speedup
+        found = self._call("time_models", paths, feeds, optimise, threads, *effort)
         pairs = zip(found, workloads, strict=True)
         return [Timing.of(loads, each.phase, each.label, threads) for loads, each in pairs]
 

@@ -5,6 +5,7 @@ import sys
 import time
 from collections import defaultdict
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import onnxruntime as ort
@@ -26,10 +27,12 @@ def time_models(
     threads: int,
     seconds: float,
     least_rounds: int,
+    least_speedup: float,
 ) -> list[list[Rounds]]:
     """For each input set, the rounds of each time that the two models were loaded.
 
     Where a session happens to lie in memory changes its speed, so one load would not do.
+    But one is enough to give up, if the second model reaches `least_speedup` on no input set.
     """
     loads: list[list[Rounds]] = []
     deadline, share = time.perf_counter() + seconds, seconds / _MOST_LOADS / len(input_sets)
@@ -42,6 +45,8 @@ def time_models(
             [_rounds(sessions, feeds, threads, share, least_rounds) for feeds in input_sets]
         )
         sessions.clear()
+        if all(median(old / new for old, new in each) < least_speedup for each in loads[0]):
+            break
     return [list(each) for each in zip(*loads, strict=True)]
 
 
