@@ -205,3 +205,11 @@ def test_a_length_that_the_model_computes_is_known_to_be_that_of_its_convs():
     made = graph("float[N,1,L] x", body, constants, "y count end")
     assert dims.same(made.fact("count").content[0], made.fact("y").shape[2])
     assert dims.same(made.fact("end").shape[2], 1)
+
+
+def test_a_size_whose_formula_doubles_at_each_node_is_given_up():
+    level = "a{0} = Min(n{0}, m); b{0} = Max(n{0}, one); n{1} = Mul(a{0}, b{0})"
+    body = "; ".join(level.format(n, n + 1) for n in range(60))
+    body = f"n0 = Shape(x); m = Shape(z); {body}; y = ConstantOfShape(n60)"
+    (size,) = graph("float[N] x, float[M] z", body, "int64[1] one = {1}").fact("y").shape
+    assert max(each.length for each in size.symbols) <= 201

@@ -186,3 +186,11 @@ def test_a_query_that_sees_no_key_gets_no_bias_from_the_values():
 )
 def test_keys_stay_projected_if_they_are_read_again_or_their_scores_are_capped(form):
     assert not fired(checked(cross_attention(**form), "default,speed"), "project_queries_not_keys")
+
+
+def test_a_length_stays_known_through_a_chain_of_products_as_convs():
+    body = "; ".join(f"v{n + 1} = MatMul(v{n}, w)" for n in range(30))
+    body = f"v0 = Compress<axis = 1>(x, keep); {body}"
+    source = model("float[1,L,16] x, bool[L] keep", body, "float[16,16] w", outputs="v30")
+    graph = onnxstep.optimize(source, "default,speed", check=False).stepper.graph
+    assert graph.fact("v30").shape == graph.fact("v0").shape

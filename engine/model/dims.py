@@ -23,6 +23,7 @@ class Unknown:
 
 
 UNKNOWN: Any = Unknown()
+_LONGEST_FORMULA = 200  # symbols; one that uses a size twice at each level doubles with each
 
 
 class Symbol(str):
@@ -30,6 +31,7 @@ class Symbol(str):
 
     kind: str
     args: tuple[Size, ...]
+    length: int  # how many symbols its formula has, written out
 
 
 Terms = dict[tuple[Symbol, ...], int]
@@ -137,8 +139,12 @@ Size = int | Dim
 def symbol(name: str, kind: str = "input", args: tuple[Size, ...] = ()) -> Dim:
     """Kinds: "input" and "opaque" sizes are never negative; a "value" may be."""
     made = Symbol(name)
-    made.kind, made.args = kind, args
+    made.kind, made.args, made.length = kind, args, 1 + _length(args)
     return Dim({(made,): 1})
+
+
+def _length(sizes: Iterable[Size]) -> int:
+    return sum(each.length for size in sizes for symbols in _terms(size) for each in symbols)
 
 
 def opaque(*identity: object, kind: str = "opaque") -> Dim:
@@ -201,7 +207,14 @@ def factors(size: Size) -> list[Size]:
 
 
 def product(sizes: Iterable[Size]) -> Size:
-    return math.prod(sizes)  # type: ignore[type-var]
+    """min(a, b) times max(a, b) is a times b."""
+    parts = list(sizes)
+    for index, size in enumerate(parts):
+        if len(pair := parts_of(size, "min")) == 2:
+            most = _extreme("max", *pair)
+            if others := [at for at, each in enumerate(parts) if same(each, most)]:
+                parts[index], parts[others[0]] = pair
+    return math.prod(parts)  # type: ignore[type-var]
 
 
 def divide(total: Size, part: Size) -> Size | None:
@@ -259,7 +272,10 @@ def derived(kind: str, *args: Size) -> Dim:
     if len(text) > 40:
         text = opaque(text).spelled()
     never_negative = (any if kind == "max" else all)(lower_bound(each) >= 0 for each in args)
-    return symbol(text, kind if never_negative or kind == "either" else "value", args)
+    is_size = never_negative or kind == "either"
+    if _length(args) > _LONGEST_FORMULA:
+        return opaque(text, kind="opaque" if is_size else "value")
+    return symbol(text, kind if is_size else "value", args)
 
 
 def spelling(size: object) -> str:

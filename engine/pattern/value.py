@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from engine.errors import CannotTell, HoldsData
-from engine.model import RESHAPING, Array, DType, Graph, Node, Shape, Tensor, opsets
+from engine.model import RESHAPING, Array, DType, Graph, Node, Shape, Tensor, dims, opsets
 from engine.pattern.builder import OpMaker
 
 _SPATIAL_DEFAULTS = {"strides": [1], "dilations": [1], "pads": [0, 0], "output_padding": [0]}
@@ -90,7 +90,7 @@ class Value:
 
     @property
     def size(self) -> Any:
-        return np.prod(np.array([1, *self.shape], object))
+        return dims.product(self.shape)
 
     @property
     def elements(self) -> Shape:
