@@ -159,7 +159,7 @@ def cross_attention(keys="k = MatMul(x, wk)", mask="", settings="", after="g = I
         {"keys": "t = Tanh(x); k = MatMul(t, wk)"},
         {"mask": ", float[N,2,3,9] m"},
         {"mask": ", bool[3,9] m", "settings": ", scale = 0.25"},
-        {"settings": ", is_causal = 1"},
+        {"mask": ", float[N,1,3,9] m"},
         {"after": GUARD},
     ],
     ids=str,
@@ -182,9 +182,13 @@ def test_a_query_that_sees_no_key_gets_no_bias_from_the_values():
 
 @pytest.mark.parametrize(
     "form",
-    [{"after": "t = ReduceMax<keepdims = 0>(k); g = Add(a, t)"}, {"settings": ", softcap = 2.0"}],
+    [
+        {"after": "t = ReduceMax<keepdims = 0>(k); g = Add(a, t)"},
+        {"settings": ", softcap = 2.0"},
+        {"settings": ", is_causal = 1"},
+    ],
 )
-def test_keys_stay_projected_if_they_are_read_again_or_their_scores_are_capped(form):
+def test_keys_stay_projected_if_they_are_read_again_or_capped_or_causal(form):
     assert not fired(checked(cross_attention(**form), "default,speed"), "project_queries_not_keys")
 
 

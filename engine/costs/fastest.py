@@ -26,8 +26,8 @@ from engine.stepping import (
 
 _LEAST_SHARE = 0.015  # of the time; no change to less than this could be measured
 # Seconds, the least rounds for each load, and the speed-up under which one load is enough.
-_FIRST_LOOK, _SECOND_LOOK = (0.6, 6, 1.0), (1.5, 14, 1.0)
-_PROMISING = 1.025
+_FIRST_LOOK, _SECOND_LOOK = (0.6, 6, 0.99), (1.5, 20, 1.0)
+_PROMISING = 1.02
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine import Array, Draft, Value, fits_into, need, op, rule, same
 
-_BLOCK = 16  # channels; onnxruntime's blocked layout holds 8 or 16 side by side
+BLOCK = 16  # channels; onnxruntime's blocked layout holds 8 or 16 side by side
 _WIDE = 2**13  # columns, as of a vocabulary, from which it is faster to transpose them as a matrix
 
 
@@ -14,7 +14,7 @@ def need_whole_blocks(x: Value, *channels: object) -> None:
     """onnxruntime computes float16 in float32, so that gets the layout too."""
     need(
         x.dtype in (np.float32, np.float16)
-        and all(isinstance(n, int) and n % _BLOCK == 0 for n in channels),
+        and all(isinstance(n, int) and n % BLOCK == 0 for n in channels),
         "the blocked layout takes float32 or float16 channels in sixteens",
         says="the channels fill whole blocks",
     )

@@ -1,12 +1,11 @@
 """(q Wᵀ) xᵀ is q (x W)ᵀ, and costs less where there are far fewer queries than keys."""
 
-from typing import Any
-
 import numpy as np
 
 from engine import Array, Draft, Value, need, op, rule, same
-from rules.attention.neighbours import HEADS_FIRST, need_result_alone, scale_of
+from rules.attention.neighbours import HEADS_FIRST, need_no_window, need_result_alone, scale_of
 from rules.helpers import need_room_to_copy
+from rules.speed.blocked_layout import BLOCK
 
 
 def projected(name: str) -> str:
@@ -17,7 +16,7 @@ def projected(name: str) -> str:
 
 
 @rule(f"""{projected("k")}{projected("v")}
-    attended = Attention(q, k, v, opt(mask))
+    attended = Attention(q, k, v, opt(mask), is_causal=0)
     moved = Squeeze(attended, *opt(_)) | attended
     y = Where(IsNaN(moved), ReduceSum(Mul(v, full(0)), keepdims=0), moved) | attended
 """)
@@ -39,9 +38,9 @@ def project_queries_not_keys(
         says="there may be fewer queries ({q.shape[1]}) than keys ({k_source.shape[1]})",
     )
     need(
-        q.dtype.itemsize >= 4 and q.dtype == v_source.dtype,
-        "in 16 bits the new products could overflow",
-        says="all products are taken in {q.dtype}",
+        q.dtype == v_source.dtype == np.float32,
+        "in 16 bits the new products could overflow, and runtimes have no Conv of float64",
+        says="all products are taken in float32",
         routine=True,
     )
     need(
@@ -51,15 +50,17 @@ def project_queries_not_keys(
         routine=True,
     )
     need_result_alone(attended)
+    need_no_window(attended)
     heads = attended.q_num_heads
     keys, to_keys = _by_head(k_source, k_product, k_weights, k_bias, heads)
     values, to_values = _by_head(v_source, v_product, v_weights, v_bias, heads)
-    parted = op.Transpose(op.Reshape(q, [0, 0, heads, to_keys.shape[2]]), perm=HEADS_FIRST)
-    settings = {"scale": scale_of(attended), "q_num_heads": None, "kv_num_heads": None}
-    queries = op.MatMul(parted, to_keys.swapaxes(1, 2))
-    mixed = op.Attention(queries, keys, values, mask, **attended.attrs | settings)
-    by_head = op.Transpose(op.MatMul(mixed, to_values), perm=HEADS_FIRST)
-    result = op.Reshape(by_head, [0, 0, v_weights.shape[1]])
+    # All heads now share their keys, so each head of each query is one query of a single head.
+    queries = op.Reshape(_times(q, to_keys), [0, -1, to_keys.shape[1]])
+    settings = {"scale": scale_of(attended), "q_num_heads": 1, "kv_num_heads": 1}
+    rows = mask and _row_for_each_head(mask, q, heads)
+    mixed = op.Attention(queries, keys, values, rows, **attended.attrs | settings)
+    joined = op.Reshape(mixed, op.Concat(op.Shape(q, end=2), [heads * to_values.shape[1]], axis=0))
+    result = _times(joined, to_values.swapaxes(1, 2))
     if y == attended:
         return result
     if moved and moved != attended:
@@ -70,10 +71,10 @@ def project_queries_not_keys(
 
 def _by_head(
     source: Value, product: Value, weights: Array, bias: Array | None, heads: int
-) -> tuple[Draft, Array]:
-    """`source` as one head that all share, and the weights that make each head of it.
+) -> tuple[Value | Draft, Array]:
+    """`source`, and the weights that make each head of it, as [heads, channels, size of a head].
 
-    A bias is the weight of one more channel, which is always 1.
+    A bias is the weight of one more channel, which is always 1. Others fill up its block.
     """
     need(
         weights.ndim == 2 and (bias is None or bias.shape == weights.shape[1:]),
@@ -82,14 +83,28 @@ def _by_head(
         routine=True,
     )
     need_room_to_copy(product.inputs[1])
-    rows: Any = source
+    rows: Value | Draft = source
     if bias is not None:
-        rows = op.Pad(source, pads=[0, 0, 0, 0, 0, 1], constant_value=1)
-        weights = np.vstack([weights, bias])
+        added = BLOCK - len(weights) % BLOCK
+        rows = op.Pad(source, pads=[0, 0, 0, 0, 0, added], constant_value=1)
+        weights = np.pad(np.vstack([weights, bias]), [(0, added - 1), (0, 0)])
     need(
         weights.size and np.isfinite(weights).all(),
         "inf and NaN would spread",
         says="the weights of {product} are finite",
         routine=True,
     )
-    return op.Unsqueeze(rows, axes=[1]), weights.reshape(len(weights), heads, -1).swapaxes(0, 1)
+    return rows, weights.reshape(len(weights), heads, -1).swapaxes(0, 1)
+
+
+def _times(rows: Value | Draft, weights: Array) -> Draft:
+    """Each head of a row times its own [outputs, inputs] matrix: a Conv with a group for each."""
+    image = op.Transpose(op.Unsqueeze(rows, axes=[1]), perm=[0, 3, 1, 2])
+    result = op.Conv(image, weights.reshape(-1, weights.shape[2], 1, 1), group=len(weights))
+    return op.Squeeze(op.Transpose(result, perm=[0, 2, 3, 1]), axes=[1])
+
+
+def _row_for_each_head(mask: Value, q: Value, heads: int) -> Draft:
+    full = op.Expand(mask, op.Concat([1, heads], op.Shape(q, start=1, end=2), [1], axis=0))
+    rows = op.Concat([0, 1, -1], op.Shape(full, start=3), axis=0)
+    return op.Reshape(op.Transpose(full, perm=HEADS_FIRST), rows)
