@@ -1,6 +1,6 @@
 """Node counts, time and memory on the corpus, beside the peers, in one run.
 
-Usage: python benchmarks/beside_peers.py MODELS [--models NAME ...] [--peers NAME ...]
+Usage: python benchmarks/beside_peers.py MODELS [--models NAME ...] [--peers NAME ...] [--turns N]
 """
 
 import argparse
@@ -35,6 +35,15 @@ def run_tool(tool: str, source: Path, target: Path) -> Result:
     peer = [sys.executable, peers.__file__, "--worker", "optimise", tool, source, target]
     command = optimize_command(source, target, *OURS[tool]) if tool in OURS else peer
     return Result(cost_of(command), node_count(target))
+
+
+def in_turns(source: Path, targets: dict[str, Path], turns: int) -> dict[str, Result]:
+    """Each tool's median run. The order alternates, as the first to run finds its memory cold."""
+    runs: dict[str, list[Result]] = {tool: [] for tool in targets}
+    for turn in range(turns):
+        for tool in list(targets)[:: -1 if turn % 2 else 1]:
+            runs[tool].append(run_tool(tool, source, targets[tool]))
+    return {tool: sorted(each)[turns // 2] for tool, each in runs.items()}
 
 
 def latency_ratio(name: str, before: Path, after: Path, runtime_optimiser: bool) -> float:
@@ -110,6 +119,7 @@ def main() -> None:
     real = [name for name in peers.MANIFEST if name != "light_inception_v2"]
     parser.add_argument("--models", nargs="+", default=real, choices=list(peers.MANIFEST))
     parser.add_argument("--peers", nargs="+", default=peers.PEERS, choices=peers.PEERS)
+    parser.add_argument("--turns", type=int, default=3)
     arguments = parser.parse_args()
     for package in ("engine", "rules", "onnxstep"):  # as pip has done for the peers
         compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
@@ -119,7 +129,7 @@ def main() -> None:
         originals[name] = node_count(source)
         with tempfile.TemporaryDirectory() as scratch:
             targets = {tool: Path(scratch, f"{tool}.onnx") for tool in (*OURS, *arguments.peers)}
-            results[name] = {tool: run_tool(tool, source, path) for tool, path in targets.items()}
+            results[name] = in_turns(source, targets, arguments.turns)
             qualities.append([name, *quality(name, source, targets["onnxstep"])])
             if name == "minilm":
                 cost_of(optimize_command(source, targets["onnxstep"], "--opset", "20"))

@@ -77,10 +77,13 @@ class Perturbation:
     def _moved(self, array: Array) -> Array:
         factors = 1 + self._errors(array.dtype, min(array.size, _PERIOD))
         spread = factors.astype(np.float64 if array.dtype == np.float64 else np.float32)
-        if array.size > _PERIOD:
-            spread = np.tile(spread, array.size // _PERIOD + 1)[: array.size]
-        spread = spread.reshape(array.shape)
-        return np.multiply(array, spread, out=spread).astype(array.dtype, copy=False)
+        flat, moved = array.reshape(-1), np.empty(array.size, spread.dtype)
+        whole = array.size - array.size % _PERIOD
+        if whole:
+            rows = flat[:whole].reshape(-1, _PERIOD)
+            np.multiply(rows, spread, out=moved[:whole].reshape(rows.shape))
+        moved[whole:] = flat[whole:] * spread[: array.size - whole]
+        return moved.reshape(array.shape).astype(array.dtype, copy=False)
 
     def _errors(self, dtype: DType, count: int) -> Array:
         self._draws += 1
