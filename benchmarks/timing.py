@@ -5,13 +5,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
 _SAMPLE_SECONDS = 0.02
+_SAMPLES_PER_LISTING = 10  # to list the children each time would take a tenth of a core
 
 
 class Cost(NamedTuple):
@@ -23,9 +24,11 @@ def cost_of(command: Sequence[object]) -> Cost:
     start, peak = time.perf_counter(), 0
     quiet = subprocess.DEVNULL
     process = psutil.Popen(list(map(str, command)), stdout=quiet, stderr=quiet)
+    family, samples = [process], count()
     while process.poll() is None:
         with contextlib.suppress(psutil.NoSuchProcess):
-            family = [process, *process.children()]
+            if next(samples) % _SAMPLES_PER_LISTING == 0:
+                family = [process, *process.children()]
             peak = max(peak, sum(each.memory_info().rss for each in family))
         time.sleep(_SAMPLE_SECONDS)
     if process.returncode:

@@ -21,8 +21,9 @@ NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1"}  # onnxruntime reads it once, when
 _SETTINGS = {
     **NO_TELEMETRY,
     "OPENBLAS_NUM_THREADS": "1",
-    # glibc would hand each large tensor back to the system, and fault the next one in anew.
-    "MALLOC_MMAP_THRESHOLD_": str(2**28),
+    # glibc would hand each tensor back to the system, and fault the next one in anew.
+    # The very large ones do go back, since the holes that they leave in a heap seldom fit again.
+    "MALLOC_MMAP_THRESHOLD_": str(2**24),
     "MALLOC_TRIM_THRESHOLD_": str(2**28),
     "MALLOC_ARENA_MAX": "1",  # the heaps of other threads heed neither, and get no large pages
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # large pages, and so far fewer faults

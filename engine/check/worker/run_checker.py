@@ -33,7 +33,10 @@ class News(NamedTuple):
 
 
 class RunChecker:
-    """One thread checks step after step. Once the last is known, another checks the outputs."""
+    """One thread checks step after step. Once the last is known, another checks the outputs.
+
+    If that is before the steps begin, the outputs go first, so that their memory does not add up.
+    """
 
     def __init__(self, start: Start) -> None:
         graph = start.original.fork()
@@ -87,11 +90,14 @@ class RunChecker:
             except BaseException as error:
                 self._error = error
 
-        self._threads.append(threading.Thread(target=guarded, daemon=True))
-        self._threads[-1].start()
+        thread = threading.Thread(target=guarded, daemon=True)
+        thread.start()
+        self._threads.append(thread)
 
     def _check_steps(self) -> None:
         _ = self._checker.baseline  # before the first step has come
+        for outputs in self._threads[1:]:
+            outputs.join()
         while (patch := self._waiting.get()) and not self._is_closed:
             outcome = self._checker.check(patch)
             with self._changed:
