@@ -76,8 +76,8 @@ def test_inputs_are_still_found_if_the_first_guess_does_not_run():
 @pytest.mark.parametrize(("budget", "again"), [(2**20, 0), (2**10, 20)])
 def test_the_products_on_a_long_way_are_kept_while_they_fit(computed, budget, again):
     body = "; ".join(f"p{n} = MatMul(v{n}, w); v{n + 1} = Sin(p{n})" for n in range(40))
-    chain = graph("float[4,128] v0", body, "float[128,128] w", outputs="v40")
-    activations = Activations(chain, Case("", {"v0": np.ones((4, 128), np.float32)}), budget)
+    chain = graph("float[1,512] v0", body, "float[512,512] w", outputs="v40")
+    activations = Activations(chain, Case("", {"v0": np.ones((1, 512), np.float32)}), budget)
     activations.get(["v40"], chain.main)
     assert computed.count("MatMul") == 40
     activations.get(["v20"], chain.main)

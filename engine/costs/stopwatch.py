@@ -6,7 +6,7 @@ import contextlib
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +19,11 @@ from engine.errors import BadInput, brief
 from engine.files import save
 from engine.model import Graph, Node, op_classes
 from engine.stepping import Fork, Step, Stepper, Timing
-from engine.workers import Pool, WorkerError, WorkerLost
+from engine.workers import Pool, Worker, WorkerError, WorkerLost
 
 # One worker, so that two measurements never compete with each other.
 POOL = Pool(Path(__file__).with_name("timing_functions.py"), size=1)
+POOL.start = partial(Worker, heap={})  # the usual allocator, as a deployed model has
 
 SECONDS = 3.0  # of one comparison; a slow model takes longer, for the least number of rounds
 _ROUNDS = 10

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +18,14 @@ _SERVE = Path(__file__).with_name("serve.py")
 _START_SECONDS = 30.0
 _PIPE_BYTES = 2**18
 NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1"}  # onnxruntime reads it once, when it is imported
-_SETTINGS = {
-    **NO_TELEMETRY,
-    "OPENBLAS_NUM_THREADS": "1",
-    # glibc would hand each tensor back to the system, and fault the next one in anew.
-    # The very large ones do go back, since the holes that they leave in a heap seldom fit again.
-    "MALLOC_MMAP_THRESHOLD_": str(2**24),
+_SETTINGS = {**NO_TELEMETRY, "OPENBLAS_NUM_THREADS": "1"}
+_HEAP_FOR_TENSORS = {
+    # glibc would hand each large tensor back to the system, and fault the next one in anew.
+    "MALLOC_MMAP_THRESHOLD_": str(2**28),
     "MALLOC_TRIM_THRESHOLD_": str(2**28),
     "MALLOC_ARENA_MAX": "1",  # the heaps of other threads heed neither, and get no large pages
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # large pages, and so far fewer faults
+    # Large pages give far fewer faults. Cached scraps would keep freed tensors from merging.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0",
 }
 
 
@@ -45,14 +44,14 @@ class WorkerLost(WorkerError):
 class Worker:
     """One process, which serves the functions of the file `functions`."""
 
-    def __init__(self, functions: Path) -> None:
+    def __init__(self, functions: Path, heap: Mapping[str, str] = _HEAP_FOR_TENSORS) -> None:
         self.process = subprocess.Popen(
             [sys.executable, "-P", str(_SERVE), str(functions), str(os.getpid())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             pipesize=_PIPE_BYTES,
-            env=os.environ | _SETTINGS,
+            env={**os.environ, **_SETTINGS, **heap},
         )
         self._deadline = math.inf
         self._grace = _START_SECONDS

@@ -24,10 +24,6 @@ def main() -> None:
     if command == "optimize" and "--no-check" not in sys.argv:
         CHECKERS.warm_up()  # it does its imports while we do ours
     gc.disable()
-    if command == "optimize":
-        from engine.runtime import POOL
-
-        POOL.warm_up()  # for folding constants; by now the other worker has nearly started
     from onnxstep.cli.commands import program
     from onnxstep.wording.terminal import warn
 

@@ -10,6 +10,7 @@ from engine import BadInput, InputSettings, Stepper, Verdict, save
 from engine.check import parse_shape
 from engine.costs import NotTimed
 from engine.files import atomic_file, load_with_data_files, require_apart
+from engine.runtime import POOL
 from engine.stepping import Breakpoints, Target, optimizer, parse_pins
 from engine.trace import NO_PATCHES, identify, write_trace
 from onnxstep.api.arguments import names_of
@@ -74,6 +75,7 @@ def optimize(
     ] = None,
 ) -> None:
     """Apply the rules until none matches. A step that differs is left out, and reported."""
+    POOL.warm_up()  # for folding constants
     user_rules = load_rule_files(rule_files or [])
     for sentence in rule_warnings(user_rules):
         warn(f"warning: {sentence}")

@@ -18,7 +18,7 @@ from engine.check.inputs.dim_algebra import evaluated
 from engine.model import Graph, Node
 from engine.runtime import Evaluation, Failure, Fragment, evaluator
 
-_LEAST_TERMS = 128  # of each sum; an attention's scores have fewer, and are large
+_LEAST_TERMS = 512  # of each sum; with fewer, a result costs more to hold than to compute again
 _LEAST_MULTIPLY_ADDS = 2**30  # of all input sets; fewer are computed again in no time
 
 
