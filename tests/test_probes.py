@@ -129,3 +129,18 @@ def test_no_size_probe_asks_for_a_result_that_would_fill_the_memory():
     equation = "Slice(MatMul(x, w), a, b) => MatMul(Slice(x, a, b), w)"
     outcome = outcome_of(equation, "float[N,2] x", body, constants)
     assert outcome.verdict in GREEN and max(each.size for each in outcome.differences) <= 2**26
+
+
+@pytest.mark.parametrize(
+    ("last", "equation"),
+    [
+        ("QuantizeLinear(r, s)", "QuantizeLinear(Relu(d), s) => QuantizeLinear(Abs(d), s)"),
+        ("LpNormalization(r)", "LpNormalization(Relu(d)) => LpNormalization(Abs(d))"),
+    ],
+)
+def test_integers_that_become_floats_are_probed(last, equation):
+    pattern = equation.replace("(d)", "(DequantizeLinear(x, s, z))")
+    body = f"d = DequantizeLinear(x, s, z); r = Relu(d); y = {last}"
+    parts = "uint8[2] x", body, "float s = {1}; uint8 z = {3}"
+    outcome = outcome_of(pattern, *parts, ranges={"x": (100, 200)})
+    assert outcome.verdict is Verdict.DIFFERS and outcome.worst.is_probe

@@ -10,7 +10,7 @@ import numpy as np
 
 from engine.check.cases.bounds import ANY, Bounds, bounds_of, of_type
 from engine.check.cases.edge_values import DIVIDING, MOVING
-from engine.model import ELEMENTWISE, REDUCE, Node, is_float, numpy_type
+from engine.model import ELEMENTWISE, REDUCE, Node, is_float, numpy_type, opsets
 from engine.runtime import Fragment
 
 # From this input on, the op's operands decide how large its result is, or where it looks.
@@ -135,7 +135,14 @@ class Operands:
         elif node.kind == "Gather" and is_input and self._rows(node):
             return  # a probe stays within the rows
         elif node.kind not in _ALL_DATA:
-            yield from node.inputs[node.kind in _FIRST_IS_DATA :]
+            places = range(node.kind in _FIRST_IS_DATA, len(node.inputs))
+            yield from (node.inputs[i] for i in places if not self._takes_numbers(node, i))
+
+    def _takes_numbers(self, node: Node, index: int) -> bool:
+        """Then that input is no index and no mask, whatever integers it was computed from."""
+        version = opsets.schema_of(node, self.graph.opsets)
+        types = version.allowed_types[version.input_type(index)] if version else frozenset()
+        return "tensor(float)" in types and "tensor(bool)" not in types
 
     def _rows(self, gather: Node) -> int | None:
         shape, axis = self.graph.fact(gather.inputs[0]).shape or (), gather.attrs.get("axis", 0)
