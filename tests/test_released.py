@@ -4,6 +4,8 @@ import gzip
 import json
 from pathlib import Path
 
+import numpy as np
+import onnxruntime as ort
 import pytest
 
 from engine import load
@@ -14,6 +16,7 @@ from onnxstep.ui.teaching.lesson_file import read_lesson
 from onnxstep.ui.teaching.player import Player
 from rules.catalogue import RULES
 from tests.debugging import onnxstep
+from tests.tiny_models import model
 
 FOLDER = Path(__file__).with_name("released")
 
@@ -38,6 +41,13 @@ def test_a_trace_of_version_1_opens_whole(name):
     assert (replayed.same_bytes, replayed.problems) == (True, [])
 
 
+def int8_products_saturate():
+    """On x86 without VNNI, where the traces were made, onnxruntime sums pairs in 16 bits."""
+    pair = model("uint8[4,2] x", "y = MatMulInteger(x, w)", "int8[2,1] w = {127, 127}")
+    session = ort.InferenceSession(pair.SerializeToString())
+    return session.run(None, {"x": np.full((4, 2), 255, np.uint8)})[0].max() < 2 * 255 * 127
+
+
 @pytest.mark.parametrize("name", TRACES_2)
 def test_a_trace_of_version_2_opens_whole_with_its_verdicts(name):
     """Runs for each kind of target, and comparisons."""
@@ -46,7 +56,13 @@ def test_a_trace_of_version_2_opens_whole_with_its_verdicts(name):
     trace = parse_trace(json.dumps(row["trace"]).encode())
     replayed = replay(graph, trace, RULES)
     assert len(replayed.stepper.steps) - 1 == len(trace.history) > 0
-    assert (replayed.same_bytes, replayed.problems) == (True, [])
+    cured = (1, 3, 4) if name == "diff_int8" and not int8_products_saturate() else ()
+    changes = [
+        f"The verdict of step {number}, {replayed.stepper.steps[number].origin}, "
+        "was differs and is now rounding."
+        for number in cured
+    ]
+    assert (replayed.same_bytes, replayed.problems) == (True, changes)
 
 
 def test_a_program(tmp_path):
