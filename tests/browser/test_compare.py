@@ -74,7 +74,7 @@ def test_the_form_and_the_ticks_stay_and_an_upload_can_be_cleared(open_tab, tmp_
     tab.upload(SAMPLES["if_branches"], box="upload_a")
     for leave in (lambda: tab.open_page("Gallery") or tab.open_page("Compare"), tab.page.reload):
         leave()
-        expect(tab.page.locator(".facts")).to_contain_text("B, 1 undone")
+        expect(tab.page.locator(".facts")).to_have_text([re.compile("B, 1 undone")])
         expect(tab.page.get_by_role("spinbutton", name="Tolerance")).to_have_value("0.2")
         expect(tab.sidebar).not_to_contain_text("Upload model B")
     table = tab.page.locator(".facts").bounding_box()
@@ -124,6 +124,6 @@ def test_a_budget_or_a_click_on_the_curve_picks_the_model_that_python_gives(open
     assert [n.output for n in mended.graph.node] == [n.output for n in in_python.graph.node]
 
     tab.page.locator(".mark-symbol path").last.click()
-    expect(tab.page.locator(".facts")).to_contain_text("B, 5 undone")
+    expect(tab.page.locator(".facts")).to_have_text([re.compile("B, 5 undone")])
     tab.page.reload()
     expect(tab.page.get_by_role("checkbox", checked=True)).to_have_count(5)

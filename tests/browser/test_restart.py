@@ -1,5 +1,6 @@
 """Work outlasts a server that is killed, and text that is being typed outlasts a reload."""
 
+import re
 import shutil
 import sys
 import time
@@ -103,11 +104,11 @@ def test_a_server_that_is_out_of_memory_and_disk_says_so_and_steps_on(start_serv
 def test_a_comparison_and_its_ticks_outlast_a_kill(restart, open_tab):
     tab = open_tab("/?pair=int8_outlier", server=restart())
     tab.page.get_by_text("Step 6, error").click()
-    expect(tab.page.locator(".facts")).to_contain_text("B, 1 undone")
+    expect(tab.page.locator(".facts")).to_have_text([re.compile("B, 1 undone")])
     tab.settle()
     before = tab.page.locator(".comparison, .facts").all_inner_texts()
     restart()
     tab.page.reload()
-    expect(tab.page.locator(".facts")).to_contain_text("B, 1 undone")
+    expect(tab.page.locator(".facts")).to_have_text([re.compile("B, 1 undone")])
     tab.settle()
     assert tab.page.locator(".comparison, .facts").all_inner_texts() == before
