@@ -38,7 +38,8 @@ def test_every_equation_in_the_box_is_checked(tab):
     tab.panel.locator("textarea").fill("Relu(x) => Abs(x)\nNeg(Neg(x)) => x")
     tab.press("Find a counterexample")
     results = tab.page.locator(".st-key-editor_answer .notice")
-    expect(results).to_have_class(["notice error", "notice success"])
+    expect(results).to_have_class(["notice error", "notice success", "notice success"])
+    expect(results.last).to_contain_text("Proved")
 
 
 def test_after_a_trace_the_editor_checks_the_equation_that_it_shows(tab):
@@ -53,7 +54,7 @@ def test_after_a_trace_the_editor_checks_the_equation_that_it_shows(tab):
     tab.settle()
     tab.press("Find a counterexample")
     expect(tab.panel.locator("textarea")).to_have_value("other: Neg(Neg(x)) => x")
-    expect(tab.page.locator(".st-key-editor_answer .notice")).to_contain_text("other: ")
+    expect(tab.page.locator(".st-key-editor_answer .notice").first).to_contain_text("other: ")
 
 
 def test_a_bad_dim_leaves_the_other_controls(open_tab):
