@@ -7,14 +7,13 @@ have a budget of their own, as they would take the longest.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from engine.check.case import Case
-from engine.check.inputs.dim_algebra import evaluated
+from engine.check.inputs.dim_algebra import element_count
 from engine.check.inputs.products import terms_of
 from engine.model import Graph, Node, Scope, is_random
 from engine.runtime import Failure, Fragment, evaluate
@@ -128,8 +127,7 @@ class Activations:
 
     def _elements(self, name: str) -> int:
         """How many the value will have; 0 if that is not known."""
-        shape = self.graph.fact(name).shape or ()
-        return math.prod(evaluated(size, self.dims) or 0 for size in shape)
+        return element_count(self.graph.fact(name).shape or (), self.dims)
 
     def _missing_nodes(self, names: Sequence[str]) -> list[Node]:
         graph, waiting = self.graph, list(names)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 import operator
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -64,6 +65,11 @@ def evaluated(size: Size, sizes: Mapping[Any, int]) -> int | None:
             term *= value
         total += term
     return total
+
+
+def element_count(shape: Sequence[Size], sizes: Mapping[Any, int]) -> int:
+    """0 if a dim cannot be evaluated."""
+    return math.prod(evaluated(size, sizes) or 0 for size in shape)
 
 
 def _evaluated_symbol(symbol: Symbol, sizes: Mapping[str, int]) -> int | None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from engine import limits
 from engine.check.case import Case
-from engine.check.inputs.dim_algebra import evaluated
+from engine.check.inputs.dim_algebra import element_count
 from engine.model import Graph, Node
 from engine.runtime import Evaluation, Failure, Fragment, evaluator
 
@@ -74,8 +74,8 @@ def _worth_keeping(graph: Graph, cases: Sequence[Case]) -> list[str]:
     names, room, work = [], limits.ACTIVATION_BYTES // 4, 0
     for node in graph.members(graph.main):
         if (terms := terms_of(graph, node)) and (shape := graph.fact(node.outputs[0]).shape):
-            sizes = ([evaluated(size, case.dims) or 0 for size in shape] for case in cases)
-            if 0 < (elements := sum(map(math.prod, sizes))) <= room:
+            elements = sum(element_count(shape, case.dims) for case in cases)
+            if 0 < elements <= room:
                 names.append(node.outputs[0])
                 room, work = room - elements, work + elements * terms
     return names if work >= _LEAST_MULTIPLY_ADDS else []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,11 +43,14 @@ def find_inputs(start: Graph, guesser: Guesser, notes: Sequence[str]) -> Found:
 
 def _search(graph: Graph, guesser: Guesser) -> Found:
     sets, failures = list[tuple[Case, Evaluation]](), list[Failure]()
-    likely = [next(guesser.guesses(number)) for number in range(guesser.set_count)]
+    streams = [guesser.guesses(number) for number in range(guesser.set_count)]
+    likely = list(map(next, streams))
     with closing(Recorder(graph, likely)) as recorder:
         run = recorder.run
-        for number in range(guesser.set_count):
-            if not isinstance(found := _input_set(run, guesser, number), Failure):
+        for number, later in enumerate(streams):
+            guesses = chain([likely[number]], later)
+            found = _input_set(run, guesses, guesser.guesses(number, amplified=True))
+            if not isinstance(found, Failure):
                 sets.append(found)
                 continue
             failures.append(found)
@@ -81,11 +85,13 @@ def _nothing(run: Run, guesser: Guesser, sets: list[Case], failure: Failure) -> 
     return Found(sets, failure=failure, problem=problem)
 
 
-def _input_set(run: Run, guesser: Guesser, number: int) -> tuple[Case, Evaluation] | Failure:
+def _input_set(
+    run: Run, guesses: Iterable[Case], amplified: Iterable[Case]
+) -> tuple[Case, Evaluation] | Failure:
     """Larger numbers are tried if an output is flat."""
-    found = first_that_runs(run, guesser.guesses(number))
+    found = first_that_runs(run, guesses)
     if not isinstance(found, Failure) and _has_flat_output(found[1]):
-        larger = first_that_runs(run, guesser.guesses(number, amplified=True))
+        larger = first_that_runs(run, amplified)
         if not isinstance(larger, Failure) and not _has_flat_output(larger[1]):
             return larger
     return found
